@@ -1,0 +1,1 @@
+"""Mixed models, Coxian phase-type survival and forecasts. See docs/python.md."""

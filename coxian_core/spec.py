@@ -1,0 +1,73 @@
+"""What to fit. Imports nothing numerical, so the command line can read it at no cost."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from coxian_core.errors import InputError
+
+METHODS = ("two-stage", "joint", "transplant")
+LINKS = ("deviations", "trend", "value", "published")
+TRANSPLANT_VARIANTS = ("freed", "chapter", "separate")
+DAYS_IN = {"days": 1.0, "months": 365.25 / 12, "years": 365.25}
+MOST_PHASES = 8
+
+Progress = Callable[[float, str], None]
+"""Told the share done (0 to 1) and the current step. It may raise, to cancel the work."""
+
+
+def no_progress(share: float, step: str) -> None:
+    """The `Progress` of a caller who is not watching."""
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """The choices that, with a cohort, determine a fit."""
+
+    markers: tuple[str, ...]
+    log_markers: tuple[str, ...] = ()  # modelled on the natural log scale
+    covariates: tuple[str, ...] = ()  # x: of the markers
+    risk_covariates: tuple[str, ...] = ()  # w: of the rates, taken at the first result
+    reference_levels: Mapping[str, str] = field(default_factory=dict)  # default: the commonest
+    method: str = "two-stage"
+    link: str = "deviations"
+    transplant_variant: str = "freed"
+    random_slope: bool = True
+    phases: int | None = None  # None: choose by AIC
+    max_phases: int = 5
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("markers", "log_markers", "covariates", "risk_covariates"):
+            given = getattr(self, name)
+            names = [given] if isinstance(given, str) else given
+            object.__setattr__(self, name, tuple(dict.fromkeys(names)))
+        for what, choice, choices in (
+            ("method", self.method, METHODS),
+            ("link", self.link, LINKS),
+            ("transplant model", self.transplant_variant, TRANSPLANT_VARIANTS),
+        ):
+            if choice not in choices:
+                raise InputError(f"Unknown {what} '{choice}'. Choose from {', '.join(choices)}.")
+        if not self.markers:
+            raise InputError("Choose at least one marker.")
+        for name in self.log_markers:
+            if name not in self.markers:
+                raise InputError(f"'{name}' is not a marker. Only markers take the log scale.")
+        for name in self.covariates:
+            if name in self.markers:
+                raise InputError(f"'{name}' cannot explain itself. Remove it from the covariates.")
+        for phases in (self.phases, self.max_phases):
+            if phases is not None and not 1 <= phases <= MOST_PHASES:
+                raise InputError(f"The number of phases must be from 1 to {MOST_PHASES}.")
+        if self.seed < 0:
+            raise InputError("The seed must be zero or more.")
+        if self.link == "published" and self.method != "two-stage":
+            raise InputError(
+                "The published link is not a likelihood, so only the two-stage method offers it. "
+                "Choose that method or another link."
+            )
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON-ready fields; `ModelSpec(**fields)` restores them."""
+        return asdict(self)
