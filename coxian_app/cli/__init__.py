@@ -1,0 +1,57 @@
+"""The `coxian` command.
+
+Each module here that defines `register(subparsers)` is a command: it adds its parser and calls
+`set_defaults(run=...)`. Every module is imported at start-up, so numerical and web libraries are
+imported inside `run`.
+"""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+from coxian_app import __version__
+from coxian_core.errors import InputError
+
+INTERRUPTED = 130  # what shells report for Ctrl-C
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """The parser of every command."""
+    parser = argparse.ArgumentParser(
+        prog="coxian",
+        description="Survival forecasts for one patient from a repeated biomarker.",
+        epilog="Run 'coxian COMMAND --help' for a command's options.",
+    )
+    parser.add_argument("--version", action="version", version=f"coxian {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for found in pkgutil.iter_modules(__path__):
+        module = importlib.import_module(f"{__name__}.{found.name}")
+        if hasattr(module, "register"):
+            module.register(subparsers)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    # Our matrices are tiny, so BLAS threads only contend. BLAS reads these as numpy loads.
+    for library in ("OMP", "OPENBLAS", "MKL"):
+        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
+    try:
+        arguments = build_parser().parse_args(argv)
+        return int(arguments.run(arguments) or 0)
+    except InputError as error:
+        return _fail(str(error))
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{place}{error.strerror or error}.")
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def _fail(message: str) -> int:
+    print(f"coxian: error: {message}", file=sys.stderr)
+    return 1
