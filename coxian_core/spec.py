@@ -11,6 +11,7 @@ LINKS = ("deviations", "trend", "value", "published")
 TRANSPLANT_VARIANTS = ("freed", "chapter", "separate")
 DAYS_IN = {"days": 1.0, "months": 365.25 / 12, "years": 365.25}
 MOST_PHASES = 8
+Z95 = 1.959963984540054  # standard errors to each side of a 95% interval
 
 Progress = Callable[[float, str], None]
 """Told the share done (0 to 1) and the current step. It may raise, to cancel the work."""

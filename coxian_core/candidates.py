@@ -1,0 +1,175 @@
+"""A fit for each number of phases, and the choice among them. Every method shares this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from coxian_core.coxian import Coxian
+from coxian_core.errors import InputError
+from coxian_core.frozen import Frozen
+from coxian_core.optimiser import Objective, carry_covariance, curvature
+from coxian_core.spec import ModelSpec, Progress
+
+FEWEST_EVENTS_PER_PARAMETER = 3
+ADVISED_EVENTS_PER_PARAMETER = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate(Frozen):
+    """The best fit found for one number of phases."""
+
+    phases: int
+    estimates: np.ndarray  # exit rates, progression rates, then the method's own parameters
+    parameter_count: int  # those estimated
+    log_likelihood: float | None = None  # None for a model entered by its parameters
+    patients: int = 0
+    covariance: np.ndarray | None = None  # of the estimates, from the observed information
+    undetermined: tuple[int, ...] = ()  # positions of estimates on a boundary or a flat ridge
+    converged: bool = True
+    starts: int = 0
+    starts_agreed: int = 0
+    cautions: tuple[str, ...] = ()
+    marker_log_likelihoods: tuple[float, ...] = ()  # of each marker alone, at these estimates
+
+    @property
+    def baseline(self) -> Coxian:
+        return Coxian.from_rates(self.estimates[: 2 * self.phases - 1])
+
+    @property
+    def aic(self) -> float | None:
+        return self._penalised(2.0)
+
+    @property
+    def bic(self) -> float | None:
+        """With the number of patients as the sample size."""
+        return self._penalised(float(np.log(max(self.patients, 1))))
+
+    @property
+    def standard_errors(self) -> np.ndarray:
+        """NaN where there is none: not estimated, on a boundary, or on a flat ridge."""
+        if self.covariance is None:
+            return np.full(len(self.estimates), np.nan)
+        errors = np.sqrt(np.diag(self.covariance).clip(0))
+        errors[list(self.undetermined)] = np.nan
+        return np.where(errors > 0, errors, np.nan)
+
+    def _penalised(self, price: float) -> float | None:
+        if self.log_likelihood is None:
+            return None
+        return price * self.parameter_count - 2 * self.log_likelihood
+
+
+def zero_small_rates(point: np.ndarray, phases: int) -> np.ndarray:
+    """Put exactly on the boundary the rates that the optimiser left beside it."""
+    is_rate = np.arange(len(point)) < 2 * phases - 1
+    return np.where(is_rate & (np.abs(point) < 1e-4), 0.0, point)
+
+
+def candidate_at(
+    point: np.ndarray,
+    objective: Objective,
+    natural: Callable[[np.ndarray], np.ndarray],
+    phases: int,
+    cohort_size: tuple[int, int],
+    time_scale: float,
+    survival_parameters: int,
+    starts: tuple[int, int],
+) -> Candidate:
+    """Describe an optimum: its standard errors, whether it converged, and what to beware of.
+
+    `point` begins with the roots of the rates, `objective` measures time in `time_scale`, and
+    `natural` turns a point into estimates. `cohort_size` is patients and events; `starts` is how
+    many were tried and how many agreed.
+    """
+    point, (patients, events) = zero_small_rates(point, phases), cohort_size
+    shape = curvature(objective, point)
+    estimates, size = natural(point), 2 * phases - 1
+    baseline = Coxian.from_rates(estimates[:size])
+    # Find the estimates that the flat directions move, since one can move many.
+    loose = np.diag(carry_covariance(natural, point, np.diag(shape.flat * 1.0))) > 0
+    loose[:size] |= baseline.rates == 0
+
+    cautions = []
+    if not shape.converged:
+        cautions.append(
+            "The fit did not converge, so do not rely on it. Try fewer phases or covariates."
+        )
+    if shape.flat.any():
+        cautions.append(
+            "The likelihood is flat in some direction: other values fit as well, so some "
+            "estimates have no standard error. Fewer phases may do."
+        )
+    if (baseline.rates == 0).any():
+        cautions.append(
+            "A rate is estimated at zero, its boundary, and has no standard error. "
+            "This is common, and harms no forecast within the cohort's follow-up."
+        )
+    if baseline.plateau > 0:
+        cautions.append(
+            f"The curve has a plateau: in the model {baseline.plateau:.0%} of patients never have "
+            "the event. Follow-up cannot show that anyone is cured, so ignore the far tail."
+        )
+    if events < ADVISED_EVENTS_PER_PARAMETER * survival_parameters:
+        cautions.append(
+            f"There are few events: {events} for {survival_parameters} survival parameters. "
+            f"With under {ADVISED_EVENTS_PER_PARAMETER} for each, estimates are unstable."
+        )
+    if starts[0] > 5 and starts[1] == 1:
+        cautions.append("Only one start reached this fit, so a better one may exist.")
+    return Candidate(
+        phases=phases,
+        estimates=estimates,
+        parameter_count=len(point),
+        log_likelihood=float(-objective(point)[0] - events * np.log(time_scale)),
+        patients=patients,
+        covariance=carry_covariance(natural, point, shape.covariance),
+        undetermined=tuple(np.flatnonzero(loose).tolist()),
+        converged=shape.converged,
+        starts=starts[0],
+        starts_agreed=starts[1],
+        cautions=tuple(cautions),
+    )
+
+
+def most_phases(events: int, coefficients: int) -> int:
+    """How many phases the events can support beside this many coefficients."""
+    if events == 0:
+        raise InputError(
+            "No patient had the event, so there is no survival to fit. "
+            "Check which value of the status column means the event."
+        )
+    if events <= coefficients + 1:
+        raise InputError(
+            f"There are too few events: {events} for {coefficients + 1} survival parameters. "
+            "Use a larger cohort, or fewer markers and risk covariates."
+        )
+    return max(1, (events // FEWEST_EVENTS_PER_PARAMETER - coefficients + 1) // 2)
+
+
+def grow_phases(
+    fit_next: Callable[[int], Candidate],
+    spec: ModelSpec,
+    events: int,
+    coefficients: int,
+    progress: Progress,
+) -> tuple[tuple[Candidate, ...], int]:
+    """The fits of 1, 2, ... phases, until AIC has not improved for two steps, and the choice."""
+    supported = most_phases(events, coefficients)
+    if spec.phases and spec.phases > supported:
+        raise InputError(
+            f"{events} events cannot support {spec.phases} phases. Choose {supported} or fewer."
+        )
+    last = spec.phases or min(spec.max_phases, supported)
+    candidates: list[Candidate] = []
+    for phases in range(1, last + 1):
+        # Larger fits take longer, roughly with the square of their size.
+        share = 0.1 + 0.9 * ((phases - 1) / last) ** 2
+        progress(share, f"Fitting {phases} phase{'s' * (phases > 1)}")
+        candidates.append(fit_next(phases))
+        best = min(candidates, key=lambda candidate: (not candidate.converged, candidate.aic))
+        if spec.phases is None and phases >= best.phases + 2:
+            break
+    return tuple(candidates), spec.phases or best.phases

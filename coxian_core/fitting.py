@@ -1,0 +1,66 @@
+"""The one way in to every method of fitting."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from coxian_core import linear_fit
+from coxian_core.cohort import Cohort
+from coxian_core.eligibility import eligible
+from coxian_core.forecasting import forecast
+from coxian_core.linear_model import LinearModel
+from coxian_core.model import FittedModel
+from coxian_core.spec import METHODS, ModelSpec, Progress, no_progress
+
+
+class Method(NamedTuple):
+    fit: Callable[[Cohort, ModelSpec, Progress], FittedModel]  # of an eligible cohort
+    model: type[FittedModel]
+
+
+def method_of(spec: ModelSpec) -> Method:
+    return Method(linear_fit.fit, LinearModel)
+
+
+def fit(cohort: Cohort, spec: ModelSpec, progress: Progress = no_progress) -> FittedModel:
+    """Fit the model that `spec` describes. The same cohort and spec give the same model."""
+    _load_kernels(spec.method)
+    began = time.thread_time()
+    cohort, left_out = eligible(cohort, spec)
+    # Sums and samples follow the order of patients, so take it from their ids and not the file.
+    order = np.argsort(cohort.ids.astype(str), kind="stable")
+    if (order != np.arange(len(cohort))).any():
+        cohort = cohort.take(order)
+    model = method_of(spec).fit(cohort, spec, progress)
+    progress(1.0, "Finished")
+    return replace(model, notes=model.notes + left_out, fit_seconds=time.thread_time() - began)
+
+
+def warm_up() -> None:
+    """Load every kernel, or compile it on the first run, so that no request has to wait."""
+    for method in METHODS:
+        _load_kernels(method)
+
+
+@cache
+def _load_kernels(method: str) -> None:
+    """By fitting a tiny cohort, which also keeps this time out of `fit_seconds`."""
+    generator, size = np.random.default_rng(0), 12
+    patient, times = np.repeat(np.arange(size), 4), np.tile(np.arange(4.0), size)
+    lines = generator.normal(size=(2, size))[:, patient]
+    cohort = Cohort.from_arrays(
+        ids=np.arange(size).astype(str),
+        patient=patient,
+        times=times,
+        markers={"y": lines[0] + lines[1] * times + generator.normal(size=len(times))},
+        follow_up=generator.uniform(3, 9, size),
+        event=True,
+    )
+    spec = ModelSpec(("y",), method=method, phases=1)
+    model = method_of(spec).fit(cohort, spec, no_progress)
+    forecast(model, cohort.take([0]), 1.0, [1.0], band=False)
+    model.baseline.survival(1.0)
