@@ -1,0 +1,1 @@
+"""The dashboard's frame and the pieces that pages are built from."""

@@ -1,0 +1,159 @@
+"""The pieces that pages are built from. Their styles are in assets/base.css."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import dash_mantine_components as dmc
+from dash import html
+from dash.development.base_component import Component
+
+from coxian_app.ui import icons
+from coxian_app.ui.icons import icon
+from coxian_app.ui.links import link
+
+Content = Any  # whatever Dash takes as children: text, a component, a list of them, or None
+Tone = Literal["neutral", "info", "success", "caution", "error"]
+
+
+def page(*children: Content, **props: Any) -> Component:
+    """Sections one above another, evenly spaced. Empty ones take no room."""
+    return html.Div(_flat(children), className="stack", **props)
+
+
+def columns(*children: Content, min_width: int = 420, **props: Any) -> Component:
+    """Equal columns, as many as fit with each at least `min_width` pixels wide."""
+    style = {"--column-width": f"{min_width}px"}
+    return html.Div(_flat(children), className="columns", style=style, **props)
+
+
+def page_header(
+    title: str,
+    subtitle: Content = None,
+    crumbs: Sequence[tuple[str, str]] = (),
+    actions: Sequence[Content] = (),
+    badges: Sequence[Content] = (),
+) -> Component:
+    """The page's one top heading. `crumbs` are the (label, path) of the pages above it."""
+    trail = html.Ol([html.Li(link(label, path)) for label, path in crumbs])
+    heading = [
+        html.Nav(trail, className="crumbs", **aria(label="Breadcrumbs")) if crumbs else None,
+        html.Div([html.H1(title), *badges], className="page-title"),
+        _muted(subtitle),
+    ]
+    return html.Div([html.Div(heading), _actions(actions)], className="page-header")
+
+
+def card(
+    *children: Content,
+    title: Content = None,
+    description: Content = None,
+    actions: Sequence[Content] = (),
+    **props: Any,
+) -> Component:
+    """A white panel about one subject."""
+    heading = html.Div([html.H2(title) if title else None, _muted(description)])
+    header = html.Div([heading, _actions(actions)], className="card-header")
+    shown = header if title or description or actions else None
+    return html.Section(_flat([shown, *children]), className="card", **props)
+
+
+def stat_tile(label: str, value: Content, note: Content = None, **props: Any) -> Component:
+    """One figure that matters, with what it is above and any qualification below."""
+    parts = [
+        html.Div(label, className="stat-label"),
+        html.Div(value, className="stat-value"),
+        html.Div(note, className="stat-note") if note else None,
+    ]
+    return html.Div(parts, className="stat", **props)
+
+
+def stat_row(*tiles: Content, **props: Any) -> Component:
+    """Stat tiles side by side."""
+    return html.Div(_flat(tiles), className="stats", **props)
+
+
+def facts(values: Mapping[str, Content]) -> Component:
+    """Labelled details, less prominent than stat tiles."""
+    pairs = [html.Div([html.Dt(label), html.Dd(value)]) for label, value in values.items()]
+    return html.Dl(pairs, className="facts")
+
+
+def empty_state(
+    title: str, text: Content = None, action: Content = None, icon: str = "inbox"
+) -> Component:
+    """Says why there is nothing to show, and what to do next."""
+    picture = html.Div(icons.icon(icon), className="empty-icon")
+    heading = html.P(title, className="empty-title")
+    return html.Div([picture, heading, _muted(text), action], className="empty")
+
+
+def error_notice(message: Content, title: str | None = None) -> Component | None:
+    """Something failed or was refused."""
+    return _notice("error", message, title)
+
+
+def caution_notice(message: Content, title: str | None = None) -> Component | None:
+    """Reasons to doubt what is shown: one message or a list. Nothing, if the list is empty."""
+    return _notice("caution", message, title)
+
+
+def info_notice(message: Content, title: str | None = None) -> Component | None:
+    """Something worth knowing."""
+    return _notice("info", message, title)
+
+
+def success_notice(message: Content, title: str | None = None) -> Component | None:
+    """Something worked."""
+    return _notice("success", message, title)
+
+
+def badge(text: str, tone: Tone = "neutral") -> Component:
+    """A short state, such as "Published"."""
+    return html.Span(text, className=f"badge tone-{tone}")
+
+
+def simulated_badge() -> Component:
+    """Goes wherever simulated patients are shown."""
+    return html.Span([icon("flask"), "Simulated data"], className="badge tone-simulated")
+
+
+def job_progress(share: float, step: str, cancel_id: str | dict | None = None) -> Component:
+    """A running job: its current step, the share done (0 to 1) and a button to cancel it."""
+    done = int(100 * min(max(share, 0), 1))
+    words = [html.Span(step, role="status"), html.Span(f"{done}%", className="muted")]
+    bar = html.Progress(value=str(done), max=100, **aria(label="Progress"))
+    meter = html.Div([html.Div(words, className="job-words"), bar])
+    cancel = dmc.Button("Cancel", id=cancel_id, variant="default") if cancel_id else None
+    return html.Div([meter, cancel], className="job")
+
+
+def aria(**attributes: str) -> dict[str, Any]:
+    """ARIA attributes as keyword arguments: `**aria(label="Search")`."""
+    return {f"aria-{name}": value for name, value in attributes.items()}
+
+
+def _notice(tone: Tone, message: Content, title: str | None) -> Component | None:
+    messages = _flat([message])
+    if not messages:
+        return None
+    several = len(messages) > 1 and all(isinstance(each, str) for each in messages)
+    body = html.Ul([html.Li(each) for each in messages]) if several else html.Div(messages)
+    return html.Div(
+        [html.Strong(title) if title else None, body],
+        className=f"notice notice-{tone}",
+        role="alert" if tone == "error" else "status",
+    )
+
+
+def _muted(text: Content) -> Component | None:
+    return html.Div(text, className="muted") if text else None
+
+
+def _actions(actions: Sequence[Content]) -> Component | None:
+    return html.Div(_flat(actions), className="actions") if actions else None
+
+
+def _flat(children: Iterable[Content]) -> list[Content]:
+    """Dash refuses a list inside a list of children."""
+    groups = (child if isinstance(child, list | tuple) else [child] for child in children)
+    return [child for group in groups for child in group if child is not None]

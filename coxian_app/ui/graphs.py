@@ -1,0 +1,46 @@
+"""Figures on a page."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+from dash import dcc, html
+from dash.development.base_component import Component
+
+from coxian_app.figures.base import GRAPH_CONFIG, Figure
+from coxian_app.ui.components import Content, aria, card, caution_notice
+from coxian_app.ui.icons import icon
+
+HEIGHT = 340
+
+
+def graph(figure: Figure, id: str | dict | None = None, height: int | None = None) -> Component:
+    """A figure as wide as its container."""
+    style = {"height": height or figure.get("layout", {}).get("height", HEIGHT)}
+    named: dict[str, Any] = {"id": id} if id else {}
+    return dcc.Graph(figure=figure, config=cast(Any, GRAPH_CONFIG), style=style, **named)
+
+
+def figure_card(
+    figure: Figure,
+    title: str | None = None,
+    description: Content = None,
+    cautions: Sequence[str] = (),
+    id: str | dict | None = None,
+    height: int | None = None,
+    footer: Content = None,
+) -> Component:
+    """A figure with its heading, its cautions and buttons that save it. `id` is the graph's."""
+    return card(
+        caution_notice(cautions),
+        html.Div(graph(figure, id, height), role="figure", **aria(label=title or "Figure")),
+        footer,
+        title=title,
+        description=description,
+        actions=[_save_button(kind, title or "figure") for kind in ("PNG", "SVG")],
+    )
+
+
+def _save_button(kind: str, title: str) -> Component:
+    """assets/base.js draws the file in the browser."""
+    marks = {"data-save-figure": kind.lower()} | aria(label=f"Save as {kind}: {title}")
+    return html.Button([icon("download"), kind], className="button-quiet", type="button", **marks)
