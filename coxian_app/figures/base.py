@@ -82,7 +82,7 @@ def base_figure(
         "colorway": list(_SERIES),
         "margin": {"l": 56, "r": 16, "t": 40 if title else 24, "b": 48},
         "xaxis": _axis(x_title) | {"showgrid": False, "showline": True, "ticks": "outside"},
-        "yaxis": _axis(y_title),
+        "yaxis": _axis(y_title) | {"showline": False, "ticks": ""},
         "legend": {"orientation": "h", "traceorder": "normal", "font": {"color": INK}}
         | {"x": 0, "y": 0, "yref": "container", "yanchor": "bottom"},
         "hovermode": "x unified" if _curves_only(traces) else "closest",
@@ -153,7 +153,7 @@ def rule(*, x: float | None = None, y: float | None = None) -> dict[str, Any]:
 
 def _axis(title: str) -> dict[str, Any]:
     return {
-        "title": {"text": escape(title), "standoff": 10},
+        "title": {"text": escape(title), "standoff": 10, "font": {"size": 12.5}},
         "automargin": True,
         "zeroline": False,
         "gridcolor": GRID,

@@ -10,7 +10,7 @@ from coxian_app.figures.base import GRAPH_CONFIG, Figure
 from coxian_app.ui.components import Content, aria, card, caution_notice
 from coxian_app.ui.icons import icon
 
-HEIGHT = 340
+HEIGHT = 380
 
 
 def graph(figure: Figure, id: str | dict | None = None, height: int | None = None) -> Component:

@@ -88,7 +88,10 @@ def _account(name: str, roles: Collection[str], csrf_token: str) -> Component:
     sign_out = html.Form(
         [html.Div(token, hidden=True), button], action=href("/sign-out"), method="POST"
     )
-    return html.Div([html.Div(who, className="account-who"), sign_out], className="account")
+    password = html.A([icon("lock"), "Password"], href=href("/password"), className="button-quiet")
+    return html.Div(
+        [html.Div(who, className="account-who"), password, sign_out], className="account"
+    )
 
 
 dash.clientside_callback(
