@@ -1,0 +1,151 @@
+"""The ways in and out. These are the only service functions that need no account."""
+
+from datetime import timedelta
+
+from sqlalchemy.orm import Session
+
+from coxian_app.accounts import directory, invitations, passwords, sessions, throttle
+from coxian_app.accounts.account import ROLES
+from coxian_app.accounts.tokens import new_token
+from coxian_app.service.access import Account, record
+from coxian_app.store import cohorts, facts
+from coxian_app.store.database import transaction
+from coxian_app.store.tables import AccountRow, InvitationRow
+from coxian_core.errors import InputError
+
+SPENT_LINK = "This link has been used or has expired. Sign in, or ask for a new one."
+
+
+def cookie_key() -> str:
+    """The secret that signs cookies, the same in every process."""
+    with transaction() as db:
+        facts.settle(db, facts.COOKIE_KEY, new_token())
+        return str(facts.read(db, facts.COOKIE_KEY))
+
+
+def with_password(name: str, password: str, address: str) -> str:
+    """A new session's token."""
+    throttle.admit(name, address)
+    with transaction() as db:
+        row = directory.named(db, name)
+        right = passwords.matches(row.password_hash if row else None, password)
+        if row and right and not row.disabled:
+            throttle.forgive(db, name)
+            return _begin(db, row, address)
+        _record_failure(db, row, address)
+    raise InputError("The user name or the password is wrong.")
+
+
+def with_provider(name: str, subject: str, address: str) -> str:
+    """A new session's token, for someone whom the identity provider has vouched for.
+
+    A name may be passed on to another person, so the first sign-in ties the account to the
+    provider's permanent id.
+    """
+    with transaction() as db:
+        row = directory.named(db, name)
+        if row and row.single_sign_on and not row.disabled and row.subject in (None, subject):
+            row.subject = subject
+            return _begin(db, row, address)
+        _record_failure(db, row, address)
+    raise InputError(
+        f"'{name}' has no single sign-on account here. Ask an administrator to add you."
+    )
+
+
+def resume(token: str, idle: timedelta, address: str) -> tuple[Account, timedelta] | None:
+    """Whose session this is and how long it has left. Looking does not prolong it."""
+    with transaction() as db:
+        found = sessions.resume(db, token, idle)
+    return (directory.as_account(found[0], address), found[1]) if found else None
+
+
+def note_activity(token: str) -> None:
+    with transaction() as db:
+        sessions.note_activity(db, token)
+
+
+def sign_out(account: Account, token: str) -> None:
+    with transaction() as db:
+        sessions.end(db, token)
+        record(db, account, "signed out")
+
+
+def change_password(account: Account, current: str, new: str) -> str:
+    """End all of the account's sessions, and return the token of a new one."""
+    throttle.admit(account.name, account.address)
+    with transaction() as db:
+        row = db.get_one(AccountRow, account.id)
+        if row.single_sign_on:
+            raise InputError("You use single sign-on, so your password is not kept here.")
+        if not passwords.matches(row.password_hash, current):
+            raise InputError("Your current password is wrong.")
+    with transaction() as db:
+        throttle.forgive(db, account.name)
+    with transaction() as db:
+        row = db.get_one(AccountRow, account.id)
+        _set_password(db, row, passwords.hashed(new, row.name), account.address)
+        return sessions.begin(db, row)
+
+
+def set_up_token() -> str | None:
+    """The token of a link that sets up the first administrator, while there is nobody."""
+    with transaction() as db:
+        return None if invitations.anyone_exists(db) else invitations.issue(db, None)
+
+
+def needs_set_up() -> bool:
+    with transaction() as db:
+        return not invitations.anyone_exists(db)
+
+
+def invited_name(token: str) -> str | None:
+    """The account that a link is for, or None if it sets up the first administrator."""
+    with transaction() as db:
+        link = _valid_link(db, token)
+        return db.get_one(AccountRow, link.account_id).name if link.account_id else None
+
+
+def accept_invitation(token: str, name: str, password: str, address: str) -> str:
+    """Use up a link, and return a new session's token. `name` names a first administrator."""
+    password_hash = passwords.hashed(password, invited_name(token) or directory.normal_name(name))
+    with transaction() as db:
+        account_id = _valid_link(db, token).account_id
+        if not invitations.withdraw(db, account_id):  # another request got there first
+            raise InputError(SPENT_LINK)
+        row = db.get_one(AccountRow, account_id) if account_id else _first_account(db, name)
+        _set_password(db, row, password_hash, address)
+        return _begin(db, row, address)
+
+
+def _valid_link(db: Session, token: str) -> InvitationRow:
+    link = invitations.find(db, token)
+    if link is None:
+        raise InputError(SPENT_LINK)
+    return link
+
+
+def _first_account(db: Session, name: str) -> AccountRow:
+    row = directory.add(db, name, ROLES)
+    for cohort in cohorts.every(db):
+        directory.grant(db, row.id, cohort.id)
+    return row
+
+
+def _set_password(db: Session, row: AccountRow, password_hash: str, address: str) -> None:
+    row.password_hash = password_hash
+    sessions.end_all(db, row.id)
+    invitations.withdraw(db, row.id)
+    throttle.forgive(db, row.name)
+    record(db, directory.as_account(row, address), "chose password")
+
+
+def _begin(db: Session, row: AccountRow, address: str) -> str:
+    record(db, directory.as_account(row, address), "signed in")
+    return sessions.begin(db, row)
+
+
+def _record_failure(db: Session, row: AccountRow | None, address: str) -> None:
+    # An unknown name is left out, since it may be a password typed in the wrong box.
+    who = Account("", row.name if row else "(unknown)", frozenset(), address)
+    record(db, who, "failed to sign in")

@@ -1,0 +1,1 @@
+"""All durable state, in SQLite or PostgreSQL. Nothing here checks access: the service does."""

@@ -1,0 +1,25 @@
+"""Facts about the installation that every process must agree on."""
+
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Session
+
+from coxian_app.store.tables import FactRow, Row
+
+COOKIE_KEY = "cookie key"
+
+
+def insert_if_new(db: Session, table: type[Row], **values: object) -> bool:
+    """False if a row with that key exists. Of two processes that race, one gets True."""
+    insert = sqlite.insert if db.get_bind().dialect.name == "sqlite" else postgresql.insert
+    statement = insert(table).values(values).on_conflict_do_nothing()
+    return db.execute(statement.returning(*table.__table__.primary_key)).first() is not None
+
+
+def settle(db: Session, name: str, value: str) -> bool:
+    """Record a fact unless it is already recorded, and say whether this call did."""
+    return insert_if_new(db, FactRow, name=name, value=value)
+
+
+def read(db: Session, name: str) -> str | None:
+    row = db.get(FactRow, name)
+    return row.value if row else None

@@ -1,0 +1,64 @@
+"""Fits, what is attached to them, and which of them is published."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from coxian_app.store.columns import now
+from coxian_app.store.tables import AttachmentRow, Document, FitRow, PublicationRow
+
+
+def add(
+    db: Session,
+    cohort_id: str,
+    *,
+    extract_id: str | None,
+    name: str,
+    spec: Document,
+    model: Document,
+    by: str,
+) -> FitRow:
+    """A fit's model never changes afterwards, so it may be cached by the fit's id."""
+    fit = FitRow(
+        cohort_id=cohort_id, extract_id=extract_id, name=name, spec=spec, model=model, created_by=by
+    )
+    db.add(fit)
+    db.flush()
+    return fit
+
+
+def of_cohort(db: Session, cohort_id: str) -> Sequence[FitRow]:
+    """Newest first."""
+    chosen = select(FitRow).filter_by(cohort_id=cohort_id)
+    return db.scalars(chosen.order_by(FitRow.created_at.desc())).all()
+
+
+def attach(db: Session, fit_id: str, kind: str, content: Document) -> None:
+    """Replaces any earlier attachment of that kind."""
+    db.merge(AttachmentRow(fit_id=fit_id, kind=kind, content=content, created_at=now()))
+
+
+def attachment(db: Session, fit_id: str, kind: str) -> Document | None:
+    return db.scalar(select(AttachmentRow.content).filter_by(fit_id=fit_id, kind=kind))
+
+
+def publications(db: Session, cohort_id: str) -> Sequence[PublicationRow]:
+    """Newest first, including those that were rolled back."""
+    chosen = select(PublicationRow).filter_by(cohort_id=cohort_id)
+    return db.scalars(chosen.order_by(PublicationRow.version.desc())).all()
+
+
+def published(db: Session, cohort_id: str) -> PublicationRow | None:
+    """What clinicians see now."""
+    return next((row for row in publications(db, cohort_id) if not row.rolled_back_at), None)
+
+
+def publish(db: Session, fit: FitRow, *, by: str) -> PublicationRow:
+    """Lock the cohort first, unless this transaction created it."""
+    earlier = publications(db, fit.cohort_id)
+    version = earlier[0].version + 1 if earlier else 1
+    row = PublicationRow(cohort_id=fit.cohort_id, version=version, fit_id=fit.id, published_by=by)
+    db.add(row)
+    db.flush()
+    return row

@@ -1,0 +1,54 @@
+"""A `Cohort` as two Parquet files: one row a patient, and one row a result."""
+
+from io import BytesIO
+
+import numpy as np
+import pandas as pd
+
+from coxian_core.cohort import Cohort, Column
+
+# A user's column may have any name, so it is stored under a prefix that ours lack.
+MARKER, COVARIATE = "marker:", "covariate:"
+OUTCOMES = ("follow_up", "event", "entry", "transplant_time")
+
+
+def pack(cohort: Cohort) -> tuple[bytes, bytes]:
+    patients = {
+        "id": pd.array(cohort.ids, dtype="str"),
+        "results": cohort.counts,
+        **{name: getattr(cohort, name) for name in OUTCOMES},
+        **{COVARIATE + name: values for name, values in cohort.patient_covariates.items()},
+    }
+    results = {
+        "time": cohort.times,
+        **{MARKER + name: values for name, values in cohort.markers.items()},
+        **{COVARIATE + name: values for name, values in cohort.result_covariates.items()},
+    }
+    return pd.DataFrame(patients).to_parquet(), pd.DataFrame(results).to_parquet()
+
+
+def unpack(patients_parquet: bytes, results_parquet: bytes, time_unit: str) -> Cohort:
+    patients = pd.read_parquet(BytesIO(patients_parquet))
+    results = pd.read_parquet(BytesIO(results_parquet))
+    return Cohort(
+        ids=patients["id"].to_numpy(object),
+        offsets=np.concatenate([[0], patients["results"].cumsum()]).astype(np.int64),
+        times=results["time"].to_numpy(copy=True),
+        markers=_columns(results, MARKER),
+        patient_covariates=_columns(patients, COVARIATE),
+        result_covariates=_columns(results, COVARIATE),
+        time_unit=time_unit,
+        **{name: patients[name].to_numpy(copy=True) for name in OUTCOMES},
+    )
+
+
+def _columns(frame: pd.DataFrame, prefix: str) -> dict[str, Column]:
+    return {
+        str(name).removeprefix(prefix): (
+            values.to_numpy(float, copy=True)
+            if pd.api.types.is_numeric_dtype(values)
+            else pd.Categorical(values)
+        )
+        for name, values in frame.items()
+        if str(name).startswith(prefix)
+    }

@@ -1,0 +1,47 @@
+"""Temporary copies of patient data, which must not outlive a process that is killed."""
+
+import errno
+import fcntl
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from coxian_app.store.database import DiskFull
+
+PREFIX = "coxian-scratch-"
+JUST_MADE_SECONDS = 5  # a folder exists for an instant before it is locked
+
+
+@contextmanager
+def folder() -> Iterator[Path]:
+    """A private folder, locked while in use and deleted on leaving."""
+    try:
+        with tempfile.TemporaryDirectory(prefix=PREFIX) as name, _locked(Path(name)):
+            yield Path(name)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DiskFull from error
+        raise
+
+
+def remove_abandoned() -> None:
+    for path in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
+        with suppress(BlockingIOError, FileNotFoundError, PermissionError):
+            if time.time() - path.stat().st_mtime > JUST_MADE_SECONDS:
+                with _locked(path):
+                    shutil.rmtree(path)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """The system releases the lock when its holder dies."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,84 @@
+"""Uploaded files, in chunks, so that any process can read what another received."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from itertools import count
+from pathlib import Path
+from typing import IO
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from coxian_app.store import scratch
+from coxian_app.store.columns import now
+from coxian_app.store.database import transaction
+from coxian_app.store.tables import ChunkRow, UploadRow
+from coxian_core.errors import InputError
+
+CHUNK_BYTES = 4 * 2**20
+UNUSED_FOR = timedelta(days=1)
+
+
+def receive(
+    stream: IO[bytes], name: str, *, account_id: str, cohort_id: str | None = None
+) -> UploadRow:
+    """Store a stream. If reading it raises, nothing is left.
+
+    Each chunk has a transaction of its own, so a slow sender holds nobody else up.
+    """
+    upload = UploadRow(account_id=account_id, cohort_id=cohort_id, name=name)
+    with transaction() as db:
+        db.add(upload)
+    try:
+        size = 0
+        for position, data in enumerate(iter(lambda: stream.read(CHUNK_BYTES), b"")):
+            with transaction() as db:
+                db.add(ChunkRow(upload_id=upload.id, position=position, data=data))
+            size += len(data)
+        with transaction() as db:
+            db.execute(update(UploadRow).where(UploadRow.id == upload.id).values(size=size))
+    except BaseException:
+        with transaction() as db:
+            remove(db, upload.id)
+        raise
+    upload.size = size
+    return upload
+
+
+def get(db: Session, upload_id: str) -> UploadRow | None:
+    """A file that arrived whole."""
+    upload = db.get(UploadRow, upload_id)
+    return upload if upload and upload.size is not None else None
+
+
+def chunks(upload_id: str) -> Iterator[bytes]:
+    for position in count():
+        with transaction() as db:
+            data = db.scalar(
+                select(ChunkRow.data).filter_by(upload_id=upload_id, position=position)
+            )
+        if data is None:
+            return
+        yield data
+
+
+@contextmanager
+def as_file(upload: UploadRow) -> Iterator[Path]:
+    """A private copy, for readers that need a path. It is deleted on leaving."""
+    with scratch.folder() as folder:
+        path = folder / f"upload{Path(upload.name).suffix[:16]}"
+        with path.open("wb") as file:
+            file.writelines(chunks(upload.id))
+        if path.stat().st_size != upload.size:
+            raise InputError(f"'{upload.name}' has been deleted. Upload it again.")
+        yield path
+
+
+def remove(db: Session, upload_id: str) -> None:
+    db.execute(delete(UploadRow).where(UploadRow.id == upload_id))
+
+
+def remove_unused(db: Session) -> None:
+    unused = UploadRow.extract_id.is_(None) & (UploadRow.created_at < now() - UNUSED_FOR)
+    db.execute(delete(UploadRow).where(unused))

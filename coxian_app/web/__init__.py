@@ -1,0 +1,1 @@
+"""The Flask and Dash application around the service."""

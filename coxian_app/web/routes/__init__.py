@@ -1,0 +1,1 @@
+"""Plain HTTP routes. Each module's `blueprint` is registered, and needs a sign-in by default."""

@@ -1,0 +1,103 @@
+"""Signing in and out, choosing a password, and the session's clock."""
+
+from flask import Blueprint, redirect, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
+from flask_login import current_user
+
+from coxian_app.accounts.passwords import SHORTEST
+from coxian_app.accounts.throttle import Throttled
+from coxian_app.service import sign_in
+from coxian_app.web.identity import begin_session, client_address, current_account, current_settings
+from coxian_app.web.security import RETURN_TO, public
+from coxian_core.errors import InputError
+
+blueprint = Blueprint("sign_in", __name__)
+
+NOTICES = {
+    "ended": "Your session has ended. Sign in again to carry on.",
+    "signed-out": "You have signed out.",
+}
+
+
+def enter(token: str, path: str | None = None) -> ResponseReturnValue:
+    """Begin a session, and go to the page that was asked for before the sign-in."""
+    path = path or session.get(RETURN_TO, "/")
+    begin_session(token)
+    return redirect(f"{request.script_root}{path}", 303)
+
+
+def sign_in_page(error: str | None = None) -> str:
+    return render_template(
+        "sign_in.html",
+        title="Sign in",
+        error=error,
+        notice=None if error else NOTICES.get(request.args.get("why", "")),
+        needs_set_up=sign_in.needs_set_up(),
+        single_sign_on=bool(current_settings().oidc_issuer),
+    )
+
+
+@blueprint.route("/sign-in", methods=["GET", "POST"])
+@public
+def form() -> ResponseReturnValue:
+    if request.method != "POST":
+        return redirect(f"{request.script_root}/") if current_user.is_active else sign_in_page()
+    try:
+        name, password = request.form["name"], request.form["password"]
+        return enter(sign_in.with_password(name, password, client_address()))
+    except InputError as error:
+        return sign_in_page(str(error)), 429 if isinstance(error, Throttled) else 401
+
+
+@blueprint.post("/sign-out")
+def sign_out() -> ResponseReturnValue:
+    sign_in.sign_out(current_account(), current_user.id)
+    session.clear()
+    return redirect(url_for(".form", why="signed-out"), 303)
+
+
+@blueprint.route("/welcome/<token>", methods=["GET", "POST"])
+@public
+def welcome(token: str) -> ResponseReturnValue:
+    invited, error = sign_in.invited_name(token), None
+    if request.method == "POST":
+        try:
+            name, password = request.form.get("name", ""), _new_password()
+            opened = sign_in.accept_invitation(token, name, password, client_address())
+            return enter(opened, "/" if invited else "/patient")
+        except InputError as refusal:
+            error = str(refusal)
+    title = "Choose your password" if invited else "Set up the first administrator"
+    shown = {"title": title, "invited": invited, "error": error, "shortest": SHORTEST}
+    return render_template("welcome.html", **shown), 400 if error else 200
+
+
+@blueprint.route("/password", methods=["GET", "POST"])
+def password() -> ResponseReturnValue:
+    title, error = "Change your password", None
+    if request.method == "POST":
+        try:
+            current = request.form["current"]
+            begin_session(sign_in.change_password(current_account(), current, _new_password()))
+            notice = "Your password is changed, and your other sessions have ended."
+            return render_template("message.html", title=title, notice=notice)
+        except InputError as refusal:
+            error = str(refusal)
+    page = render_template("password.html", title=title, error=error, shortest=SHORTEST)
+    return page, 400 if error else 200
+
+
+@blueprint.route("/session", methods=["GET", "POST"])
+def clock() -> ResponseReturnValue:
+    """The page posts here when its user does something. Nothing else prolongs a session."""
+    seconds_left = current_user.time_left.total_seconds()
+    if request.method == "POST":
+        sign_in.note_activity(current_user.id)
+        seconds_left = current_settings().idle_seconds
+    return {"account": current_account().id, "seconds_left": seconds_left}
+
+
+def _new_password() -> str:
+    if request.form["password"] != request.form["again"]:
+        raise InputError("The two passwords differ. Type them again.")
+    return request.form["password"]

@@ -1,0 +1,91 @@
+"""Accounts and a small cohort, put straight into a connected store."""
+
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+
+from coxian_app.accounts import directory, passwords
+from coxian_app.accounts.account import ROLES
+from coxian_app.store import cohorts
+from coxian_app.store.database import transaction
+from coxian_core.cohort import Cohort
+
+PASSWORD = "correct horse battery"
+PEOPLE = {
+    "clinician": ["clinician"],
+    "analyst": ["analyst"],
+    "administrator": ["administrator"],
+    "everything": ROLES,
+    "outsider": ROLES,  # never granted a cohort
+}
+
+
+@cache
+def _password_hash():
+    return passwords.hashed(PASSWORD, "")
+
+
+def add_account(name, roles):
+    with transaction() as db:
+        row = directory.add(db, name, roles)
+        row.password_hash = _password_hash()
+    return directory.as_account(row)
+
+
+def add_accounts():
+    """One account for each name in PEOPLE, as attributes. Each signs in with PASSWORD."""
+    return SimpleNamespace(**{name: add_account(name, roles) for name, roles in PEOPLE.items()})
+
+
+def grant_to_all(cohort_id):
+    """Grant a cohort to everyone but the outsider."""
+    with transaction() as db:
+        for row in directory.every(db):
+            if row.name != "outsider":
+                directory.grant(db, row.id, cohort_id)
+
+
+def add_cohort(data, name="Test cohort", **extract):
+    """Store a `Cohort`, grant it to everyone but the outsider, and return its id."""
+    with transaction() as db:
+        cohort = cohorts.add(db, name, by="analyst", simulated=True)
+        cohorts.add_extract(
+            db, cohort.id, data, by="analyst", **({"mapping": {}, "report": {}} | extract)
+        )
+    grant_to_all(cohort.id)
+    return cohort.id
+
+
+def small_frame(size=60, seed=0, prefix="MRN"):
+    """Simulated results whose ids are easy to search for: MRN-0000, MRN-0001 and so on."""
+    rng = np.random.default_rng(seed)
+    level = rng.normal(size=size)
+    death = rng.exponential(4 * np.exp(0.6 * level)) + 0.05
+    follow_up = np.minimum(death, 6)
+    patient = np.repeat(np.arange(size), 5)
+    years = follow_up[patient] * np.tile(np.linspace(0, 0.9, 5), size)
+    slope = rng.normal(-0.1, 0.2, size)[patient]
+    return pd.DataFrame(
+        {
+            "id": [f"{prefix}-{i:04d}" for i in patient],
+            "years": years,
+            "hb": 11 + level[patient] + slope * years + rng.normal(0, 0.4, len(years)),
+            "follow_up": follow_up[patient],
+            "died": (death < 6)[patient].astype(int),
+            "sex": rng.choice(["F", "M"], size)[patient],
+        }
+    )
+
+
+def small_cohort(size=60, seed=0, prefix="MRN"):
+    return Cohort.from_frame(
+        small_frame(size, seed, prefix),
+        id="id",
+        time="years",
+        markers=["hb"],
+        follow_up="follow_up",
+        event="died",
+        covariates=["sex"],
+    )
