@@ -30,7 +30,8 @@ def to_csv(table: pd.DataFrame, *, for_excel: bool = False) -> bytes:
     safe = table.rename(columns=_inert)
     for position, dtype in enumerate(table.dtypes):
         if dtype.kind == "O":
-            safe.isetitem(position, table.iloc[:, position].astype(object).map(_inert))
+            cells = [_inert(cell) for cell in table.iloc[:, position].tolist()]
+            safe.isetitem(position, pd.array(cells, dtype=object))
     text = safe.to_csv(index=False, lineterminator="\n")
     return text.encode("utf-8-sig" if for_excel else "utf-8")
 

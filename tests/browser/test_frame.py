@@ -1,0 +1,47 @@
+"""The frame around the pages, and the checks that every browser test relies on."""
+
+import pytest
+from playwright.sync_api import expect
+from support.browser import Watch, accessibility_faults, visit
+
+
+@pytest.mark.parametrize(
+    ("name", "sections"),
+    [
+        ("clinician", ["Unit", "Patient"]),
+        ("analyst", ["Cohorts", "Unit", "Patient"]),
+        ("administrator", ["People", "Audit trail"]),
+    ],
+)
+def test_navigation_follows_the_role(page_of, name, sections):
+    page = page_of(name)
+    page.goto("/")
+    expect(page.get_by_role("navigation", name="Main").get_by_role("link")).to_have_text(sections)
+    expect(page.locator(".account-name")).to_have_text(name)
+
+
+def test_current_section_is_marked_and_signing_out_works(administrator_page):
+    page = administrator_page
+    visit(page, "/admin/people")
+    expect(page.locator("[aria-current=page]")).to_have_text("People")
+    page.get_by_role("link", name="Audit trail").click()
+    expect(page.locator("[aria-current=page]")).to_have_text("Audit trail")
+
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    assert accessibility_faults(page) == []
+
+
+def test_the_checks_notice_what_they_are_for(browser):
+    watching = Watch()
+    with browser.new_context() as context:
+        page = context.new_page()
+        watching.add(page)
+        page.route("**/*", lambda request: request.fulfill(body=""))  # answered inside the browser
+        page.set_content(
+            "<script>console.error('logged'); throw new Error('thrown')</script>"
+            "<img src='http://elsewhere.invalid/picture.png'>"
+        )
+        assert any("alternative text" in fault for fault in accessibility_faults(page))
+    kinds = sorted(problem.split(":")[0] for problem in watching.problems())
+    assert kinds == ["Console", "Request to another host", "Uncaught"]
