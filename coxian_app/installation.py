@@ -8,6 +8,7 @@ import time
 import coxian_core
 from coxian_app import logs, service
 from coxian_app.jobs import bell
+from coxian_app.service import demo
 from coxian_app.settings import Settings
 from coxian_app.store import database, facts
 
@@ -28,10 +29,10 @@ def prepare(settings: Settings) -> None:
     started = time.monotonic()
     coxian_core.warm_up()
     logs.log.info("The numerical code was ready in %.0f s.", time.monotonic() - started)
-    if settings.demo and hasattr(service, "demo"):  # TEMPORARY
+    if settings.demo:
         with database.transaction() as db:
             if facts.settle(db, "demo", "added"):
-                service.demo.seed(db)
+                demo.seed(db)
 
 
 def announce(message: str) -> None:

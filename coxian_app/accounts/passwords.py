@@ -13,14 +13,18 @@ _hasher = PasswordHasher()
 _turns = BoundedSemaphore(2)  # each hash takes 64 MB
 
 
-def hashed(password: str, name: str) -> str:
-    """The hash of a new password for the account called `name`, if it is good enough."""
+def check(password: str, name: str) -> None:
+    """Refuse a new password that is not good enough for the account called `name`."""
     if not SHORTEST <= len(password) <= LONGEST:
         raise InputError(
             f"A password needs {SHORTEST} to {LONGEST} characters. A few unrelated words will do."
         )
     if len(set(password)) < 5 or password.casefold() == name:
         raise InputError("That password is too easy to guess. Use a few unrelated words.")
+
+
+def hashed(password: str, name: str) -> str:
+    check(password, name)
     with _turns:
         return _hasher.hash(password)
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from coxian_app.jobs import bell
 from coxian_app.store import facts
 from coxian_app.store.columns import now
-from coxian_app.store.tables import Document, FactRow, JobRow
+from coxian_app.store.tables import Document, JobRow
 
 QUEUED, RUNNING, DONE, FAILED, CANCELLED = "queued", "running", "done", "failed", "cancelled"
 ACTIVE = (QUEUED, RUNNING)
@@ -70,8 +70,7 @@ def remove_old(db: Session) -> None:
 
 
 def note_worker(db: Session) -> None:
-    if not facts.settle(db, WORKER_SEEN, now().isoformat()):
-        db.execute(update(FactRow).filter_by(name=WORKER_SEEN).values(value=now().isoformat()))
+    facts.write(db, WORKER_SEEN, now().isoformat())
 
 
 def worker_is_alive(db: Session) -> bool:

@@ -7,7 +7,7 @@ from threading import Event, Thread
 from coxian_app.jobs import bell, queue
 from coxian_app.jobs.running import run_next
 from coxian_app.logs import log, report_fault
-from coxian_app.store import scratch, uploads
+from coxian_app.store import purge, scratch, uploads
 from coxian_app.store.cache import CohortCache
 from coxian_app.store.database import DiskFull, transaction
 
@@ -61,4 +61,5 @@ class Worker:
             queue.remove_old(db)
             uploads.remove_unused(db)
         scratch.remove_abandoned()
+        purge.run_if_overdue()
         self._stopping.wait(TIDY_EVERY_SECONDS)

@@ -106,8 +106,8 @@ def invited_name(token: str) -> str | None:
         return db.get_one(AccountRow, link.account_id).name if link.account_id else None
 
 
-def accept_invitation(token: str, name: str, password: str, address: str) -> str:
-    """Use up a link, and return a new session's token. `name` names a first administrator."""
+def choose_password(token: str, name: str, password: str, address: str) -> None:
+    """Use up a link. `name` counts only for the first administrator."""
     password_hash = passwords.hashed(password, invited_name(token) or directory.normal_name(name))
     with transaction() as db:
         account_id = _valid_link(db, token).account_id
@@ -115,7 +115,6 @@ def accept_invitation(token: str, name: str, password: str, address: str) -> str
             raise InputError(SPENT_LINK)
         row = db.get_one(AccountRow, account_id) if account_id else _first_account(db, name)
         _set_password(db, row, password_hash, address)
-        return _begin(db, row, address)
 
 
 def _valid_link(db: Session, token: str) -> InvitationRow:

@@ -1,5 +1,6 @@
 """The connection to the installation's database, and transactions on it."""
 
+import fcntl
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -41,6 +42,8 @@ def connect(settings: Settings) -> None:
         opened = sqlite_engine(settings.data_dir / FILE_NAME)
     try:
         with reporting_full_disk():
+            if opened.name == "sqlite":
+                _let_readers_pass_writers(opened)
             upgrade(opened)
     except DBAPIError as error:
         opened.dispose()
@@ -49,6 +52,13 @@ def connect(settings: Settings) -> None:
             "Check COXIAN_DATABASE_URL or the data directory."
         ) from error
     _engine = opened
+
+
+def connect_to_existing(settings: Settings) -> None:
+    """As `connect`, but a mistyped data directory is refused instead of created."""
+    if not settings.database_url and not (settings.data_dir / FILE_NAME).exists():
+        raise InputError(f"There is no installation in '{settings.data_dir}'. Check --data-dir.")
+    connect(settings)
 
 
 def disconnect() -> None:
@@ -105,6 +115,13 @@ def sqlite_engine(path: Path) -> Engine:
             connection.execute(f"PRAGMA {pragma}")
 
     return opened
+
+
+def _let_readers_pass_writers(opened: Engine) -> None:
+    # Changing the journal mode does not wait for another process that is starting, so take turns.
+    with open(f"{opened.url.database}.lock", "w") as turn, opened.connect() as connection:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
 
 def _postgresql_engine(address: str) -> Engine:

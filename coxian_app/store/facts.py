@@ -1,5 +1,6 @@
 """Facts about the installation that every process must agree on."""
 
+from sqlalchemy import update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
@@ -18,6 +19,12 @@ def insert_if_new(db: Session, table: type[Row], **values: object) -> bool:
 def settle(db: Session, name: str, value: str) -> bool:
     """Record a fact unless it is already recorded, and say whether this call did."""
     return insert_if_new(db, FactRow, name=name, value=value)
+
+
+def write(db: Session, name: str, value: str) -> None:
+    """Other transactions that write this fact wait for the end of this one."""
+    if not settle(db, name, value):
+        db.execute(update(FactRow).filter_by(name=name).values(value=value))
 
 
 def read(db: Session, name: str) -> str | None:

@@ -57,7 +57,7 @@ class CohortRow(Row):
     name: Mapped[str]
     simulated: Mapped[bool] = mapped_column(default=False)
     mapping: Mapped[Document | None]  # offered again for the next file
-    revision: Mapped[int] = mapped_column(default=0)  # rises whenever its patients' data changes
+    revision: Mapped[int] = mapped_column(default=0)  # rises with each extract and erasure
     created_by: Mapped[str]
     created_at: Mapped[Stamp]
 
@@ -155,7 +155,7 @@ class EnteredResultRow(Row):
     id: Mapped[Id]
     cohort_id: Mapped[str] = _part_of("cohorts")
     patient_id: Mapped[str]
-    time: Mapped[float]  # in the cohort's time unit
+    time: Mapped[float]  # in days, whatever the extract's unit
     marker: Mapped[str]
     value: Mapped[float]  # as measured
     covariates: Mapped[Document]

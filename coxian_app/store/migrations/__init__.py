@@ -1,6 +1,5 @@
 """Versioned changes to the schema, applied by whichever process starts first."""
 
-import fcntl
 from pathlib import Path
 
 from alembic import command
@@ -23,11 +22,7 @@ def upgrade(engine: Engine) -> None:
     """Bring the schema up to date in one transaction, while other processes wait."""
     with engine.begin() as connection:
         if engine.name == "sqlite":
-            # Changing the journal mode fails at once, without waiting, if another process is in.
-            with open(f"{engine.url.database}.lock", "w") as turn:
-                fcntl.flock(turn, fcntl.LOCK_EX)
-                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
         else:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({POSTGRESQL_LOCK})")
         try:

@@ -62,8 +62,9 @@ def welcome(token: str) -> ResponseReturnValue:
     invited, error = sign_in.invited_name(token), None
     if request.method == "POST":
         try:
-            name, password = request.form.get("name", ""), _new_password()
-            opened = sign_in.accept_invitation(token, name, password, client_address())
+            name, password = invited or request.form["name"], _new_password()
+            sign_in.choose_password(token, name, password, client_address())
+            opened = sign_in.with_password(name, password, client_address())
             return enter(opened, "/" if invited else "/patient")
         except InputError as refusal:
             error = str(refusal)

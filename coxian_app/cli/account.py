@@ -1,0 +1,71 @@
+"""`coxian account`: add an account, or let someone who is locked out back in."""
+
+import argparse
+import sys
+
+from coxian_app.accounts.account import ROLES
+from coxian_app.cli.serve import add_data_dir, settings_of
+from coxian_core.errors import InputError
+
+
+def register(subparsers: argparse._SubParsersAction) -> None:
+    parser = subparsers.add_parser(
+        "account",
+        help="add an account or reset its password",
+        description="Add an account, or enable an existing one and reset its password. "
+        "Prints a one-time link on which its owner chooses a password.",
+    )
+    parser.add_argument("name", metavar="NAME", help="the user name")
+    parser.add_argument(
+        "--role", action="append", default=[], choices=ROLES, help="a role to add; repeatable"
+    )
+    parser.add_argument(
+        "--cohort", action="append", default=[], help="a cohort's name or id to grant; repeatable"
+    )
+    parser.add_argument("--all-cohorts", action="store_true", help="grant every existing cohort")
+    how = parser.add_mutually_exclusive_group()
+    how.add_argument(
+        "--password-stdin", action="store_true", help="read the password from standard input"
+    )
+    how.add_argument(
+        "--single-sign-on", action="store_true", help="a new account that has no password here"
+    )
+    add_data_dir(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from coxian_app.accounts import directory, passwords
+    from coxian_app.service import people, sign_in
+    from coxian_app.service.people import OPERATOR
+    from coxian_app.store import database
+
+    settings, name = settings_of(arguments), directory.normal_name(arguments.name)
+    database.connect_to_existing(settings)
+    password = sys.stdin.readline().rstrip("\r\n") if arguments.password_stdin else None
+    if password is not None:
+        passwords.check(password, name)
+    known = people.cohort_names(OPERATOR)
+    cohorts = {_cohort_id(known, given) for given in arguments.cohort}
+    cohorts.update(known if arguments.all_cohorts else ())
+    if person := next((each for each in people.everyone(OPERATOR) if each.name == name), None):
+        if arguments.single_sign_on and not person.single_sign_on:
+            raise InputError(f"'{name}' signs in with a password. Choose another name.")
+        roles, cohorts = {*person.roles, *arguments.role}, {*person.cohorts, *cohorts}
+        person = people.change(OPERATOR, person.id, roles, cohorts, disabled=False)
+    else:
+        person = people.add(OPERATOR, name, arguments.role, cohorts, arguments.single_sign_on)
+    print(f"{person.name}: {', '.join(person.roles)}; cohorts granted: {len(person.cohorts)}.")
+    if password is not None:
+        sign_in.choose_password(people.issue_link(OPERATOR, person.id), name, password, "")
+    elif not person.single_sign_on:
+        address = settings.public_url.rstrip("/") or "http://127.0.0.1:8050"
+        print(f"Choose a password at {address}/welcome/{people.issue_link(OPERATOR, person.id)}")
+
+
+def _cohort_id(names: dict[str, str], given: str) -> str:
+    found = [cohort_id for cohort_id, name in names.items() if given in (cohort_id, name)]
+    if len(found) != 1:
+        choices = ", ".join(f"'{name}' ({cohort_id})" for cohort_id, name in names.items())
+        raise InputError(f"'{given}' does not name one cohort. There are: {choices or 'none'}.")
+    return found[0]

@@ -1,0 +1,42 @@
+"""`coxian backup` and `coxian restore`."""
+
+import argparse
+from pathlib import Path
+
+from coxian_app.cli.output import output_file
+from coxian_app.cli.serve import add_data_dir, settings_of
+
+
+def register(subparsers: argparse._SubParsersAction) -> None:
+    backup = subparsers.add_parser("backup", help="copy the whole installation into one file")
+    backup.add_argument("--out", required=True, type=Path, metavar="FILE", help="file to write")
+    add_data_dir(backup)
+    backup.set_defaults(run=run_backup)
+    restore = subparsers.add_parser("restore", help="fill an empty installation from a backup")
+    restore.add_argument("backup", type=Path, metavar="FILE", help="made by 'coxian backup'")
+    add_data_dir(restore)
+    restore.set_defaults(run=run_restore)
+
+
+def run_backup(arguments: argparse.Namespace) -> None:
+    from coxian_app.service import backups
+    from coxian_app.service.people import OPERATOR
+    from coxian_app.store import database
+
+    settings = settings_of(arguments)
+    database.connect_to_existing(settings)
+    with output_file(
+        arguments.out, inputs=settings.data_dir.glob(f"{database.FILE_NAME}*")
+    ) as draft:
+        backups.back_up(OPERATOR, draft)
+    print(f"Wrote {arguments.out}. It holds patient data and is not encrypted.")
+
+
+def run_restore(arguments: argparse.Namespace) -> None:
+    from coxian_app.service import backups
+    from coxian_app.service.people import OPERATOR
+    from coxian_app.store import database
+
+    database.connect(settings_of(arguments))
+    backups.restore(OPERATOR, arguments.backup)
+    print("Restored. Repeat any erasure that was made after this backup.")

@@ -1,0 +1,27 @@
+"""Backing up and restoring a whole installation. Only the command line offers these."""
+
+from pathlib import Path
+
+from coxian_app.service.access import Account, Denied, record
+from coxian_app.service.people import OPERATOR
+from coxian_app.store import backup
+from coxian_app.store.database import transaction
+
+
+def back_up(account: Account, path: Path) -> None:
+    _require_operator(account)
+    with transaction() as db:
+        record(db, account, "exported backup")
+    backup.write(path)
+
+
+def restore(account: Account, path: Path) -> None:
+    _require_operator(account)
+    backup.restore(path)
+    with transaction() as db:
+        record(db, account, "restored backup", detail=path.name)
+
+
+def _require_operator(account: Account) -> None:
+    if account is not OPERATOR:
+        raise Denied("Backups are made on the server, with 'coxian backup'.")

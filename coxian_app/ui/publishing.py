@@ -1,0 +1,97 @@
+"""The card on which an analyst publishes a model to clinicians, or rolls one back."""
+
+from collections.abc import Sequence
+
+from dash import Input, Output, State, callback, dcc, html, no_update
+from dash.development.base_component import Component
+
+from coxian_app.formatting import moment
+from coxian_app.service import publishing
+from coxian_app.service.publishing import Publication
+from coxian_app.ui.components import Content, badge, card, error_notice, page, success_notice
+from coxian_app.ui.confirming import confirm_button
+from coxian_app.ui.links import link
+from coxian_app.ui.tables import table
+from coxian_app.web.identity import current_account
+from coxian_core.errors import InputError
+
+BODY = "publishing-body"
+SUBJECT = "publishing-subject"
+PUBLISH = "publishing-publish"
+ROLL_BACK = "publishing-roll-back"
+
+
+def publishing_card(cohort_id: str, fit_id: str | None = None) -> Component:
+    """What clinicians see of this cohort. With a fit, it offers to publish that fit."""
+    return card(html.Div(_body(cohort_id, fit_id), id=BODY), title="What clinicians see")
+
+
+@callback(
+    Output(BODY, "children"),
+    Input(PUBLISH, "n_clicks", allow_optional=True),
+    Input(ROLL_BACK, "n_clicks", allow_optional=True),
+    State(SUBJECT, "data"),
+    prevent_initial_call=True,
+)
+def publish_or_roll_back(publish: int | None, roll_back: int | None, subject: dict) -> Content:
+    account, cohort_id, fit_id = current_account(), subject["cohort_id"], subject["fit_id"]
+    try:
+        if publish:
+            version = publishing.publish(account, fit_id).version
+            notice = success_notice(f"Published as version {version}.")
+        elif roll_back:
+            publishing.roll_back(account, cohort_id, subject["version"])
+            notice = success_notice(f"Version {subject['version']} is rolled back.")
+        else:
+            return no_update
+    except InputError as error:
+        notice = error_notice(str(error))
+    return _body(cohort_id, fit_id, notice)
+
+
+def _body(cohort_id: str, fit_id: str | None, notice: Content = None) -> Component:
+    history = publishing.history(current_account(), cohort_id)
+    current, before, *_ = [*(each for each in history if not each.rolled_back_at), None, None]
+    subject = {"cohort_id": cohort_id, "fit_id": fit_id, "version": current and current.version}
+    buttons = []
+    if fit_id and not (current and current.fit_id == fit_id):
+        question = "Clinicians will see this model's forecasts and cautions at once."
+        buttons.append(confirm_button("Publish this model", question, "Publish", PUBLISH))
+    if current:
+        instead = f"version {before.version}" if before else "no forecasts for this cohort"
+        question = f"Clinicians will see {instead} at once."
+        label = f"Roll back version {current.version}"
+        buttons.append(confirm_button(label, question, "Roll back", ROLL_BACK, variant="default"))
+    return page(
+        notice,
+        html.P(_sentence(current, fit_id)),
+        html.Div(buttons, className="actions") if buttons else None,
+        _history(history, current) if history else None,
+        dcc.Store(id=SUBJECT, data=subject),
+    )
+
+
+def _sentence(current: Publication | None, fit_id: str | None) -> str:
+    if current is None:
+        advice = "" if fit_id else " Open a fit to publish it."
+        return f"No model is published, so clinicians see no forecasts for this cohort.{advice}"
+    which = "this model" if current.fit_id == fit_id else f"'{current.fit_name}'"
+    return f"Clinicians see {which}, as version {current.version}."
+
+
+def _history(history: Sequence[Publication], current: Publication | None) -> Component:
+    def state(each: Publication) -> Content:
+        if each.rolled_back_at:
+            return f"Rolled back by {each.rolled_back_by}, {moment(each.rolled_back_at)}"
+        return badge("In use", "success") if each is current else "Replaced"
+
+    rows = [
+        [
+            str(each.version),
+            link(each.fit_name, f"/fits/{each.fit_id}"),
+            f"{each.published_by}, {moment(each.published_at)}",
+            state(each),
+        ]
+        for each in history
+    ]
+    return table(["Version", "Model", "Published by", "State"], rows)
