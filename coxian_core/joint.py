@@ -64,6 +64,7 @@ class JointProblem:
         point, placing = start, quadrature.unplaced(len(self.spells))
         placing = self.evaluate(point, placing)[2]
         for _ in range(2):  # the nodes stay still during a climb, so that its gradient is exact
+            self.survival.pulse()
             survival, marker = self.split(point)
             point = np.append(self.survival.in_order(survival), marker)
             placing = self.evaluate(point, placing)[2]

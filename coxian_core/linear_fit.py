@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from coxian_core.joint import JointOptimum, JointProblem
 from coxian_core.linear_model import History, LinearModel
 from coxian_core.links import Link
 from coxian_core.mixed import MarkerModel, Posterior
+from coxian_core.optimiser import Objective
 from coxian_core.scope import Scope
 from coxian_core.spec import ModelSpec, Progress
 from coxian_core.stage1 import fit_products
@@ -34,7 +36,9 @@ PUBLISHED_NOTE = (
 class Analysis:
     """Stage 1, and the survival problem that it sets, for a cohort as `eligible` leaves it."""
 
-    def __init__(self, cohort: Cohort, spec: ModelSpec) -> None:
+    def __init__(
+        self, cohort: Cohort, spec: ModelSpec, pulse: Callable[[], None] = lambda: None
+    ) -> None:
         self.spec, self.size = spec, (len(cohort), int(cohort.event.sum()))
         self.design = Design.learn(cohort, spec)
         self.link = Link.of(spec, self.design)
@@ -52,7 +56,7 @@ class Analysis:
         )
         level, drift = self.link.selector @ features
         self.survival = stage2.SurvivalProblem(
-            stage2.Spells.of(cohort), level, drift, published=spec.link == "published"
+            stage2.Spells.of(cohort), level, drift, spec.link == "published", pulse
         )
         self.joint = JointProblem(self.history, self.link, self.markers, self.survival)
 
@@ -94,7 +98,11 @@ class Analysis:
         return replace(candidate, marker_log_likelihoods=each), best
 
     def _candidate(
-        self, point: np.ndarray, objective: Any, natural: Any, found: stage2.Search
+        self,
+        point: np.ndarray,
+        objective: Objective,
+        natural: Callable[[np.ndarray], np.ndarray],
+        found: stage2.Search,
     ) -> Candidate:
         survival_point = found.optima[0].point
         return candidate_at(
@@ -117,8 +125,16 @@ class Analysis:
 
 def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> LinearModel:
     """Of a cohort as `eligible` leaves it."""
-    progress(0.0, "Fitting the mixed model")
-    analysis, generator = Analysis(cohort, spec), np.random.default_rng(spec.seed)
+    latest = (0.0, "Fitting the mixed model")
+
+    def report(share: float, step: str) -> None:
+        nonlocal latest
+        latest = share, step
+        progress(share, step)
+
+    report(*latest)
+    analysis = Analysis(cohort, spec, pulse=lambda: report(*latest))
+    generator = np.random.default_rng(spec.seed)
     found: stage2.Search | None = None
     smaller: JointOptimum | None = None
 
@@ -131,7 +147,7 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> LinearModel:
         return candidate
 
     candidates, phases = grow_phases(
-        fit_next, spec, analysis.size[1], analysis.survival.coefficient_count, progress
+        fit_next, spec, analysis.size[1], analysis.survival.coefficient_count, report
     )
     notes = analysis.markers.cautions + (PUBLISHED_NOTE,) * (spec.link == "published")
     if not analysis.markers.converged:
@@ -153,7 +169,7 @@ def refit(model: LinearModel, cohort: Cohort, seed: int) -> dict[str, Any]:
     points = [survival.with_rates(start, rates.clip(1e-3 * rates.min(where=rates > 0, initial=1)))]
     count = REFIT_STARTS * (model.phases - 1)
     points += stage2.random_points(survival, start, model.phases, count, generator)
-    found = stage2.best_of(survival, points, generator, at_least=points[0])
+    found = stage2.best_of(survival, points, at_least=points[0])
     if model.spec.method == "two-stage":
         candidate = analysis.two_stage_candidate(found)
     else:

@@ -1,30 +1,81 @@
-"""Independent fits on every core. The kernels release the GIL, so threads are enough."""
+"""Independent fits on every core."""
 
+import multiprocessing
 import os
+import signal
+import sys
+import threading
+import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import wait
+from typing import Any, TypeVar
+
+import loky
 
 from coxian_core.spec import Progress
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_work: Callable[[Any], Any]  # set in each worker process
+
 
 def on_all_cores(
     work: Callable[[Task], Result], tasks: Sequence[Task], progress: Progress, what: str
 ) -> list[Result]:
-    """Results in the order of `tasks`. An error, or a cancel from `progress`, drops the rest."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    # A few long tasks run all at once, or cores would idle while the last one finishes.
-    pool = ThreadPoolExecutor(len(tasks) if cores > 1 and 0 < len(tasks) <= 3 * cores else cores)
-    try:
-        results = []
-        for result in pool.map(work, tasks):
-            results.append(result)
+    """Results in the order of `tasks`. An error, or a cancel from `progress`, stops the rest.
+
+    `work` runs in other processes, so it must act only through what it returns.
+    """
+    results: list[Result] = []
+    reported = 0.0
+
+    def report() -> None:
+        nonlocal reported
+        if len(results) == len(tasks) or time.monotonic() - reported > 0.4:
+            reported = time.monotonic()
             progress(len(results) / len(tasks), f"{what} {len(results):,} of {len(tasks):,}")
+
+    cores = loky.cpu_count()
+    if min(cores, len(tasks)) < 2 or multiprocessing.parent_process():
+        for task in tasks:
+            results.append(work(task))
+            report()
+        return results
+
+    # A fork starts at once, but another thread could be holding a lock that the copy never frees.
+    alone = sys.platform == "linux" and threading.active_count() == 1
+    # With few tasks, extra workers share out the remainder, or cores would idle at the end.
+    spare = len(tasks) % cores if len(tasks) < 4 * cores else 0
+    pool = loky.ProcessPoolExecutor(
+        min(len(tasks), cores + spare),
+        context=multiprocessing.get_context("fork") if alone else None,
+        initializer=_start_worker,
+        initargs=(work, os.getpid()),
+    )
+    try:
+        for future in [pool.submit(_run, task) for task in tasks]:
+            while wait([future], timeout=0.5).not_done:
+                report()
+            results.append(future.result())
+            report()
         return results
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(kill_workers=len(results) < len(tasks))
+
+
+def _start_worker(work: Callable[[Any], Any], parent: int) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+
+    def leave_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+
+
+def _run(task: Any) -> Any:
+    return _work(task)

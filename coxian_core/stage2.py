@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ from coxian_core.optimiser import to_rates, to_roots
 from coxian_core.orders import canonical
 
 AGREEMENT = 0.01  # starts this close in log-likelihood found the same optimum
-SEARCHED_SPELLS = 3000  # a larger cohort is searched on a sample, and finished whole
+SEARCHED_SPELLS = 3000  # a larger cohort's random starts are first narrowed down on a sample
 ROUGH, FINE = 2, 6  # fineness of the table while searching and while finishing
 
 
@@ -62,10 +63,18 @@ class SurvivalProblem:
     """
 
     def __init__(
-        self, spells: Spells, level: np.ndarray, drift: np.ndarray, published: bool = False
+        self,
+        spells: Spells,
+        level: np.ndarray,
+        drift: np.ndarray,
+        published: bool = False,
+        pulse: Callable[[], None] = lambda: None,
     ) -> None:
-        """a = coefficients @ level and c = coefficients @ drift; both are (k, patients)."""
-        self.spells, self.published = spells, published
+        """a = coefficients @ level and c = coefficients @ drift; both are (k, patients).
+
+        `pulse` is called before each climb, and may raise to cancel a long search.
+        """
+        self.spells, self.published, self.pulse = spells, published, pulse
         self.events = int(spells.died.sum())
         self.time_scale = float(spells.times[spells.signs > 0].mean())
         self.centres = level.mean(axis=1)
@@ -133,6 +142,7 @@ class SurvivalProblem:
     def climb(
         self, start: np.ndarray, rows: np.ndarray, fineness: int, tolerance: float
     ) -> Optimum:
+        self.pulse()
         inverse = np.eye(len(start)) * (2.0 / max(1.0, rows[:, kernels.DIED].sum()))
         value, point = kernels.climb(
             start.copy(), inverse, rows, self.published, fineness, tolerance, 1500
@@ -164,14 +174,19 @@ def search(
 
     best = smaller.optima[0].point
     clocks = problem.event_clocks(best)
-    points = [
+    phases = problem.baseline(best).phases + 1
+    scattered = random_points(problem, best, phases, 12 * phases, generator)
+    large = len(problem.rows) > SEARCHED_SPELLS
+    if large:
+        sample = _sample(problem, generator)
+        scouts = distinct([problem.climb(point, sample, ROUGH, 1e-3) for point in scattered])
+        scattered = [found.point for found in scouts[:5]]
+    warm = [
         problem.with_rates(optimum.point, rates)
-        for optimum in smaller.optima[:2]
+        for optimum in smaller.optima[: 1 if large else 2]
         for rates in starts.grown(problem.baseline(optimum.point), clocks)
     ]
-    phases = problem.baseline(best).phases + 1
-    points += random_points(problem, best, phases, 12 * phases, generator)
-    return best_of(problem, points, generator, at_least=extended(problem, best))
+    return best_of(problem, warm + scattered, at_least=extended(problem, best))
 
 
 def extended(problem: SurvivalProblem, point: np.ndarray) -> np.ndarray:
@@ -192,34 +207,17 @@ def random_points(
     return [problem.with_rates(near, row) for row in rates]
 
 
-def best_of(
-    problem: SurvivalProblem,
-    points: list[np.ndarray],
-    generator: np.random.Generator,
-    at_least: np.ndarray,
-) -> Search:
+def best_of(problem: SurvivalProblem, points: list[np.ndarray], at_least: np.ndarray) -> Search:
     """Climb from every point roughly, then finish the best. The result is as good as `at_least`."""
-    rows = problem.rows
-    if len(rows) > SEARCHED_SPELLS:
-        rows = _sample(problem, generator)
-    climbs = [problem.climb(point, rows, ROUGH, 1e-4) for point in points]
+    climbs = [problem.climb(point, problem.rows, ROUGH, 1e-4) for point in points]
     leaders = distinct(climbs)[:5]
-    if rows is not problem.rows:
-        whole = [problem.climb(found.point, problem.rows, ROUGH, 1e-3) for found in leaders]
-    else:
-        whole = leaders
-    top = max(found.log_likelihood for found in whole)
-    finished = [
-        problem.finish(found.point) if found.log_likelihood > top - 0.1 else found
-        for found in whole
-    ]
-    winner = int(np.argmax([found.log_likelihood for found in finished]))
-    agreed = sum(
-        abs(found.log_likelihood - leaders[winner].log_likelihood) < AGREEMENT for found in climbs
-    )
-    if finished[winner].log_likelihood < -problem.objective(at_least)[0]:
-        finished.append(problem.finish(at_least))
-    return Search(distinct(finished), len(points), agreed)
+    close = leaders[0].log_likelihood - 0.1
+    optima = [problem.finish(o.point) if o.log_likelihood > close else o for o in leaders]
+    best = max(found.log_likelihood for found in optima)
+    if best < -problem.objective(at_least)[0]:
+        optima.append(problem.finish(at_least))
+    agreed = sum(found.log_likelihood > best - AGREEMENT for found in climbs)
+    return Search(distinct(optima), len(points), max(1, agreed))
 
 
 def distinct(optima: list[Optimum]) -> list[Optimum]:
