@@ -1,0 +1,203 @@
+"""The options that say how to read a cohort's files, shared by every command that reads them."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from coxian_app.formatting import plural
+from coxian_app.importing import names
+from coxian_app.importing.mapping import FIRST_RESULT, Mapping
+from coxian_app.importing.rules import RULES
+from coxian_core.errors import InputError
+from coxian_core.spec import DAYS_IN
+
+if TYPE_CHECKING:
+    from coxian_app.importing.assemble import Imported
+    from coxian_core.cohort import Cohort
+
+_COLUMNS = {
+    "id": "the patient's id",
+    "time": "the time or date of each result",
+    "follow_up": "the time or date of the event or of last contact",
+    "status": "how follow-up ended",
+    "event_time": "the time or date of the event, empty if none (in place of --status)",
+    "start": f"the date that is time zero, or '{FIRST_RESULT}' (needed with dates)",
+    "entry": "the time or date of coming under observation, if later than zero",
+    "transplant_time": "the time or date of transplant, empty if none",
+    "test": "in a lab extract, the test's name; --marker then names tests",
+    "value": "in a lab extract, the test's value",
+    "unit": "in a lab extract, the test's unit",
+    "patients_id": "the id in the patients table, if it has another name there",
+}
+_COLUMN_LISTS = {
+    "marker": "a repeated measurement",
+    "log": "a marker to model on the log scale",
+    "covariate": "a covariate of the markers",
+    "risk_covariate": "a covariate of the risk, taken at the first result",
+    "category": "a covariate whose numbers are codes for categories",
+}
+_STATUS_VALUES = {
+    "event": "a status that means the event; every other is censored",
+    "transplant": "a status that means follow-up ended in a transplant",
+    "censored": "a status that means censored; any status not named is then refused",
+}
+
+
+def add_data_options(parser: argparse.ArgumentParser) -> None:
+    """RESULTS and all that describes it, for a command that fits."""
+    add_file_options(parser)
+    group = parser.add_argument_group("meaning of the columns")
+    group.add_argument(
+        "--mapping",
+        metavar="FILE",
+        help="a mapping saved from the dashboard, or a model.json; other options override it",
+    )
+    for name, meaning in _COLUMNS.items():
+        group.add_argument(_option(name), metavar="COL", help=meaning)
+    for name, meaning in _COLUMN_LISTS.items():
+        _add_repeatable(group, _option(name), "COL", meaning)
+    group.add_argument(
+        "--time-unit",
+        choices=DAYS_IN,
+        help="of numeric times and every output (default: as the time's name says, or years)",
+    )
+    _add_repeatable(group, "--unit-of", "COL=UNIT", "a marker's unit, or a time column's own unit")
+    group.add_argument("--event-name", metavar="TEXT", help="in sentences (default: death)")
+
+
+def add_file_options(parser: argparse.ArgumentParser) -> None:
+    """RESULTS, for a command that reads it with a model's mapping. Add the model's first."""
+    parser.add_argument("results", metavar="RESULTS", help="a table with a row for each result")
+    group = parser.add_argument_group("files")
+    group.add_argument("--patients", metavar="FILE", help="a table with a row for each patient")
+    group.add_argument("--sheet", metavar="NAME", help="the workbook's sheet of results")
+    group.add_argument("--patients-sheet", metavar="NAME", help="the workbook's sheet of patients")
+    group.add_argument("--problem-rows", metavar="FILE", help="write each finding's rows as CSV")
+    group = parser.add_argument_group("status values")
+    for name, meaning in _STATUS_VALUES.items():
+        _add_repeatable(group, _option(name), "VALUE", meaning)
+    group = parser.add_argument_group("rules for doubtful data")
+    for name, rule in RULES.items():
+        default = f" (default: {rule.default})" if rule.default else ""
+        group.add_argument(
+            rule.option, dest=f"rule_{name}", choices=rule.choices, help=rule.subject + default
+        )
+
+
+def load_cohort(args: argparse.Namespace) -> tuple[Cohort, Mapping]:
+    """For `add_data_options`. The mapping holds just the markers and covariates asked for."""
+    return _load(args, mapping_from(args), scoring=False)
+
+
+def load_with_mapping(
+    args: argparse.Namespace, mapping: Mapping, *, scoring: bool
+) -> tuple[Cohort, Mapping]:
+    """For `add_file_options`. With `scoring`, outcomes are used if present but not needed."""
+    return _load(args, _with_file_options(mapping, args), scoring)
+
+
+def mapping_from(args: argparse.Namespace) -> Mapping:
+    saved = read_mapping(args.mapping).to_dict() if args.mapping else {}
+    given: dict[str, Any] = {
+        name: getattr(args, name)
+        for name in (*_COLUMNS, "time_unit", "event_name")
+        if getattr(args, name) is not None
+    }
+    if args.marker:
+        given |= {"markers": args.marker, "log_markers": args.log}
+    elif args.log:
+        given["log_markers"] = args.log
+    fields = saved | given | {"covariates": [*args.covariate, *args.risk_covariate]}
+    needed = ["id", "time", "markers", "follow_up"] + ["status"] * (not fields.get("event_time"))
+    absent = [_option(name.replace("markers", "marker")) for name in needed if not fields.get(name)]
+    if "status" in needed and not (args.event or fields.get("event_values")):
+        absent.append("--event")
+    if absent:
+        raise InputError(f"Give {', '.join(absent)}, or a saved mapping (--mapping FILE).")
+    if "time_unit" not in fields and (named := names.time_unit_in(fields["time"])) in DAYS_IN:
+        fields["time_unit"] = named
+    mapping = Mapping(**fields)
+    for name in args.category:
+        if name not in mapping.covariates:
+            raise InputError(f"--category {name} is not a covariate. Add --covariate {name}.")
+        mapping.kinds[name] = "category"
+    for pair in args.unit_of:
+        name, _, unit = pair.rpartition("=")
+        if name not in (*mapping.markers, *mapping.time_columns):
+            raise InputError(f"--unit-of {pair}: write COL=UNIT, with a marker or a time column.")
+        (mapping.marker_units if name in mapping.markers else mapping.column_units)[name] = unit
+    return _with_file_options(mapping, args)
+
+
+def read_mapping(path: str | Path) -> Mapping:
+    """From a mapping's own file, or from the model.json that carries one."""
+    try:
+        saved = json.loads(Path(path).read_bytes())
+    except ValueError as error:
+        raise InputError(f"'{path}' is not a saved mapping. Download it again.") from error
+    return Mapping.from_dict(saved.get("mapping", saved) if isinstance(saved, dict) else saved)
+
+
+def _with_file_options(mapping: Mapping, args: argparse.Namespace) -> Mapping:
+    rules = {name: choice for name in RULES if (choice := getattr(args, f"rule_{name}"))}
+    changes: dict[str, Any] = {"censored_values": None} if args.event else {}
+    for name in _STATUS_VALUES:
+        if values := getattr(args, name):
+            changes[f"{name}_values"] = values
+    return replace(
+        mapping,
+        sheet=args.sheet or mapping.sheet,
+        patients_sheet=args.patients_sheet or mapping.patients_sheet,
+        rules=mapping.rules | rules,
+        **changes,
+    )
+
+
+def _load(args: argparse.Namespace, mapping: Mapping, scoring: bool) -> tuple[Cohort, Mapping]:
+    from coxian_app.importing.assemble import check
+
+    imported = check(args.results, mapping, args.patients, scoring=scoring)
+    if args.problem_rows:
+        from coxian_app.cli.output import output_file
+        from coxian_app.importing.problems import problem_rows
+        from coxian_app.spreadsheet import to_csv
+
+        with output_file(args.problem_rows, [args.results, args.patients]) as draft:
+            draft.write_bytes(to_csv(problem_rows(imported.findings)))
+    cohort = imported.cohort
+    print(*_account(imported), sep="\n", file=sys.stderr)
+    return cohort, imported.mapping
+
+
+def _account(imported: Imported) -> list[str]:
+    """What was read, left out and found."""
+    lines = []
+    for step in imported.flow:
+        counts = [plural(step.rows, "row")]
+        if step.patients:
+            counts += [plural(step.patients, "patient"), plural(step.events, "event")]
+        whole = step is imported.flow[0] or step is imported.flow[-1]
+        label = step.label if whole else f"  left out, {step.label.lower()}"
+        lines.append(f"{label}: {', '.join(counts)}")
+    if imported.statuses:
+        meanings = [
+            f"'{names.shortened(each.value)}' = {each.meaning} ({plural(each.patients, 'patient')})"
+            for each in imported.statuses[:20]
+        ]
+        lines.append(f"Status: {', '.join(meanings)}")
+    return lines + [f"{each.level.capitalize()}: {each.message()}" for each in imported.findings]
+
+
+def _add_repeatable(group: argparse._ArgumentGroup, option: str, value: str, meaning: str) -> None:
+    group.add_argument(
+        option, metavar=value, action="append", default=[], help=f"{meaning} (repeatable)"
+    )
+
+
+def _option(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,101 @@
+"""Covariates: a number or a category, for each patient or for each result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from coxian_app.importing import names, numbers
+from coxian_app.importing.files import Files
+from coxian_app.importing.findings import Column
+from coxian_app.importing.results import in_order, number_visits
+from coxian_app.importing.table import factorize, spread
+from coxian_core.cohort import Column as Values
+
+MOST_LEVELS = 50  # more are names or notes, and must not be written into a mapping
+
+
+@dataclass(frozen=True, eq=False)
+class Covariate:
+    name: str
+    column: Column
+    values: np.ndarray  # for each patient or each results row; a category's position in `levels`
+    levels: list[str] | None
+    per_patient: bool
+
+    def take(self, chosen: np.ndarray) -> Values:
+        values = self.values[chosen]
+        if self.levels is None:
+            return values
+        codes = np.nan_to_num(values, nan=-1).astype(np.int32)
+        used = np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:] > 0
+        return pd.Categorical.from_codes(
+            spread(np.cumsum(used) - 1, codes, np.int32(-1)),
+            [level for level, present in zip(self.levels, used, strict=True) if present],
+        )
+
+
+def read_covariate(files: Files, name: str, times: np.ndarray) -> Covariate:
+    """`times` are those of the results table's rows."""
+    mapping, patients = files.mapping, files.patients
+    as_test = bool(mapping.test and not files.find(name) and files.test_rows(name).any())
+    if as_test:
+        column = files.test_values(name, files.test_rows(name))
+    else:
+        changing = [files.results] if mapping.scopes.get(name) == "result" else []
+        column = files.find(name, changing) or files.require(name, "that covariate")
+    table, levels = column.table, None
+    if name not in mapping.kinds:
+        mapping.kinds[name] = "number" if numbers.mostly_figures(column.cells) else "category"
+    if mapping.kinds[name] == "category":
+        values, levels = _categories(files, name, column)
+    else:
+        values = files.measurements(name, column)
+    low, high = (patients.extreme(pick, table, values) for pick in (np.fmin, np.fmax))
+    changes = low < high
+    if name not in mapping.scopes:
+        per_result = table is files.results and (as_test or changes.any())
+        mapping.scopes[name] = "result" if per_result else "patient"
+    owner = patients.owners[files.results]
+    if table is files.results and mapping.scopes[name] == "result":
+        if levels is None:
+            files.settle_tenfold(name, column, values)
+        if as_test:
+            values = _shared_by_visit(values, owner, times)
+        return Covariate(name, column, values, levels, per_patient=False)
+    if changes.any():
+        summary = f"'{name}' should have one value for each patient, but changes on {{rows}}: the "
+        summary += "earliest is used."
+        files.flag("changing_covariate", column, patients.rows_of(table, changes), summary)
+        when = times if table is files.results else np.arange(len(table), dtype=float)
+        when = np.where(np.isnan(values), np.nan, np.nan_to_num(when, nan=-1))
+        first = spread(patients.extreme(np.fmin, table, when), patients.owners[table], np.nan)
+        low = patients.extreme(np.fmin, table, np.where(when == first, values, np.nan))
+    if mapping.scopes[name] == "result":
+        return Covariate(name, column, spread(low, owner, np.nan), levels, per_patient=False)
+    return Covariate(name, column, low, levels, per_patient=True)
+
+
+def _categories(files: Files, name: str, column: Column) -> tuple[np.ndarray, list[str]]:
+    """Spellings that differ only in letter case are one level: the saved or the commonest."""
+    codes, written = factorize(column.cells)
+    spellings = [names.level(text) for text in written.to_pylist()]
+    counts = np.bincount(codes[codes >= 0], minlength=len(spellings))
+    ranked = [spelling for _, spelling in sorted(zip(counts, spellings, strict=True))]
+    chosen = {each.casefold(): each for each in (*ranked, *files.mapping.levels.get(name, ()))}
+    levels = sorted(chosen.values())
+    if len(levels) <= MOST_LEVELS:
+        files.mapping.levels[name] = levels
+    position = {level.casefold(): i for i, level in enumerate(levels)}
+    return spread([position[each.casefold()] for each in spellings], codes, np.nan), levels
+
+
+def _shared_by_visit(values: np.ndarray, owner: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """A test that serves as a covariate applies to every row of the same patient and time."""
+    order = in_order(owner, times, ~np.isnan(times))
+    visit = number_visits(owner, times, order)
+    of_visit = np.full(len(order), np.nan)
+    np.fmax.at(of_visit, visit, values[order])
+    shared = np.full(len(values), np.nan)
+    shared[order] = of_visit[visit]
+    return shared

@@ -1,0 +1,161 @@
+"""What each column and status value means, and the rules that the analyst has chosen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any
+
+from coxian_app.importing.names import DAYS_PER, code, key, listed, split_unit
+from coxian_app.importing.rules import RULES
+from coxian_core.errors import InputError
+from coxian_core.spec import DAYS_IN
+
+FIRST_RESULT = "first-result"
+"""As `Mapping.start`: each patient's clock starts on the date of their first row."""
+
+_PLAIN_TYPES = {"str": str, "str | None": str | None}
+
+
+@dataclass(frozen=True)
+class Mapping:
+    """How to read a cohort's files. Holds nothing about any one patient.
+
+    Names match headers in any letter case or spacing, with or without a unit in brackets. The
+    cohort's markers and covariates take the names given here.
+    """
+
+    id: str
+    time: str  # of each result: elapsed, or a date
+    markers: tuple[str, ...]  # columns, or values of the `test` column
+    follow_up: str | None = None  # time or date of the event or of last contact
+    status: str | None = None
+    event_values: tuple[str, ...] = ()
+    transplant_values: tuple[str, ...] = ()
+    censored_values: tuple[str, ...] | None = None  # None: every other value
+    event_time: str | None = None  # time or date of the event, empty for those without one
+    start: str | None = None  # the date that is time zero, or FIRST_RESULT
+    entry: str | None = None
+    transplant_time: str | None = None
+    covariates: tuple[str, ...] = ()
+    # A lab extract has a row for each test, with its name, value and perhaps unit.
+    test: str | None = None
+    value: str | None = None
+    unit: str | None = None
+    patients_id: str | None = None  # if the patients table names its id column differently
+    sheet: str | None = None
+    patients_sheet: str | None = None
+    time_unit: str = "years"  # of the cohort, and of elapsed times unless `column_units` says
+    column_units: dict[str, str] = field(default_factory=dict)
+    marker_units: dict[str, str] = field(default_factory=dict)
+    log_markers: tuple[str, ...] = ()
+    event_name: str = "death"
+    rules: dict[str, str] = field(default_factory=dict)  # see rules.RULES
+    # Settled by the first import, so that later rows cannot change how earlier ones are read.
+    kinds: dict[str, str] = field(default_factory=dict)  # covariate -> number | category
+    scopes: dict[str, str] = field(default_factory=dict)  # covariate -> patient | result
+    levels: dict[str, list[str]] = field(default_factory=dict)  # spellings of each category
+    bounds: dict[str, list[float]] = field(default_factory=dict)  # 999 outside is a placeholder
+    usual: dict[str, float] = field(default_factory=dict)  # size of a steady column; 0 if not
+
+    def __post_init__(self) -> None:
+        for entry in fields(self):
+            given, kind = getattr(self, entry.name), str(entry.type)
+            if kind.startswith("tuple") and given is not None:
+                names = [given] if isinstance(given, str | int) else given
+                object.__setattr__(self, entry.name, tuple(dict.fromkeys(map(str, names))))
+            elif kind.startswith("dict"):
+                object.__setattr__(self, entry.name, dict(given))
+            elif not isinstance(given, _PLAIN_TYPES.get(kind, object)):
+                raise InputError(f"The mapping's '{entry.name}' must be text.")
+        self._check_roles()
+        self._check_choices()
+
+    @property
+    def time_columns(self) -> list[str]:
+        start = None if self.start == FIRST_RESULT else self.start
+        roles = (self.time, start, self.follow_up, self.event_time, self.entry)
+        return [name for name in (*roles, self.transplant_time) if name]
+
+    @property
+    def columns(self) -> list[str]:
+        """Every name that may be a column of the files."""
+        others = (self.id, self.patients_id, self.status, self.test, self.value, self.unit)
+        return [*filter(None, others), *self.time_columns, *self.markers, *self.covariates]
+
+    def label(self, marker: str) -> str:
+        """A marker's name with its unit, for an axis."""
+        unit = self.marker_units.get(marker)
+        return f"{split_unit(marker)[0]} ({unit})" if unit else marker
+
+    def only(self, names: Iterable[str]) -> Mapping:
+        """With just these markers and covariates: a model's file need hold no others."""
+        used = set(names)
+        return replace(
+            self,
+            markers=tuple(name for name in self.markers if name in used),
+            log_markers=tuple(name for name in self.log_markers if name in used),
+            covariates=tuple(name for name in self.covariates if name in used),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, saved: Any) -> Mapping:
+        try:
+            return cls(**saved)
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InputError(f"This is not a saved mapping ({error}). Save it again.") from error
+
+    def _check_roles(self) -> None:
+        if not (self.id and self.time):
+            raise InputError("Choose the columns that hold the patient's id and the result's time.")
+        if not self.markers:
+            raise InputError("Choose at least one marker.")
+        if bool(self.test) != bool(self.value):
+            raise InputError("A lab extract needs both its test-name column and its value column.")
+        roles: dict[str, str] = {}
+        for role, names in (
+            ("the id", [self.id]),
+            ("the time of the result", [self.time]),
+            ("the follow-up time", [self.follow_up]),
+            ("the status", [self.status]),
+            ("a marker", self.markers),
+        ):
+            for name in filter(None, names):
+                if roles.setdefault(name, role) != role:
+                    raise InputError(
+                        f"Column '{name}' is both {roles[name]} and {role}. Give it one meaning."
+                    )
+        outcomes = {key(name) for name in (self.follow_up, self.status, self.event_time) if name}
+        for name in self.covariates:
+            if key(name) in outcomes:
+                raise InputError(
+                    f"Column '{name}' is part of the outcome, so it cannot be a covariate. "
+                    "Remove it from the covariates."
+                )
+        for name in self.log_markers:
+            if name not in self.markers:
+                raise InputError(f"'{name}' is not a marker. Only markers take the log scale.")
+
+    def _check_choices(self) -> None:
+        meanings = (self.event_values, self.transplant_values, self.censored_values or ())
+        codes = [each for values in meanings for each in {code(value) for value in values}]
+        if twice := {each for each in codes if codes.count(each) > 1}:
+            raise InputError(f"Status {listed(twice)} has two meanings. Give it one.")
+        _choose("time unit", [self.time_unit], DAYS_IN)
+        _choose("time unit", self.column_units.values(), DAYS_PER)
+        _choose("kind of covariate", self.kinds.values(), ("number", "category"))
+        _choose("scope of covariate", self.scopes.values(), ("patient", "result"))
+        _choose("rule", self.rules, RULES)
+        for name, choice in self.rules.items():
+            _choose(f"rule for {RULES[name].subject}:", [choice], RULES[name].choices)
+
+
+def _choose(what: str, given: Iterable[str], choices: Iterable[str]) -> None:
+    for choice in given:
+        if choice not in list(choices):
+            raise InputError(f"Unknown {what} '{choice}'. Choose from {', '.join(choices)}.")

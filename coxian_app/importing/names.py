@@ -1,0 +1,95 @@
+"""Comparing what people type: column names, units and codes."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from coxian_core.errors import InputError
+from coxian_core.spec import DAYS_IN
+
+DAYS_PER = {"hours": 1 / 24, "weeks": 7.0, **DAYS_IN}
+"""Units that a column of elapsed times may be in."""
+
+MISSING_WORDS = ("", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", ".", "<NA>")
+
+_UNIT = re.compile(r"(.+?)\s*(?:[(\[]([^()\[\]]+)[)\]]|,\s*(\S+/\S+))")
+_TIME_WORDS = {
+    "hours": r"hours?|hrs?",
+    "days": r"(fu|study|visit)?days?|ady|\w\wdy",
+    "weeks": r"(fu)?(weeks?|wks?)",
+    "months": r"(fu)?months?|mos?|mths?",
+    "years": r"(fu)?(years?|yrs?)",
+}
+
+
+def plain(text: str) -> str:
+    """One spelling for text that looks the same: accents composed, spaces single."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+
+
+def key(name: str) -> str:
+    """A name without its letter case, spacing and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+def words(name: str) -> str:
+    """'followUp_days' -> 'follow up days'."""
+    return " ".join(re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", name)).casefold().strip()
+
+
+def split_unit(header: str) -> tuple[str, str]:
+    """'Hb (g/dL)' -> ('Hb', 'g/dL'); the unit is empty if the header names none."""
+    match = _UNIT.fullmatch(header)
+    return (match[1], (match[2] or match[3]).strip()) if match else (header, "")
+
+
+def time_unit_in(header: str) -> str | None:
+    """The unit of time that a header such as 'follow_up_months' names."""
+    for unit, pattern in _TIME_WORDS.items():
+        if re.search(rf"\b({pattern})\b", words(header)):
+            return unit
+    return None
+
+
+def level(text: str) -> str:
+    """A category's name: '2' and '2.0' are one."""
+    return re.sub(r"^([+-]?\d+)[.,]0+$", r"\1", plain(text))
+
+
+def code(text: str) -> str:
+    """A status value as it is compared: like `level`, and in any letter case."""
+    return level(text).casefold()
+
+
+def matches(name: str, headers: Sequence[str]) -> list[int]:
+    """Positions of the headers that fit the name most closely."""
+    for form in (plain, lambda text: plain(text).casefold(), key, _bare_key):
+        wanted = form(name)
+        if found := [i for i, header in enumerate(headers) if form(header) == wanted]:
+            return found
+    return []
+
+
+def not_found(name: str, what: str, place: str, known: Sequence[str], advice: str) -> InputError:
+    close = get_close_matches(name, known, n=1)
+    hint = f" Did you mean '{close[0]}'?" if close else ""
+    return InputError(
+        f"There is no {what} '{name}' in {place}.{hint} {advice} The {what}s are {listed(known)}."
+    )
+
+
+def listed(names: Iterable[str], most: int = 30) -> str:
+    quoted = [f"'{shortened(name)}'" for name in names]
+    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more
+
+
+def shortened(text: str) -> str:
+    """A cell made fit for a one-line message."""
+    text = "".join(c if c.isprintable() else " " for c in text[:61])
+    return text if len(text) <= 60 else text[:59] + "…"
+
+
+def _bare_key(name: str) -> str:
+    return key(split_unit(name)[0])

@@ -1,0 +1,110 @@
+"""Excel workbooks."""
+
+import datetime
+import re
+import zipfile
+import zlib
+from collections.abc import Sequence
+from itertools import chain, islice
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+
+from coxian_app.importing import limits, names
+from coxian_app.importing.reading.layout import HEAD_ROWS, Collector, find_header
+from coxian_app.importing.table import Source, Table
+from coxian_core.errors import InputError
+
+_BATCH_CELLS = 500_000
+_FAR_CELL = re.compile(rb'c r="([A-Z]{2,3})\d+"[^>]*(?<!/)>')  # filled, and beyond column Z
+_ROW = re.compile(rb'row r="(\d+)"')
+
+
+def read_workbook(source: Source, sheet: str | None, wanted: Sequence[str] | None) -> Table:
+    try:
+        if zipfile.is_zipfile(source.path):
+            _check_unpacked(source)
+        with source.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+            return _read(source.name, book, sheet, wanted)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, OSError, EOFError) as error:
+        raise InputError(
+            f"{source.name} is not a workbook that can be read: it may be damaged, a zip archive "
+            "or protected by a password. Save it again without one, or as CSV."
+        ) from error
+
+
+def _check_unpacked(source: Source) -> None:
+    """A small workbook can unpack to gigabytes, or span a vast rectangle with two cells."""
+    with zipfile.ZipFile(source.path) as archive:
+        parts = archive.infolist()
+        limits.check_unpacked_size(source.name, sum(part.file_size for part in parts))
+        for part in parts:
+            if "worksheets/" not in part.filename:
+                continue
+            rows, letters = 0, {b"A"}
+            with archive.open(part) as stream:
+                tail = b""
+                while block := stream.read(1 << 22):
+                    block = tail + block
+                    letters.update(_FAR_CELL.findall(block))
+                    rows = max(rows, *map(int, _ROW.findall(block)), 0)
+                    tail = block[-200:]
+            width = max(
+                sum((letter - 64) * 26**i for i, letter in enumerate(reversed(column)))
+                for column in letters
+            )
+            limits.check_shape(source.name, rows, width)
+            limits.refuse_above(
+                limits.MOST_SHEET_CELLS, rows * width, source.name, "cells in one sheet"
+            )
+
+
+def _read(
+    file: str, book: CalamineWorkbook, sheet: str | None, wanted: Sequence[str] | None
+) -> Table:
+    sheets = book.sheet_names
+    if sheet is not None:
+        if not (found := names.matches(sheet, sheets)):
+            raise names.not_found(sheet, "sheet", file, sheets, "Choose another.")
+        page = book.get_sheet_by_name(sheets[found[0]])
+    else:
+        page = _choose_sheet(file, book, wanted)
+    name = f"{file}, sheet '{page.name}'" if len(sheets) > 1 else file
+    if page.end is None:
+        raise InputError(f"{name} is empty. Choose another sheet, or export it again.")
+    limits.check_shape(name, page.height, page.width)
+    rows = ([_text(cell) for cell in row] for row in page.iter_rows())
+    head = list(islice(rows, HEAD_ROWS))
+    header = find_header(head, name)
+    collector = Collector(name, header, wanted)
+    body, done = chain(head[header.first_data :], rows), header.first_data
+    while batch := list(islice(body, _BATCH_CELLS // page.width)):
+        collector.add_rows(batch, range(done + 1, done + len(batch) + 1))
+        done += len(batch)
+    return collector.table(sheet=page.name, sheets=sheets, typed=True)
+
+
+def _choose_sheet(file: str, book: CalamineWorkbook, wanted: Sequence[str] | None) -> CalamineSheet:
+    """The one sheet that has most of the wanted columns; with none wanted, the longest."""
+    if len(book.sheet_names) == 1:
+        return book.get_sheet_by_index(0)
+
+    def score(sheet: str) -> int:
+        page = book.get_sheet_by_name(sheet)
+        if wanted is None or page.end is None:
+            return page.height
+        cells = [_text(cell) for row in islice(page.iter_rows(), 20) for cell in row]
+        return sum(bool(names.matches(name, cells)) for name in wanted)
+
+    scores = {sheet: score(sheet) for sheet in book.sheet_names}
+    best = [sheet for sheet in scores if scores[sheet] == max(scores.values())]
+    if not best or (len(best) > 1 and wanted is not None):
+        raise InputError(
+            f"{file} has the sheets {names.listed(scores)}. Choose one (--sheet NAME)."
+        )
+    return book.get_sheet_by_name(best[0])
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)

@@ -1,0 +1,193 @@
+"""A first guess at the mapping, from names and contents. The analyst confirms every part of it."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from coxian_app.importing import names
+from coxian_app.importing.mapping import FIRST_RESULT
+from coxian_app.importing.profile import ColumnProfile, Profile, Value
+from coxian_core.spec import DAYS_IN
+
+# Matched against a header's words, the surest pattern first.
+_DEATH = r"death|died|dead|deceased|dth"
+_PATTERNS = {
+    "test": [r"^(lb ?test|param)$", r"\b(test|analyte|assay|parameter|component|paramcd)\b"],
+    "value": [r"^(lb ?stresn|aval|valuenum)$", r"\b(value|result|lborres)\b"],
+    "unit": [r"\b(units?|uom|valueuom|lbstresu)\b"],
+    "status": [
+        r"^(status|cnsr|vital status|event|outcome)$",
+        rf"\b(status|outcome|{_DEATH}|failure|event|censor\w*|cens|alive|delta)\b",
+    ],
+    "transplant_time": [
+        r"\b(transplant\w*|tx)\b.*\b(time|date|day|month|year)|(date|time).*transp"
+    ],
+    "entry": [r"\b(entry|tstart|truncation)\b"],
+    "event_time": [rf"\b({_DEATH}|dod|dthdt|event|failure)\b"],
+    "follow_up": [
+        r"follow ?up|\bfu|last (contact|seen|known|alive|visit)|censor|\bsurv|lstalvdt|\bos\b",
+        r"\b(end|exit|stop|last|tte|aval|adt|years|stime)\b|^time$",
+    ],
+    "start": [r"start|baseline|index|enrol|random|diagnos|incept|trtsdt|entry|first|listing"],
+    "time": [
+        r"sampl|visit|obs|collect|specimen|result|lab|test|draw|measure|lbdtc|\bady\b",
+        r"time|date|day|week|month|year|\b(t|adt)\b",
+    ],
+}
+_MARKERS = (r"ha?emoglobin|^hb$|^hgb$|ha?ematocrit|bili|cd4|gfr|psa|meld|prothro", r"creat|albumin")
+_SKEWED = r"bili|psa|\bcrp\b|ferritin|bnp|troponin|\bafp\b|viral load"
+_NOT_COVARIATES = r"\b((sur|fore)?name|address|postcode|phone|dob|birth|notes?|comments?|id)\b"
+_CENSORED_WORDS = r"\b(alive|living|censor\w*|lost|no|not|n|false|none|withdr\w+|ongoing|active)\b"
+_EVENT_WORDS = rf"\b({_DEATH}|expired|fail\w*|event|yes|y|true|d)\b"
+_TRANSPLANT_WORDS = r"\b(transplant\w*|tx)\b"
+MOST_SUGGESTED_COVARIATES = 30
+
+
+def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]:
+    """Fields of a `Mapping`; those with no likely column are None."""
+    free = [c for c in results.columns if c.header != results.id and c.kind != "empty"]
+    own = list(free)
+    if patients:
+        listed = patients.column(results.id) or patients.column(patients.id)
+        free = [c for c in patients.columns if c is not listed and c.kind != "empty"] + free
+
+    def take(role: str, fits: Callable[[ColumnProfile], object]) -> ColumnProfile | None:
+        for pattern in _PATTERNS[role]:
+            for column in free:
+                if fits(column) and re.search(pattern, names.words(column.header)):
+                    free[:] = [other for other in free if other is not column]
+                    return column
+        return None
+
+    def of_result(column: ColumnProfile) -> bool:
+        return any(column is each for each in own)
+
+    def steady(column: ColumnProfile) -> bool:
+        return column.changes < 0.3 or not of_result(column)
+
+    def timed(column: ColumnProfile) -> bool:
+        return column.kind == "date" or (column.kind == "number" and column.distinct > 2)
+
+    found: dict[str, ColumnProfile | None] = {}
+    test = take("test", lambda c: of_result(c) and c.kind == "text" and c.values)
+    if test and (value := take("value", lambda c: of_result(c) and c.kind == "number")):
+        found |= {"test": test, "value": value, "unit": take("unit", of_result)}
+    found["time"] = take("time", lambda c: of_result(c) and timed(c) and not steady(c))
+    found["status"] = take("status", lambda c: c.kind != "date" and c.distinct <= 8 and steady(c))
+    found["transplant_time"] = take("transplant_time", lambda c: timed(c) and steady(c))
+    found["follow_up"] = take("follow_up", lambda c: timed(c) and steady(c))
+    found["event_time"] = take("event_time", lambda c: timed(c) and steady(c))
+    if not found["follow_up"]:
+        found["follow_up"], found["event_time"] = found["event_time"], None
+    found["time"] = found["time"] or take("time", lambda c: of_result(c) and timed(c))
+    found["status"] = found["status"] or take("status", lambda c: c.distinct <= 8)
+    dated = any(column and _is_date(column) for column in found.values())
+    if dated:
+        found["start"] = take("start", lambda c: _is_date(c) and steady(c))
+    found["entry"] = take("entry", lambda c: timed(c) and steady(c))
+
+    fields: dict[str, Any] = {role: column and column.header for role, column in found.items()}
+    if dated and not fields["start"]:
+        fields["start"] = FIRST_RESULT
+    if found.get("test") and test:
+        candidates = [value.text for value in test.values]
+    else:
+        measured = [c for c in free if of_result(c) and c.kind == "number"]
+        measured.sort(key=lambda c: (c.distinct <= 10, steady(c), c.missing > results.rows / 2))
+        candidates = [column.header for column in measured]
+    markers = _likeliest_marker(candidates)
+    covariates = [
+        column.header
+        for column in free
+        if column.header not in markers
+        and _is_covariate(column)
+        and not (found.get("test") and not steady(column))
+    ]
+    status = found["status"]
+    meanings = suggest_meanings(status.header, status.values) if status else {}
+    return fields | {
+        "id": results.id,
+        "patients_id": listed.header if patients and listed else None,
+        "sheet": results.sheet if len(results.sheets) > 1 else None,
+        "patients_sheet": patients.sheet if patients and len(patients.sheets) > 1 else None,
+        "markers": markers,
+        "log_markers": [name for name in markers if suggests_log(name)],
+        "covariates": list(dict.fromkeys(covariates))[:MOST_SUGGESTED_COVARIATES],
+        "event_name": _event_name(fields["status"] or fields["event_time"] or ""),
+        **_units([found[role] for role in ("time", "follow_up", "event_time", "entry")]),
+        **{
+            f"{meaning}_values": [value for value in meanings if meanings[value] == meaning]
+            for meaning in ("event", "transplant", "censored")
+        },
+    }
+
+
+def suggests_log(marker: str) -> bool:
+    words = names.words(marker)
+    return bool(re.search(_SKEWED, words)) and not re.search(r"log|\bln\b|sqrt", words)
+
+
+def suggest_meanings(header: str, values: Sequence[Value]) -> dict[str, str]:
+    """Each status value -> event, transplant or censored."""
+    codes = {names.code(value.text) for value in values}
+    words = names.words(header)
+    # CDISC's CNSR and columns called 'censored' or 'alive' say yes when there was no event.
+    inverted = bool(re.search(r"\b(cnsr|censored|alive)\b", words)) and not re.search(_DEATH, words)
+    if codes == {"0", "1", "2"} and not inverted:
+        by_code = {"1": "transplant", "2": "event"}  # as in the Mayo Clinic's data
+    else:
+        by_code = {"0" if inverted else "2" if codes == {"1", "2"} else "1": "event"}
+
+    def meaning(value: Value) -> str:
+        text = names.words(value.label or value.text)
+        if inverted and text in ("yes", "y", "true", "no", "n", "false"):
+            return "event" if text[0] in "nf" else "censored"
+        if re.search(_EVENT_WORDS, text) and not re.match(r"(no|not)\b", text):
+            return "event"
+        if re.search(_CENSORED_WORDS, text):
+            return "censored"
+        if re.search(_TRANSPLANT_WORDS, text):
+            return "transplant"
+        return by_code.get(names.code(value.text), "censored")
+
+    return {value.text: meaning(value) for value in values}
+
+
+def _is_date(column: ColumnProfile) -> bool:
+    serial = "date" in names.words(column.header) and 20_000 < (column.largest or 0) < 80_000
+    return column.kind == "date" or serial
+
+
+def _likeliest_marker(candidates: list[str]) -> list[str]:
+    for pattern in _MARKERS:
+        for name in candidates:
+            if re.search(pattern, names.words(names.split_unit(name)[0])):
+                return [name]
+    return candidates[:1]
+
+
+def _is_covariate(column: ColumnProfile) -> bool:
+    if column.distinct < 2 or re.search(_NOT_COVARIATES, names.words(column.header)):
+        return False
+    if re.search(rf"^column \d+$|rownames|redcap|status|{_DEATH}", names.words(column.header)):
+        return False
+    return not _is_date(column) and (column.kind == "number" or column.distinct <= 12)
+
+
+def _event_name(header: str) -> str:
+    words = names.words(header)
+    if "fail" in words or "graft" in words:
+        return "graft failure" if "graft" in words else "failure"
+    return "death"
+
+
+def _units(columns: list[ColumnProfile | None]) -> dict[str, Any]:
+    """The unit that the names give, or else one in which the longest time is a plausible span."""
+    elapsed = [column for column in columns if column and not _is_date(column)]
+    named = {c.header: unit for c in elapsed if (unit := names.time_unit_in(c.header))}
+    longest = max((column.largest or 0 for column in elapsed), default=0)
+    by_size = "days" if longest > 400 else "months" if longest > 20 else "years"
+    common = next(iter(named.values()), by_size)
+    unit = common if common in DAYS_IN else "days"
+    own = {column.header: named.get(column.header, common) for column in elapsed}
+    return {"time_unit": unit, "column_units": {k: v for k, v in own.items() if v != unit}}
