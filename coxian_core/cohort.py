@@ -37,6 +37,7 @@ class Cohort:
     patient_covariates: Mapping[str, Column] = field(default_factory=dict)  # (n,)
     result_covariates: Mapping[str, Column] = field(default_factory=dict)  # (r,) change over time
     time_unit: str = "years"
+    start_day: np.ndarray | None = None  # (n,) time zero in days since 1970, if dates were given
 
     @classmethod
     def from_arrays(
@@ -53,6 +54,7 @@ class Cohort:
         patient_covariates: Mapping[str, Column] | None = None,
         result_covariates: Mapping[str, Column] | None = None,
         time_unit: str = "years",
+        start_day: ArrayLike | None = None,
     ) -> Cohort:
         """Results may come in any order; `patient` gives each one's position in `ids`."""
         if time_unit not in DAYS_IN:
@@ -76,6 +78,7 @@ class Cohort:
             patient_covariates=dict(patient_covariates or {}),
             result_covariates={name: v[order] for name, v in (result_covariates or {}).items()},
             time_unit=time_unit,
+            start_day=None if start_day is None else per_patient(start_day),
         )
         cohort._check()
         return cohort
@@ -189,6 +192,7 @@ class Cohort:
             event=self.event[chosen],
             entry=self.entry[chosen],
             transplant_time=self.transplant_time[chosen],
+            start_day=None if self.start_day is None else self.start_day[chosen],
             patient_covariates={name: v[chosen] for name, v in self.patient_covariates.items()},
         )
 
