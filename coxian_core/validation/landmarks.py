@@ -1,0 +1,107 @@
+"""When forecasts are made, for whom, and what is known by then.
+
+Every cohort here is as `eligible` leaves it, so a transplant has become a censoring.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from coxian_core.cohort import Cohort
+from coxian_core.eligibility import eligible
+from coxian_core.errors import InputError
+from coxian_core.spec import ModelSpec
+from coxian_core.validation.metrics import FEWEST_IN_GROUP, Outcomes
+
+MOST_LANDMARKS = 12
+_ROUND_TIMES = {
+    "days": (1, 2, 3, 7, 14, 30, 60, 90, 180, 365, 730, 1095, 1825, 3650),
+    "months": (1, 2, 3, 6, 12, 24, 36, 60, 120),
+    "years": (0.25, 0.5, 1, 2, 3, 5, 10),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class RiskSet:
+    """The patients under observation at a landmark who have a result by then."""
+
+    landmark: float
+    patients: np.ndarray  # (m,) their positions in the cohort
+    outcomes: Outcomes
+
+    @classmethod
+    def of(cls, cohort: Cohort, landmark: float, horizon: float) -> RiskSet:
+        reached = landmark * (1 + 1e-12)  # the margin of `Cohort.up_to`
+        at_risk = np.flatnonzero((_joins(cohort) <= reached) & (cohort.follow_up > reached))
+        outcomes = Outcomes.of(cohort.follow_up[at_risk], cohort.event[at_risk], landmark, horizon)
+        return cls(landmark, at_risk, outcomes)
+
+    def take(self, keep: np.ndarray) -> RiskSet:
+        return RiskSet(self.landmark, self.patients[keep], self.outcomes.take(keep))
+
+    def known(self, cohort: Cohort) -> Cohort:
+        """These patients with no outcome and no later result, so that neither can leak."""
+        past = cohort.take(self.patients).up_to(self.landmark)
+        unknown, no = np.full(len(past), np.nan), np.zeros(len(past), bool)
+        return replace(past, follow_up=unknown, event=no, transplant_time=unknown)
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why forecasts cannot be scored here, if they cannot."""
+        if len(self.patients) < FEWEST_IN_GROUP:
+            return f"fewer than {FEWEST_IN_GROUP} patients are at risk and have a result by then"
+        if not self.outcomes.died.any():
+            return "nobody has the event within the horizon"
+        if not self.outcomes.survived.any():
+            return "nobody is followed to the end of the horizon"
+        return None
+
+
+def default_times(cohort: Cohort, spec: ModelSpec) -> tuple[list[float], float]:
+    """Up to three round landmarks, and a horizon, within the time that most patients cover."""
+    return chosen_times(eligible(cohort, spec)[0], None, None)
+
+
+def chosen_times(
+    cohort: Cohort, landmarks: Sequence[float] | None, horizon: float | None
+) -> tuple[list[float], float]:
+    """The landmarks in order and the horizon, checked, with defaults for any not given."""
+    if not cohort.event.any():
+        raise InputError(
+            "No patient had the event, so forecasts cannot be checked. "
+            "Check which value of the status column means the event."
+        )
+    if horizon is not None and not 0 < horizon < math.inf:
+        raise InputError("The horizon must be a number above zero.")
+    given = [] if landmarks is None else sorted(set(map(float, landmarks)))
+    if not all(0 <= landmark < math.inf for landmark in given):
+        raise InputError("Every landmark must be a number of zero or more.")
+    if len(given) > MOST_LANDMARKS:
+        raise InputError(f"There are {len(given)} landmarks. Give {MOST_LANDMARKS} or fewer.")
+
+    start = float(np.quantile(_joins(cohort), 0.25))
+    end = min(np.quantile(cohort.follow_up, 0.9), cohort.follow_up[cohort.event].max())
+    span = float(end - start if end > start else cohort.follow_up.max())
+    horizon = float(horizon or _round(span / 4, cohort.time_unit))
+    if given:
+        return given, horizon
+    step = _round(span / 6, cohort.time_unit)
+    times = [float(f"{(start // step + k) * step:.12g}") for k in (1, 2, 3)]
+    usable = [time for time in times if not RiskSet.of(cohort, time, horizon).obstacle]
+    return usable or times, horizon
+
+
+def _joins(cohort: Cohort) -> np.ndarray:
+    """(n,) when each patient is first both under observation and possible to forecast."""
+    return np.maximum(cohort.entry, cohort.times[cohort.offsets[:-1]])
+
+
+def _round(time: float, unit: str) -> float:
+    usual = _ROUND_TIMES[unit]
+    if not usual[0] <= time <= usual[-1]:
+        return float(f"{time:.1g}")
+    return float(min(usual, key=lambda each: abs(math.log(each / time))))
