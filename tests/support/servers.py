@@ -1,0 +1,73 @@
+"""PostgreSQL, Redis and nginx, each started for a test on a free loopback port."""
+
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psycopg
+
+from support.processes import free_port, running
+
+
+def program(name):
+    """Debian keeps some servers' programs off PATH."""
+    folders = [os.environ["PATH"], "/usr/sbin", *Path("/usr/lib/postgresql").glob("*/bin")]
+    path = shutil.which(name, path=os.pathsep.join(map(str, folders)))
+    assert path, f"These tests need {name}. scripts/test installs it."
+    return path
+
+
+@dataclass
+class PostgreSQL:
+    url: str
+    files: Path
+
+    def new_database(self):
+        name = f"test_{secrets.token_hex(4)}"
+        with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{self.url}/{name}"
+
+
+@contextmanager
+def postgresql():
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"cwd": folder}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            shutil.chown(folder, "nobody")
+            options["user"] = "nobody"
+        files, port = Path(folder, "data"), free_port()
+        create = [program("initdb"), files, "-U", "coxian", "-A", "trust", "-E", "UTF8", "-N"]
+        subprocess.run([*create, "--no-locale"], check=True, capture_output=True, **options)
+        serve = [
+            program("postgres"),
+            "-D",
+            files,
+            "-h",
+            "127.0.0.1",
+            "-p",
+            str(port),
+            "-k",
+            "",
+            "-F",
+        ]
+        with running(serve, "ready to accept connections", **options) as server:
+            try:
+                yield PostgreSQL(f"postgresql://coxian@127.0.0.1:{port}", files)
+            finally:
+                server.child.send_signal(signal.SIGQUIT)  # it ends its own children
+                server.child.wait()
+
+
+@contextmanager
+def redis():
+    port = free_port()
+    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with running(command, "Ready to accept connections"):
+        yield f"redis://127.0.0.1:{port}/0"
