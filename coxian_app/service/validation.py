@@ -30,6 +30,7 @@ from coxian_core.errors import InputError
 from coxian_core.model import FittedModel
 from coxian_core.spec import Progress
 from coxian_core.validation import cross_validate, default_times, validate_model
+from coxian_core.validation.landmarks import check_times
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ def start(
     horizon: float | None = None,
 ) -> str:
     """Queue a check on this cohort, and give the job's id. It replaces any earlier one there."""
+    check_times(landmarks, horizon)
     with transaction() as db:
         own, fit = require_fit(db, account, fit_id, ANALYST)
         cohort, _ = _source(db, account, own, fit, cohort_id)
@@ -185,5 +187,5 @@ def _kind(own: CohortRow, cohort: CohortRow) -> str:
 
 
 def _labelled(result: Document, cohort: CohortRow) -> Document:
-    source = {"cohort": cohort.name, "simulated": cohort.simulated, "made_at": now().isoformat()}
-    return wording.summarised(result | source)
+    source = {"cohort_id": cohort.id, "cohort": cohort.name, "simulated": cohort.simulated}
+    return wording.summarised(result | source | {"made_at": now().isoformat()})

@@ -66,6 +66,18 @@ def default_times(cohort: Cohort, spec: ModelSpec) -> tuple[list[float], float]:
     return chosen_times(eligible(cohort, spec)[0], None, None)
 
 
+def check_times(landmarks: Sequence[float] | None, horizon: float | None) -> list[float]:
+    """The distinct landmarks in order, if they and the horizon could suit any cohort."""
+    if horizon is not None and not 0 < horizon < math.inf:
+        raise InputError("The horizon must be a number above zero.")
+    given = [] if landmarks is None else sorted(set(map(float, landmarks)))
+    if not all(0 <= landmark < math.inf for landmark in given):
+        raise InputError("Every landmark must be a number of zero or more.")
+    if len(given) > MOST_LANDMARKS:
+        raise InputError(f"There are {len(given)} landmarks. Give {MOST_LANDMARKS} or fewer.")
+    return given
+
+
 def chosen_times(
     cohort: Cohort, landmarks: Sequence[float] | None, horizon: float | None
 ) -> tuple[list[float], float]:
@@ -75,14 +87,7 @@ def chosen_times(
             "No patient had the event, so forecasts cannot be checked. "
             "Check which value of the status column means the event."
         )
-    if horizon is not None and not 0 < horizon < math.inf:
-        raise InputError("The horizon must be a number above zero.")
-    given = [] if landmarks is None else sorted(set(map(float, landmarks)))
-    if not all(0 <= landmark < math.inf for landmark in given):
-        raise InputError("Every landmark must be a number of zero or more.")
-    if len(given) > MOST_LANDMARKS:
-        raise InputError(f"There are {len(given)} landmarks. Give {MOST_LANDMARKS} or fewer.")
-
+    given = check_times(landmarks, horizon)
     start = float(np.quantile(_joins(cohort), 0.25))
     end = min(np.quantile(cohort.follow_up, 0.9), cohort.follow_up[cohort.event].max())
     span = float(end - start if end > start else cohort.follow_up.max())
