@@ -239,5 +239,6 @@ def _cohort(
         transplant_time=outcomes.transplant_time[kept],
         patient_covariates={c.name: c.take(kept) for c in covariates if c.per_patient},
         result_covariates={c.name: c.take(rows) for c in covariates if not c.per_patient},
+        start_day=None if outcomes.clock.start is None else outcomes.clock.start[kept],
         time_unit=files.mapping.time_unit,
     )

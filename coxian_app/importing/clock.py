@@ -35,13 +35,12 @@ class Clock:
         self.order = self._date_order()
         self.no_start = np.zeros(len(files.patients), bool)  # (n,) dates that cannot be placed
         self.start_days: np.ndarray | None = None  # for each row, if the start is a column
-        if self.dates:
-            self.start = self._start()
+        self.start = self._start() if self.dates else None  # (n,) days since 1970
 
     def read(self, name: str) -> Times:
         files, column = self.files, self.columns[name]
         unit = files.mapping.time_unit
-        if name in self.dates:
+        if self.start is not None and name in self.dates:
             days, bad = self._days(name)
             start = spread(self.start, files.patients.owners[column.table], np.nan)
             values = (days - start) / DAYS_PER[unit]

@@ -1,4 +1,4 @@
-"""Text -> whole days. The time of day is dropped, so a result on the day of death is kept."""
+"""Text -> whole days since 1970. Without the hour, a result on the day of death is not after it."""
 
 import calendar
 import datetime
@@ -24,8 +24,9 @@ _NAMED = [
     )
 ]
 _SERIAL = re.compile(r"([1-7]\d{4})([.,]\d+)?", re.ASCII)  # a spreadsheet's days, 1927 to 2119
-_SERIAL_ZERO = datetime.date(1899, 12, 30).toordinal()
-_REAL = (datetime.date(1901, 1, 2).toordinal(), datetime.date(2099, 1, 1).toordinal())
+_EPOCH = datetime.date(1970, 1, 1)
+_SERIAL_ZERO = (datetime.date(1899, 12, 30) - _EPOCH).days
+_REAL = ((datetime.date(1901, 1, 2) - _EPOCH).days, (datetime.date(2099, 1, 1) - _EPOCH).days)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,6 @@ def _read(text: str, serials: bool) -> tuple[float, float]:
 def _day(year: str, month: int, day: int) -> float:
     century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as POSIX does
     try:
-        return datetime.date(century + int(year), month, day).toordinal()
+        return (datetime.date(century + int(year), month, day) - _EPOCH).days
     except ValueError:
         return np.nan

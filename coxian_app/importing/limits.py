@@ -10,6 +10,7 @@ MOST_UNPACKED_BYTES = 600_000_000  # of a workbook, or of the columns read from 
 MOST_SHEET_CELLS = 20_000_000  # the workbook library holds the whole rectangle in memory
 
 _REMEDY = "Export only the patients and columns that the analysis needs."
+TOO_LARGE = f"is larger than the limit of {MOST_BYTES / 1e6:g} MB. {_REMEDY}"
 
 
 def refuse_above(limit: int, amount: int, name: str, what: str) -> None:
@@ -19,7 +20,7 @@ def refuse_above(limit: int, amount: int, name: str, what: str) -> None:
 
 def check_size(name: str, size: int) -> None:
     if size > MOST_BYTES:
-        raise InputError(f"{name} is larger than the limit of {MOST_BYTES / 1e6:g} MB. {_REMEDY}")
+        raise InputError(f"{name} {TOO_LARGE}")
 
 
 def check_unpacked_size(name: str, size: int) -> None:

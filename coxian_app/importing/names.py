@@ -91,5 +91,10 @@ def shortened(text: str) -> str:
     return text if len(text) <= 60 else text[:59] + "…"
 
 
+def without_options(message: str) -> str:
+    """For the dashboard: a message without its bracketed command-line options."""
+    return re.sub(r" \(--[a-z][^()]*\)", "", message)
+
+
 def _bare_key(name: str) -> str:
     return key(split_unit(name)[0])

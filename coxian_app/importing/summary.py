@@ -24,7 +24,7 @@ class Variable:
 
 def median_follow_up(cohort: Cohort) -> float:
     """Of the times to the event or last contact, as recorded."""
-    return float(np.median(cohort.follow_up))
+    return float(np.median(cohort.follow_up)) if len(cohort) else np.nan
 
 
 def variables(cohort: Cohort, mapping: Mapping) -> list[Variable]:

@@ -28,6 +28,7 @@ from coxian_app.store.database import transaction
 from coxian_app.store.tables import CohortRow, Document, ExtractRow
 from coxian_core.cohort import Cohort
 from coxian_core.errors import InputError
+from coxian_core.simulate import haemodialysis
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,23 +54,13 @@ class Extract:
 
 
 @dataclass(frozen=True)
-class ListedFit:
-    id: str
-    name: str
-    spec: Document
-    extract: int | None  # the number of the extract that it was fitted to
-    published: bool
-    created_by: str
-    created_at: datetime
-
-
-@dataclass(frozen=True)
 class Listed:
     id: str
     name: str
     simulated: bool
     extracts: list[Extract]  # newest first
-    fits: list[ListedFit]  # newest first
+    fits: int
+    published: bool
 
 
 @dataclass(frozen=True)
@@ -137,6 +128,12 @@ def problems_csv(account: Account, cohort_id: str) -> bytes:
     return unpack_problems(problems)
 
 
+def demo_csv(account: Account) -> bytes:
+    """The simulated demo cohort as a file, which also serves as a template."""
+    require_role(account, ANALYST)
+    return to_csv(haemodialysis())
+
+
 def import_files(
     account: Account,
     name: str,
@@ -200,23 +197,9 @@ def _extract(db: Session, cohort: CohortRow) -> ExtractRow:
 
 
 def _listed(db: Session, cohort: CohortRow) -> Listed:
-    extracts = {
-        row.id: Extract(
-            row.number, row.patients, row.events, row.results, row.created_by, row.created_at
-        )
+    extracts = [
+        Extract(row.number, row.patients, row.events, row.results, row.created_by, row.created_at)
         for row in cohorts.extracts(db, cohort.id)
-    }
-    published = fits.published(db, cohort.id)
-    fitted = [
-        ListedFit(
-            fit.id,
-            fit.name,
-            fit.spec,
-            extracts[fit.extract_id].number if fit.extract_id else None,
-            published is not None and published.fit_id == fit.id,
-            fit.created_by,
-            fit.created_at,
-        )
-        for fit in fits.of_cohort(db, cohort.id)
     ]
-    return Listed(cohort.id, cohort.name, cohort.simulated, list(extracts.values()), fitted)
+    fitted, published = fits.of_cohort(db, cohort.id), fits.published(db, cohort.id)
+    return Listed(cohort.id, cohort.name, cohort.simulated, extracts, len(fitted), bool(published))

@@ -1,0 +1,104 @@
+"""The analyst's form speaks in this file's headers; a cohort keeps its names from file to file."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from coxian_app.importing import names
+from coxian_app.importing.mapping import FIRST_RESULT, Mapping
+from coxian_app.importing.profile import ColumnProfile, Profile
+from coxian_app.importing.suggestions import suggest
+
+Form = dict[str, Any]
+"""Fields of a `Mapping`, perhaps incomplete, with `categories` in place of `kinds`."""
+
+_ROLES = (
+    *("id", "patients_id", "time", "follow_up", "status", "event_time", "start", "entry"),
+    *("transplant_time", "test", "value", "unit"),
+)
+_CARRIED = ("rules", "scopes", "levels", "bounds", "usual")
+
+
+def find_column(profiles: Sequence[Profile], name: str | None) -> ColumnProfile | None:
+    """From the patients table if both have it, as the import does."""
+    return next(filter(None, (profile.column(name) for profile in profiles[::-1])), None)
+
+
+def marker_choices(results: Profile, test: str | None) -> list[str]:
+    if column := results.column(test):
+        return sorted((value.text for value in column.values), key=str.casefold)
+    return [column.header for column in results.columns if column.kind in ("number", "text")]
+
+
+def propose(profiles: Sequence[Profile], saved: Mapping | None) -> tuple[Form, list[str]]:
+    """The saved mapping as far as it fits, or a guess; and the saved names that are not there."""
+    form = suggest(*profiles)
+    if saved is None:
+        return form, []
+    lost: list[str] = []
+
+    def present(wanted: Sequence[str], known: Sequence[str]) -> dict[str, str]:
+        found = {name: known[at[0]] for name in wanted if (at := names.matches(name, known))}
+        lost.extend(name for name in wanted if name not in found)
+        return found
+
+    headers = [header for profile in profiles for header in profile.headers]
+    for role in _ROLES:
+        name = getattr(saved, role)
+        if name == FIRST_RESULT or (name is None and not lost and role != "patients_id"):
+            form[role] = name
+        elif name:
+            form[role] = present([name], headers).get(name, form.get(role))
+    tests = marker_choices(profiles[0], form.get("test"))
+    markers = present(saved.markers, tests)
+    covariates = present(saved.covariates, list(dict.fromkeys([*headers, *tests])))
+    if markers:
+        form["markers"] = list(markers.values())
+        form["log_markers"] = [markers[name] for name in saved.log_markers if name in markers]
+        form["marker_units"] = {
+            markers[k]: v for k, v in saved.marker_units.items() if k in markers
+        }
+    for field in ("event_values", "transplant_values", "censored_values", "event_name"):
+        form[field] = getattr(saved, field) or ()
+    times = [name for role in _ROLES if (name := form.get(role))]
+    stated = {name: unit for name in times if (unit := names.time_unit_in(name))}
+    return form | {
+        "covariates": list(covariates.values()),
+        "categories": [covariates[n] for n in covariates if saved.kinds.get(n) == "category"],
+        "time_unit": saved.time_unit,
+        "column_units": {n: u for n, u in stated.items() if n not in saved.time_columns}
+        | saved.column_units,
+    }, lost
+
+
+def to_mapping(form: Form, profiles: Sequence[Profile], saved: Mapping | None) -> Mapping:
+    """Markers and covariates keep their saved names, and what the first import settled."""
+    markers, covariates = form.get("markers") or [], form.get("covariates") or []
+    known = marker_choices(profiles[0], form.get("test"))
+    renamed = {}
+    for header in markers:
+        bare = names.split_unit(header)[0]
+        if [known[at] for at in names.matches(bare, known)] == [header]:
+            renamed[header] = bare
+    chosen = list(dict.fromkeys([*markers, *covariates]))
+    for name in (*saved.markers, *saved.covariates) if saved else ():
+        renamed |= {chosen[at]: name for at in names.matches(name, chosen)[:1]}
+
+    def named(headers: Sequence[str]) -> list[str]:
+        return [renamed.get(header, header) for header in headers]
+
+    categories = set(named(form.get("categories", ())))
+    numbers = {name for name, kind in saved.kinds.items() if kind == "number"} if saved else set()
+    units = form.get("marker_units", {})
+    fields = {name: value for name, value in form.items() if name != "categories"} | {
+        "id": form.get("id") or "",
+        "time": form.get("time") or "",
+        "markers": named(markers),
+        "log_markers": named(form.get("log_markers", ())),
+        "marker_units": {renamed.get(name, name): unit for name, unit in units.items() if unit},
+        "covariates": named([name for name in covariates if name not in markers]),
+        "kinds": dict.fromkeys(numbers, "number") | dict.fromkeys(categories, "category"),
+    }
+    if saved:
+        # Fitted models and entered results count in the cohort's unit, so it cannot change.
+        fields |= {name: getattr(saved, name) for name in (*_CARRIED, "time_unit")}
+    return Mapping.from_dict(fields)

@@ -1,0 +1,60 @@
+"""The cohorts that an analyst may work on."""
+
+import dash
+from dash import html
+from dash.development.base_component import Component
+
+from coxian_app.formatting import count, day
+from coxian_app.service import cohorts
+from coxian_app.ui.components import (
+    Content,
+    badge,
+    card,
+    empty_state,
+    page,
+    page_header,
+    simulated_badge,
+)
+from coxian_app.ui.links import download_button, link, link_button
+from coxian_app.ui.tables import table
+from coxian_app.web.identity import current_account
+
+dash.register_page(__name__, path="/cohorts", title="Cohorts · Coxian")
+
+HEADERS = ["Cohort", "Patients", "Events", "Results", "Fits", "Forecasts", "Last extract"]
+
+
+def layout(**_: str) -> Component:
+    listed = [cohort for cohort in cohorts.listing(current_account()) if cohort.extracts]
+    upload = link_button("Import a cohort", "/import", icon="upload")
+    if listed:
+        body = card(table(HEADERS, map(_row, listed), numeric=[1, 2, 3, 4]))
+    else:
+        text = "Import a table of repeated results, or ask an administrator for access to one."
+        body = empty_state("No cohorts yet", text, upload, icon="layers")
+    template = card(
+        title="Need a template?",
+        description="The demo's file has a row for each haemoglobin result of 577 simulated "
+        "patients, with each patient's outcome repeated on their rows. Dates, lab extracts and a "
+        "separate table of patients work too.",
+        actions=[download_button("Download the demo", "/downloads/simulated-demo.csv")],
+    )
+    header = page_header("Cohorts", "Import data, fit a model and publish it.", actions=[upload])
+    return page(header, body, template)
+
+
+def _row(cohort: cohorts.Listed) -> list[Content]:
+    extract = cohort.extracts[0]
+    name = [
+        link(cohort.name, f"/cohorts/{cohort.id}"),
+        simulated_badge() if cohort.simulated else None,
+    ]
+    return [
+        html.Div(name, className="actions"),
+        count(extract.patients),
+        count(extract.events),
+        count(extract.results),
+        count(cohort.fits),
+        badge("Published", "success") if cohort.published else badge("Not published"),
+        day(extract.created_at),
+    ]

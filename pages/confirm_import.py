@@ -1,0 +1,225 @@
+"""The rest of an import: confirm the columns, review the checks, save."""
+
+from typing import Any
+
+import dash
+import dash_mantine_components as dmc
+from dash import ALL, Input, Output, State, callback, ctx, dcc, html, no_update, set_props
+from dash.development.base_component import Component
+
+from coxian_app.importing.names import listed, without_options
+from coxian_app.importing.proposal import marker_choices
+from coxian_app.service import imports
+from coxian_app.service.imports import Draft
+from coxian_app.ui.cohorts import checks
+from coxian_app.ui.cohorts import columns as form
+from coxian_app.ui.cohorts.columns import FIELD, ITEM, field
+from coxian_app.ui.cohorts.upload import steps
+from coxian_app.ui.components import (
+    Content,
+    card,
+    caution_notice,
+    empty_state,
+    error_notice,
+    info_notice,
+    job_progress,
+    page,
+    page_header,
+)
+from coxian_app.ui.links import href, link_button
+from coxian_app.web.identity import current_account
+from coxian_core.errors import InputError
+
+dash.register_page(__name__, path_template="/import/<upload_id>", title="Import · Coxian")
+
+UPLOAD, BODY, LEAVE = "import-upload", "import-body", "import-leave"
+POLL, PROGRESS, PROBLEM = "import-poll", "import-progress", "import-problem"
+CHECK, BACK, SAVE, DISCARD = "import-check", "import-back", "import-save", "import-discard"
+
+THIS = State(UPLOAD, "data")
+FORM = (
+    State({"type": FIELD, "name": ALL}, "value"),
+    State({"type": ITEM, "group": ALL, "of": ALL}, "value"),
+    State({"type": ITEM, "group": ALL, "of": ALL}, "checked"),
+)
+
+
+def layout(upload_id: str = "", **_: str) -> Component:
+    return page(
+        html.Div(_body(imports.draft(current_account(), upload_id)), id=BODY),
+        dcc.Store(id=UPLOAD, data=upload_id),
+        dcc.Location(id=LEAVE, refresh="callback-nav"),
+    )
+
+
+def _body(draft: Draft) -> Component:
+    crumbs = [("Cohorts", "/cohorts")]
+    if draft.stage == "saved":
+        action = link_button("Open the cohort", f"/cohorts/{draft.cohort_id}")
+        done = empty_state("These files have been saved.", action=action, icon="check")
+        return page(page_header("Import", crumbs=crumbs), done)
+    title = f"New extract for {draft.name}" if draft.cohort_id else f"Import {draft.name}"
+    top = [page_header(title, crumbs=crumbs), steps(2 if draft.stage == "findings" else 1)]
+    problem = error_notice(without_options(draft.error or "") or None)
+    if draft.job:
+        progress = html.Div(job_progress(draft.job.share, draft.job.step), id=PROGRESS)
+        return page(*top, card(progress), _bar(), dcc.Interval(id=POLL, interval=400))
+    if draft.stage == "unread":
+        again = link_button("Choose another file", "/import", cohort=draft.cohort_id)
+        return page(*top, problem or error_notice("The files were not read."), _bar(again))
+    if draft.stage == "columns" or draft.report is None:
+        check = dmc.Button("Confirm and check the rows", id=CHECK)
+        below = html.Div(problem, id=PROBLEM)
+        return page(*top, _origin(draft), form.columns_form(draft), below, _bar(check))
+    download = f"/downloads/imports/{draft.id}/problem-rows.csv"
+    label = "Save the extract" if draft.cohort_id else "Save the cohort"
+    return page(
+        *top,
+        problem,
+        checks.flow_card(draft.report, draft.form["event_name"]),
+        checks.findings_card(draft.report, download, choosing=True),
+        _bar(
+            html.Span("Settle the items marked in red.", className="muted")
+            if draft.report["stopped"]
+            else None,
+            dmc.Button("Back to the columns", id=BACK, variant="default"),
+            dmc.Button(label, id=SAVE, disabled=draft.report["stopped"]),
+        ),
+    )
+
+
+def _origin(draft: Draft) -> Content:
+    if draft.lost:
+        return caution_notice(
+            f"The last extract had {listed(draft.lost)}, but these files do not. A model that "
+            "uses a missing marker or covariate cannot forecast from this extract."
+        )
+    if draft.cohort_id:
+        return info_notice("These meanings were saved with the last extract. They still fit.")
+    return info_notice("These are suggestions. Check the unit of time and each status value.")
+
+
+def _bar(*buttons: Content) -> Component:
+    discard = dmc.Button("Discard the upload", id=DISCARD, variant="subtle", color="red")
+    return html.Div([discard, *buttons], className="actions import-bar")
+
+
+def _redraw(upload_id: str) -> None:
+    draft = imports.draft(current_account(), upload_id)
+    if draft.stage == "saved":
+        set_props(LEAVE, {"href": href(f"/cohorts/{draft.cohort_id}")})
+    else:
+        set_props(BODY, {"children": _body(draft)})
+
+
+def _busy(button: str) -> dict[str, Any]:
+    return {"running": [(Output(button, "loading"), True, False)], "prevent_initial_call": True}
+
+
+@callback(Input(POLL, "n_intervals"), THIS, prevent_initial_call=True)
+def follow(_ticks: int, upload_id: str) -> None:
+    if job := imports.draft(current_account(), upload_id).job:
+        set_props(PROGRESS, {"children": job_progress(job.share, job.step)})
+    else:
+        _redraw(upload_id)
+
+
+@callback(
+    Input(form.SHEET, "value"), Input(form.PATIENTS_SHEET, "value"), THIS, prevent_initial_call=True
+)
+def choose_sheets(sheet: str | None, patients_sheet: str | None, upload_id: str) -> None:
+    draft = imports.draft(current_account(), upload_id)
+    if (sheet, patients_sheet) != (draft.profiles[0].sheet, draft.form.get("patients_sheet")):
+        imports.choose_sheets(current_account(), upload_id, sheet, patients_sheet)
+        _redraw(upload_id)
+
+
+@callback(
+    Output(field("markers"), "data"),
+    Output(field("markers"), "value"),
+    Output(field("covariates"), "data"),
+    Input(field("test"), "value"),
+    State(field("markers"), "value"),
+    THIS,
+    prevent_initial_call=True,
+)
+def offer_markers(test: str | None, markers: list[str], upload_id: str) -> tuple[Any, ...]:
+    draft = imports.draft(current_account(), upload_id)
+    choices = list(dict.fromkeys(marker_choices(draft.profiles[0], test)))
+    kept = [marker for marker in markers if marker in choices]
+    covariates = list(dict.fromkeys(form.covariate_choices(draft, test)))
+    return choices, kept if kept != markers else no_update, covariates
+
+
+@callback(Output(form.MARKER_ROWS, "children"), Input(field("markers"), "value"), THIS, *FORM[1:])
+def show_markers(markers: list[str], upload_id: str, *_: list) -> Content:
+    draft = imports.draft(current_account(), upload_id)
+    return form.marker_rows(draft, markers, *ctx.states_list[1:])
+
+
+@callback(Output(form.STATUS_ROWS, "children"), Input(field("status"), "value"), THIS)
+def show_statuses(status: str | None, upload_id: str) -> Content:
+    return form.status_rows(imports.draft(current_account(), upload_id), status)
+
+
+@callback(
+    Output(form.UNIT_ROWS, "children"),
+    Input(UPLOAD, "data"),
+    *(Input(field(role), "value") for role in form.TIME_ROLES),
+    *FORM,
+)
+def show_units(upload_id: str, *given: Any) -> Content:
+    draft = imports.draft(current_account(), upload_id)
+    chosen = draft.form.get("column_units", {}) | form.read_form(*ctx.states_list)["column_units"]
+    return form.unit_rows(draft, given[: len(form.TIME_ROLES)], chosen)
+
+
+@callback(
+    Input(CHECK, "n_clicks"),
+    THIS,
+    State(form.NAME, "value"),
+    State(form.SIMULATED, "checked"),
+    *FORM,
+    **_busy(CHECK),
+)
+def check(clicks: int, upload_id: str, name: str, simulated: bool, *_: list) -> None:
+    if not clicks:
+        return
+    try:
+        chosen = form.read_form(*ctx.states_list[3:])
+        imports.confirm(current_account(), upload_id, chosen, name or "", simulated)
+    except InputError as error:
+        set_props(PROBLEM, {"children": error_notice(without_options(str(error)))})
+    else:
+        _redraw(upload_id)
+
+
+@callback(Input({"type": checks.RULE, "name": ALL}, "value"), THIS, prevent_initial_call=True)
+def choose_rules(_choices: list[str], upload_id: str) -> None:
+    report = imports.draft(current_account(), upload_id).report or {"findings": []}
+    standing = {finding["rule"]: finding["choice"] for finding in report["findings"]}
+    picked = {each["id"]["name"]: each.get("value") for each in ctx.inputs_list[0]}
+    if rules := {name: choice for name, choice in picked.items() if choice != standing.get(name)}:
+        imports.choose_rules(current_account(), upload_id, rules)
+        _redraw(upload_id)
+
+
+@callback(Input(BACK, "n_clicks"), THIS, prevent_initial_call=True)
+def go_back(clicks: int, upload_id: str) -> None:
+    if clicks:
+        imports.revisit_columns(current_account(), upload_id)
+        _redraw(upload_id)
+
+
+@callback(Input(SAVE, "n_clicks"), THIS, **_busy(SAVE))
+def save(clicks: int, upload_id: str) -> None:
+    if clicks:
+        imports.save(current_account(), upload_id)
+        _redraw(upload_id)
+
+
+@callback(Input(DISCARD, "n_clicks"), THIS, prevent_initial_call=True)
+def discard(clicks: int, upload_id: str) -> None:
+    if clicks:
+        imports.discard(current_account(), upload_id)
+        set_props(LEAVE, {"href": href("/cohorts")})
