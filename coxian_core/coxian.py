@@ -162,8 +162,8 @@ class Coxian(Frozen):
     def table(self) -> Table:
         """For forecasts. Its grid depends on the rates alone, so on no patient and no time unit."""
         scale = float(self._reached.total_rates.max()) or 1.0
-        values = tabulate(self._reached.rates / scale, -44, 100, 6)[0]
-        return Table(values, -44, 6, scale)
+        values = tabulate(self._reached.rates / scale, -44, 100, 7)[0]
+        return Table(values, -44, 7, scale)
 
     @property
     def _generator(self) -> np.ndarray:

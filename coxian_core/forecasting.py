@@ -23,6 +23,9 @@ from coxian_core.spec import Z95
 
 BATCH = 2000  # patients times horizons at once, which bounds the memory
 FLOOR = 1e-8  # added to a cumulative hazard before its log is taken
+# A single quantile of a lattice is lumpy. The mean between these two is smooth, and for a normal
+# distribution it is the 2.5% point.
+TAIL = (0.01, 0.0431)
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,19 +189,14 @@ def _band(
     centre = rough(model)
     variance = sum(((rough(near) - centre) / NUDGE) ** 2 for near in model.neighbours)
     order = np.argsort(risks, axis=2)
-    ranked, shares = np.take_along_axis(risks, order, 2), np.take_along_axis(weights, order, 2)
-    below = shares.cumsum(axis=2) - shares / 2
+    ranked = np.log(np.take_along_axis(risks, order, 2) + FLOOR)
+    below = np.take_along_axis(weights, order, 2).cumsum(axis=2)
 
-    def quantile(share: float) -> np.ndarray:
-        after = (below < share).sum(axis=2, keepdims=True).clip(1, below.shape[2] - 1)
-        ends = np.concatenate([after - 1, after], axis=2)
-        (low, high), (start, end) = (
-            np.moveaxis(np.take_along_axis(values, ends, 2), 2, 0) for values in (ranked, below)
-        )
-        part = ((share - start) / (end - start).clip(1e-300)).clip(0, 1)
-        return np.log(low + part * (high - low) + FLOOR)
+    def mean_between(low: float, high: float) -> np.ndarray:
+        shares = np.diff(below.clip(low, high), axis=2, prepend=low)
+        return np.einsum("ntj,ntj->nt", shares, ranked) / (high - low)
 
-    median = quantile(0.5)
-    sides = np.array([quantile(0.975), quantile(0.025)]) - median
+    median = mean_between(0.4, 0.6)
+    sides = np.array([mean_between(1 - TAIL[1], 1 - TAIL[0]), mean_between(*TAIL)]) - median
     ends = median + np.array([1, -1])[:, None, None] * np.sqrt(sides**2 + Z95**2 * variance)
     return np.exp(-(np.exp(ends.clip(max=50)) - FLOOR).clip(0) * (ahead > 0))

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,19 +20,25 @@ from coxian_core.kernels.table import rate_gradient, tabulate
 from coxian_core.linear_model import History
 from coxian_core.links import Link
 from coxian_core.mixed import MarkerModel, Posterior, square_root
-from coxian_core.optimiser import curvature, minimise, to_rates
+from coxian_core.optimiser import Objective, curvature, minimise, to_rates
 from coxian_core.stage1 import MarkerFit
 from coxian_core.stage2 import SurvivalProblem
 
-RULE = quadrature.gauss_hermite(7, 3)  # the first score carries nearly all of the variation
+# The first score carries nearly all of the variation. Few results and a strong link need more nodes.
+RULES = [quadrature.gauss_hermite(*size) for size in ((7, 3), (11, 3), (17, 5), (31, 7), (55, 9))]
 LOWEST, OCTAVES, FINENESS = -26, 46, 4
+
+
+class Nodes(NamedTuple):
+    rule: np.ndarray
+    placing: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class JointOptimum:
     point: np.ndarray
     log_likelihood: float  # in the survival problem's unit of time
-    placing: np.ndarray
+    nodes: Nodes
 
 
 class JointProblem:
@@ -59,36 +67,34 @@ class JointProblem:
         model = MarkerModel(fixed, factor @ factor.T, variances)
         return np.concatenate([self.survival.natural(survival), model.vector])
 
-    def climb(self, start: np.ndarray, tolerance: float = 1e-7) -> JointOptimum:
-        """The local maximum near `start`, in canonical order, with the nodes placed for it."""
-        point, placing = start, quadrature.unplaced(len(self.spells))
-        placing = self.evaluate(point, placing)[2]
-        for _ in range(2):  # the nodes stay still during a climb, so that its gradient is exact
-            self.survival.pulse()
-            survival, marker = self.split(point)
-            point = np.append(self.survival.in_order(survival), marker)
-            placing = self.evaluate(point, placing)[2]
-            found = minimise(
-                lambda trial, placing=placing: self.evaluate(trial, placing)[:2],  # type: ignore[misc]
-                point,
-                self._first_inverse(point),
-                tolerance,
-            )
-            point = found.point
-        survival, marker = self.split(point)
+    def climb(self, start: np.ndarray) -> JointOptimum:
+        """The local maximum near `start`, in canonical order, with nodes that suit it.
+
+        The nodes stay still while the optimiser runs, so that its gradient is exact. So a rough
+        climb comes first, and the nodes are chosen again at its end.
+        """
+        nodes = Nodes(RULES[0], quadrature.unplaced(len(self.spells)))
+        for _ in range(2):
+            nodes = nodes._replace(placing=self.evaluate(start, nodes)[2])
+        rough = minimise(self.objective(nodes), start, self._first_inverse(start), 1e-3)
+        nodes = self._fine_enough(rough.point, self.evaluate(rough.point, nodes)[2])
+        found = minimise(self.objective(nodes), rough.point, rough.inverse_hessian, 1e-8)
+        survival, marker = self.split(found.point)
         return JointOptimum(
-            np.append(self.survival.in_order(survival), marker), -found.value, placing
+            np.append(self.survival.in_order(survival), marker), -found.value, nodes
         )
 
-    def evaluate(
-        self, point: np.ndarray, placing: np.ndarray
-    ) -> tuple[float, np.ndarray, np.ndarray]:
+    def objective(self, nodes: Nodes) -> Objective:
+        return lambda point: self.evaluate(point, nodes)[:2]
+
+    def evaluate(self, point: np.ndarray, nodes: Nodes) -> tuple[float, np.ndarray, np.ndarray]:
         """The negative log-likelihood, its gradient, and a placing that suits this point."""
+        self.survival.pulse()
         survival, history, link = self.survival, self.history, self.link
         survival_part, marker_part = self.split(point)
         roots, turned = survival.split(survival_part)
         if not np.abs(roots).max() < FASTEST:
-            return math.inf, point, placing
+            return math.inf, point, nodes.placing
         rates, coefficients = to_rates(roots), survival.basis @ turned
         fixed, factor, variances = self._marker_parameters(marker_part)
         posterior = Posterior(history.products, factor, variances, fixed)
@@ -106,7 +112,7 @@ class JointProblem:
         table, states, steps = tabulate(rates, LOWEST, OCTAVES, FINENESS)
         timed = quadrature.at_times(moments, survival.spells.times)
         total, by_timed, by_table, better = expected_survival(
-            timed, self.spells, RULE, placing, table, LOWEST, FINENESS
+            timed, self.spells, *nodes, table, LOWEST, FINENESS
         )
 
         by_rate = rate_gradient(rates, LOWEST, FINENESS, states, steps, by_table)
@@ -137,6 +143,15 @@ class JointProblem:
             ]
         )
         return -posterior.log_likelihood - total, -gradient, better
+
+    def _fine_enough(self, point: np.ndarray, placing: np.ndarray) -> Nodes:
+        """The first rule that the next one confirms, to 0.005 for each thousand patients."""
+        value = self.evaluate(point, Nodes(RULES[0], placing))[0]
+        for rule, finer in pairwise(RULES):
+            previous, value = value, self.evaluate(point, Nodes(finer, placing))[0]
+            if abs(value - previous) < 0.005 * max(1.0, self.patients / 1000):
+                return Nodes(rule, placing)
+        return Nodes(RULES[-1], placing)
 
     def _marker_parameters(self, part: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """beta, L and sigma^2."""

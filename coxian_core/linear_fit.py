@@ -23,7 +23,7 @@ from coxian_core.scope import Scope
 from coxian_core.spec import ModelSpec, Progress
 from coxian_core.stage1 import fit_products
 
-JOINT_STARTS = 3  # the best two-stage optima, from each of which a joint fit climbs
+JOINT_REACH = 3.0  # a joint fit climbs from two-stage optima this close to the best
 REFIT_STARTS = 2  # random starts for each phase after the first, beside the original estimates
 
 PUBLISHED_NOTE = (
@@ -84,15 +84,13 @@ class Analysis:
     ) -> tuple[Candidate, JointOptimum]:
         joint = self.joint
         survival, marker = joint.split(smaller.point) if smaller else (None, joint.marker_start)
-        climbs = [
-            joint.climb(np.append(start.point, marker)) for start in found.optima[:JOINT_STARTS]
-        ]
+        close = found.optima[0].log_likelihood - JOINT_REACH
+        starts = [start for start in found.optima[:3] if start.log_likelihood > close]
+        climbs = [joint.climb(np.append(start.point, marker)) for start in starts]
         best = max(climbs, key=lambda climb: climb.log_likelihood)
         if smaller and survival is not None and best.log_likelihood < smaller.log_likelihood:
             best = joint.climb(np.append(stage2.extended(self.survival, survival), marker))
-        candidate = self._candidate(
-            best.point, lambda point: joint.evaluate(point, best.placing)[:2], joint.natural, found
-        )
+        candidate = self._candidate(best.point, joint.objective(best.nodes), joint.natural, found)
         vector = candidate.estimates[-len(self.markers.model.vector) :]
         each = self._each_marker(MarkerModel.from_vector(vector, len(self.spec.markers)))
         return replace(candidate, marker_log_likelihoods=each), best

@@ -1,0 +1,62 @@
+"""model.json keeps the whole model and nothing about a patient."""
+
+import json
+
+import numpy as np
+import pytest
+
+from coxian_core import InputError, ModelSpec, fit, forecast, model_from_dict
+from coxian_core.simulate import simulate
+
+COHORT = simulate(150, 0).cohort
+
+
+@pytest.fixture(scope="module", params=[("two-stage", "trend"), ("joint", "value")])
+def model(request):
+    method, link = request.param
+    spec = ModelSpec(
+        ("haemoglobin",), (), ("age",), ("age", "iron"), method=method, link=link, max_phases=2
+    )
+    return fit(COHORT, spec)
+
+
+def stored(model):
+    return json.loads(json.dumps(model.to_dict(), allow_nan=False))
+
+
+def test_every_candidate_comes_back_with_the_same_forecasts(model):
+    restored = model_from_dict(stored(model))
+    assert stored(restored) == stored(model)
+    for phases in (1, 2):
+        before, after = (forecast(m.with_phases(phases), COHORT, 6, 12) for m in (model, restored))
+        assert np.array_equal(before.lower, after.lower)
+
+
+def test_it_names_no_patient(model):
+    assert "SIM" not in json.dumps(model.to_dict())
+
+
+def test_the_estimates_that_it_shows_are_the_ones_that_it_uses(model):
+    edited = stored(model)
+    edited["survival"]["alpha"] = [0.0] * len(edited["survival"]["alpha"])
+    edited["survival"]["gamma"] = dict.fromkeys(edited["survival"]["gamma"], 0.0)
+    assert forecast(model_from_dict(edited), COHORT, 6, 12).multiplier == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda m: m.pop("format_version"), "not a model file"),
+        (lambda m: m.update(format_version=2), "Upgrade"),
+        (lambda m: m.pop("design"), "damaged"),
+        (lambda m: m["survival"]["alpha"].append(1.0), "damaged"),
+        (lambda m: m["survival"].update(phases=7), "damaged"),
+        (lambda m: m["markers"][0].update(covariance=[[1, 5], [5, 1]]), "covariance"),
+        (lambda m: m["markers"][0].update(residual_variance=0), "residual variance"),
+    ],
+)
+def test_a_damaged_file_is_refused(model, change, message):
+    damaged = stored(model)
+    change(damaged)
+    with pytest.raises(InputError, match=message):
+        model_from_dict(damaged)

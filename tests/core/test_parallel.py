@@ -1,0 +1,34 @@
+"""Work spread over processes."""
+
+import multiprocessing
+import time
+
+import pytest
+
+from coxian_core import InputError
+from coxian_core.parallel import on_all_cores
+from coxian_core.spec import no_progress
+
+
+def test_results_keep_their_order_and_progress_ends_at_one():
+    steps, offset = [], 10
+    found = on_all_cores(lambda n: n + offset, range(7), lambda *step: steps.append(step), "Fold")
+    assert found == list(range(10, 17))
+    assert steps[-1] == (1.0, "Fold 7 of 7")
+
+
+def test_an_error_reaches_the_caller():
+    def refuse(task):
+        raise InputError("Too few events.")
+
+    with pytest.raises(InputError, match="Too few events"):
+        on_all_cores(refuse, range(4), no_progress, "Fold")
+
+
+def test_a_cancel_leaves_no_worker_behind():
+    def cancel(share, step):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        on_all_cores(time.sleep, [0, 600, 600], cancel, "Fold")
+    assert not multiprocessing.active_children()
