@@ -24,7 +24,7 @@ from coxian_core.optimiser import Objective, curvature, minimise, to_rates
 from coxian_core.stage1 import MarkerFit
 from coxian_core.stage2 import SurvivalProblem
 
-# The first score carries nearly all of the variation. Few results and a strong link need more nodes.
+# The first score carries nearly all of the variation. Few results or a strong link need more.
 RULES = [quadrature.gauss_hermite(*size) for size in ((7, 3), (11, 3), (17, 5), (31, 7), (55, 9))]
 LOWEST, OCTAVES, FINENESS = -26, 46, 4
 

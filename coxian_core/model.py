@@ -130,6 +130,11 @@ class FittedModel(ABC):
 
         return model_to_dict(self)
 
+    @classmethod
+    def read_fields(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """A subclass's own fields, from what its `describe` added to model.json."""
+        return {}
+
     @property
     @abstractmethod
     def own_parameter_names(self) -> list[str]:

@@ -115,6 +115,7 @@ def _read(stored: dict[str, Any]) -> FittedModel:
         phases=stored["survival"]["phases"],
         notes=tuple(stored["notes"]),
         fit_seconds=stored["fit_seconds"],
+        **kind.read_fields(stored),
     )
     if len(model.parameter_names) != len(model.chosen.estimates) or model.time_unit not in DAYS_IN:
         raise ValueError("parameters")
