@@ -6,6 +6,13 @@ window.dash_clientside.shell = {
     const holds = (path) => `${pathname}/`.startsWith(`${path}/`);
     return links.map((link) => (link.paths.split(" ").some(holds) ? "page" : "false"));
   },
+
+  // dcc.Location would add to the history, and Back would bounce forward again.
+  redirect(address) {
+    history.replaceState({}, "", address);
+    dispatchEvent(new PopStateEvent("popstate"));
+    return window.dash_clientside.no_update;
+  },
 };
 
 document.addEventListener("click", (event) => {

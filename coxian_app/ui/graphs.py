@@ -42,5 +42,6 @@ def figure_card(
 
 def _save_button(kind: str, title: str) -> Component:
     """assets/base.js draws the file in the browser."""
-    marks = {"data-save-figure": kind.lower()} | aria(label=f"Save as {kind}: {title}")
+    marks = aria(label=f"Save as {kind}: {title}")
+    marks["data-save-figure"] = kind.lower()
     return html.Button([icon("download"), kind], className="button-quiet", type="button", **marks)

@@ -1,7 +1,7 @@
 """The frame around every page: the product's name, navigation and who is signed in."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import dash
 import dash_mantine_components as dmc
@@ -45,9 +45,14 @@ SECTIONS = (
 )
 
 
+def sections_for(roles: Collection[str]) -> list[Section]:
+    """The sections that someone with these roles can use."""
+    return [section for section in SECTIONS if set(section.roles) & set(roles)]
+
+
 def frame(name: str, roles: Collection[str], csrf_token: str) -> Component:
     """The whole layout, for one signed-in person."""
-    links = [_nav_link(section) for section in SECTIONS if set(section.roles) & set(roles)]
+    links = [_nav_link(section) for section in sections_for(roles)]
     bar = [
         dcc.Link("Coxian", href=href("/"), className="brand"),
         html.Nav(links, className="nav", **aria(label="Main")),
@@ -83,7 +88,7 @@ def _nav_link(section: Section) -> Component:
 
 def _account(name: str, roles: Collection[str], csrf_token: str) -> Component:
     who = [html.Div(name, className="account-name"), html.Div(", ".join(sorted(roles)))]
-    token: Any = dcc.Input(type="hidden", name="csrf_token", value=csrf_token)
+    token = dcc.Input(type="hidden", name="csrf_token", value=csrf_token)
     button = html.Button([icon("sign-out"), "Sign out"], type="submit", className="button-quiet")
     sign_out = html.Form(
         [html.Div(token, hidden=True), button], action=href("/sign-out"), method="POST"

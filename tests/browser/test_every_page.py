@@ -15,7 +15,7 @@ UNKNOWN = "no-such-id"
 
 def address_of(name, demo):
     """A page's path with the demo's ids. A page about anything else is asked for a missing one."""
-    [entry] = [page for key, page in dash.page_registry.items() if key.endswith(f".{name}")]
+    [entry] = [page for key, page in dash.page_registry.items() if key.split(".")[-1] == name]
     template = entry["path_template"] or entry["path"]
     template += QUERIES.get(template, "")
     return re.sub(r"<(\w+)>", lambda slot: getattr(demo, slot[1], UNKNOWN), template)
@@ -29,6 +29,7 @@ def test_page_opens(name, demo, dashboard, page_of):
     [heading] = page.locator("h1").all_inner_texts()
     if UNKNOWN not in address:
         assert heading not in (NO_ACCESS, "This cannot be done")
+        assert (heading == "Page not found") == (name == "not_found_404")
         assert page.locator(".notice-error:visible").all_inner_texts() == []
     assert accessibility_faults(page) == []
 

@@ -1,23 +1,35 @@
 """The frame around the pages, and the checks that every browser test relies on."""
 
+from urllib.parse import urlsplit
+
 import pytest
 from playwright.sync_api import expect
 from support.browser import Watch, accessibility_faults, visit
 
 
 @pytest.mark.parametrize(
-    ("name", "sections"),
+    ("name", "sections", "start"),
     [
-        ("clinician", ["Unit", "Patient"]),
-        ("analyst", ["Cohorts", "Unit", "Patient"]),
-        ("administrator", ["People", "Audit trail"]),
+        ("clinician", ["Unit", "Patient"], "/unit"),
+        ("analyst", ["Cohorts", "Unit", "Patient"], "/cohorts"),
+        ("administrator", ["People", "Audit trail"], "/admin/people"),
     ],
 )
-def test_navigation_follows_the_role(page_of, name, sections):
+def test_navigation_follows_the_role(page_of, name, sections, start):
     page = page_of(name)
-    page.goto("/")
+    visit(page, "/")
+    assert urlsplit(page.url).path == start
     expect(page.get_by_role("navigation", name="Main").get_by_role("link")).to_have_text(sections)
     expect(page.locator(".account-name")).to_have_text(name)
+
+
+def test_an_unknown_address_leads_to_the_start_and_back(administrator_page):
+    page = administrator_page
+    visit(page, "/no/such/page")
+    page.get_by_role("link", name="Go to the start page").click()
+    expect(page.locator("h1")).to_have_text("People")
+    page.go_back()
+    expect(page.locator("h1")).to_have_text("Page not found")
 
 
 def test_current_section_is_marked_and_signing_out_works(administrator_page):
