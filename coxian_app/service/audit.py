@@ -64,9 +64,9 @@ def export(account: Account, search: Search) -> Iterator[Sequence[Row]]:
     return batches()
 
 
-def note_refusal(account: Account) -> None:
+def note_refusal(account: Account, reason: str) -> None:
     with suppress(DiskFull), transaction() as db:
-        record(db, account, "was refused access")
+        record(db, account, "was refused access", detail=reason)
 
 
 def _matching(search: Search) -> Select:

@@ -9,14 +9,15 @@ from coxian_core.cohort import Cohort, Column
 
 # A user's column may have any name, so it is stored under a prefix that ours lack.
 MARKER, COVARIATE = "marker:", "covariate:"
-OUTCOMES = ("follow_up", "event", "entry", "transplant_time")
+PATIENT_FIELDS = ("follow_up", "event", "entry", "transplant_time", "start_day")
 
 
 def pack(cohort: Cohort) -> tuple[bytes, bytes]:
+    fields = {name: getattr(cohort, name) for name in PATIENT_FIELDS}
     patients = {
         "id": pd.array(cohort.ids, dtype="str"),
         "results": cohort.counts,
-        **{name: getattr(cohort, name) for name in OUTCOMES},
+        **{name: values for name, values in fields.items() if values is not None},
         **{COVARIATE + name: values for name, values in cohort.patient_covariates.items()},
     }
     results = {
@@ -38,7 +39,7 @@ def unpack(patients_parquet: bytes, results_parquet: bytes, time_unit: str) -> C
         patient_covariates=_columns(patients, COVARIATE),
         result_covariates=_columns(results, COVARIATE),
         time_unit=time_unit,
-        **{name: patients[name].to_numpy(copy=True) for name in OUTCOMES},
+        **{name: patients[name].to_numpy(copy=True) for name in PATIENT_FIELDS if name in patients},
     )
 
 

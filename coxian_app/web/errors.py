@@ -18,7 +18,7 @@ from coxian_app.web.security import wants_page
 from coxian_core.errors import InputError
 
 TOASTS = "toasts"
-PAGE_CONTENT = "_pages_content"  # the id that Dash gives the inside of `page_container`
+PAGE_CONTENT, PAGE_TITLE = "_pages_content", "_pages_store"  # Dash's ids in `page_container`
 NO_ACCESS = "Not available to you"
 
 
@@ -34,6 +34,7 @@ def callback_failed(error: Exception) -> None:
         dash.set_props(TOASTS, {"sendNotifications": [toast]})
     else:
         dash.set_props(PAGE_CONTENT, {"children": _error_page(title, message)})
+        dash.set_props(PAGE_TITLE, {"data": {"title": f"{title} · Coxian"}})
 
 
 def _is_refused_input(error: Exception) -> bool:
@@ -55,7 +56,7 @@ def _route_failed(error: Exception) -> ResponseReturnValue:
 def _explain(error: Exception) -> tuple[int, str, str]:
     """The HTTP status, a title and a message."""
     if isinstance(error, Denied):
-        audit.note_refusal(current_account())
+        audit.note_refusal(current_account(), str(error).partition(".")[0])
         return 403, NO_ACCESS, str(error)
     if isinstance(error, DiskFull):
         return 507, "The disk is full", str(error)

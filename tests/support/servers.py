@@ -71,3 +71,29 @@ def redis():
     command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
     with running(command, "Ready to accept connections"):
         yield f"redis://127.0.0.1:{port}/0"
+
+
+@contextmanager
+def nginx(folder, port, upstream_ports):
+    """The shipped deploy/nginx.conf, with a new certificate, in front of these local servers."""
+    certificate = [program("openssl"), "req", "-x509", "-nodes", "-newkey", "rsa:2048"]
+    certificate += ["-subj", "/CN=127.0.0.1", "-keyout", "key.pem", "-out", "certificate.pem"]
+    subprocess.run(certificate, cwd=folder, check=True, capture_output=True)
+    site = (Path(__file__).parents[2] / "deploy" / "nginx.conf").read_text()
+    for shipped, local in {
+        "server web:8050;": "".join(f"server 127.0.0.1:{each};" for each in upstream_ports),
+        "listen 443": f"listen 127.0.0.1:{port}",
+        "/etc/nginx/tls": str(folder),
+        "/var/log/nginx": str(folder),
+    }.items():
+        assert shipped in site
+        site = site.replace(shipped, local)
+    spools = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    own_spools = "".join(f"{name}_temp_path {folder / name};" for name in spools)
+    (folder / "nginx.conf").write_text(
+        "daemon off; master_process off; pid nginx.pid; error_log stderr notice; events {}\n"
+        f"http {{ {own_spools}\n{site} }}"
+    )
+    command = [program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+    with running(command, "getrlimit"):  # logged once it is listening
+        yield

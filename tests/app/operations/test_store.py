@@ -58,6 +58,7 @@ def test_a_cohort_comes_back_exactly(installation):
         },
         result_covariates={"dose": pd.Categorical(["low", "high"] * 10)},
         time_unit="days",
+        start_day=np.array([19000.0, 0, -1, 20000.5]),
     )
     cohort_id = add_cohort(awkward)
     with transaction() as db:

@@ -1,0 +1,45 @@
+"""An administrator's work, in the browser."""
+
+from playwright.sync_api import expect
+from support.browser import accessibility_faults, visit
+from support.installations import PASSWORD, add_cohort, small_cohort
+
+
+def test_a_person_is_added_chooses_a_password_and_is_disabled(page_of, site_store, watch):
+    add_cohort(small_cohort(4), "<i>Ward</i> cohort")
+    page, newcomer = page_of("administrator"), page_of(None)
+    visit(page, "/admin/people")
+    page.get_by_role("button", name="Add a person").click()
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Give a user name")
+    page.get_by_label("User name").fill("Registrar")
+    page.locator("#people-cohorts").click()
+    page.get_by_role("option", name="<i>Ward</i> cohort").click()
+    page.get_by_role("button", name="Save").click()
+    row = page.get_by_role("row").filter(has_text="registrar")
+    expect(row).to_contain_text("<i>Ward</i> cohort")
+
+    newcomer.goto(page.locator("#people-notice pre").inner_text())
+    assert accessibility_faults(newcomer) == []
+    newcomer.get_by_label("New password").fill(PASSWORD)
+    newcomer.get_by_label("The same again").fill(PASSWORD)
+    newcomer.get_by_role("button", name="Save and sign in").click()
+    expect(newcomer.locator(".account-name")).to_have_text("registrar")
+    visit(newcomer, "/admin/people")
+    expect(newcomer.locator("h1")).to_have_text("Not available to you")
+
+    row.get_by_role("button").click()
+    page.get_by_label("Disabled").check()
+    page.get_by_role("button", name="Save").click()
+    expect(row).to_contain_text("Disabled")
+    watch.allow("401|Unauthorized|UNAUTHORIZED|Sign in first|Callback error")
+    newcomer.get_by_role("link", name="Go to the start page").click()
+    expect(newcomer.locator("h1")).to_have_text("Sign in")
+
+    visit(page, "/admin/audit")
+    page.get_by_label("Person, cohort or detail").fill("registrar")
+    expect(page.locator("tbody tr").first).to_contain_text("disabled account")
+    expect(page.locator("tbody tr").last).to_contain_text("added account")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export as CSV").click()
+    assert len(download.value.path().read_text().splitlines()) == page.locator("tr").count()

@@ -1,0 +1,51 @@
+"""A small installation with something in every table that a backup keeps."""
+
+import io
+
+import coxian_core
+from coxian_app.importing.mapping import Mapping
+from coxian_app.service import fits as fitting
+from coxian_app.service import publishing
+from coxian_app.service.access import CLINICIAN, require_fit
+from coxian_app.store import cohorts, entries, fits, uploads
+from coxian_app.store.database import transaction
+from coxian_core.spec import ModelSpec
+from support.installations import add_cohort, small_cohort, small_frame
+
+MAPPING = Mapping(
+    id="id",
+    time="years",
+    markers=("hb",),
+    follow_up="follow_up",
+    status="died",
+    event_values=("1",),
+    covariates=("sex",),
+    time_unit="years",
+)
+SPEC = ModelSpec(("hb",), covariates=("sex",), risk_covariates=("sex",), phases=2)
+
+
+def add_fitted_cohort(analyst, name="Test cohort", size=60, seed=0, prefix="MRN"):
+    """The ids of a cohort and its published fit. It has a file and a result entered by hand."""
+    file = io.BytesIO(small_frame(size, seed, prefix).to_csv(index=False).encode())
+    upload = uploads.receive(file, f"{prefix}.csv", account_id=analyst.id)
+    data = small_cohort(size, seed, prefix)
+    cohort_id = add_cohort(data, name, mapping=MAPPING.to_dict(), upload_ids=[upload.id])
+    model = coxian_core.fit(data, SPEC)
+    with transaction() as db:
+        fit = fitting.store_model(db, cohorts.current_extract(db, cohort_id), model, by="analyst")
+        entries.add_patient(db, cohort_id, f"{prefix}-new", {"sex": "F"}, by="clinician")
+        result = {"time": 0, "marker": "hb", "value": 9.5, "covariates": {}, "by": "clinician"}
+        entries.add_result(db, cohort_id, f"{prefix}-new", **result)
+    publishing.publish(analyst, fit.id)
+    return cohort_id, fit.id
+
+
+def published_forecast(clinician, cohort_id):
+    """Every patient's survival from one year on, and its band, as (3, patients, 3) lists."""
+    with transaction() as db:
+        cohort, fit = require_fit(db, clinician, fits.published(db, cohort_id).fit_id, CLINICIAN)
+        model = coxian_core.model_from_dict(fit.model)
+        data = cohorts.read_data(db, cohorts.current_extract(db, cohort.id).id)
+    forecast = coxian_core.forecast(model, data, 1.0, [0.5, 1.0, 3.0])
+    return [each.tolist() for each in (forecast.survival, forecast.lower, forecast.upper)]
