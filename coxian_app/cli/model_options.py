@@ -1,0 +1,90 @@
+"""The options that choose a model, shared by `coxian fit` and `coxian validate`."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from coxian_core.errors import InputError
+from coxian_core.spec import LINKS, METHODS, MOST_PHASES, TRANSPLANT_VARIANTS, ModelSpec
+
+if TYPE_CHECKING:
+    from coxian_app.importing.mapping import Mapping
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the model")
+    group.add_argument(
+        "--method", choices=METHODS, default=ModelSpec.method, help="how to fit (%(default)s)"
+    )
+    group.add_argument(
+        "--link",
+        choices=LINKS,
+        default=ModelSpec.link,
+        help="how the marker sets a patient's rates (%(default)s)",
+    )
+    group.add_argument(
+        "--phases", type=_phases, metavar="N|auto", help="number of phases (auto: chosen by AIC)"
+    )
+    group.add_argument(
+        "--max-phases",
+        type=int,
+        default=ModelSpec.max_phases,
+        metavar="N",
+        help=f"the most that auto tries (%(default)s; up to {MOST_PHASES})",
+    )
+    group.add_argument(
+        "--no-slope", action="store_true", help="give patients their own level, but not trend"
+    )
+    group.add_argument(
+        "--reference",
+        action="append",
+        default=[],
+        metavar="COL=LEVEL",
+        help="a category's reference level (its commonest); may be repeated",
+    )
+    group.add_argument(
+        "--transplant-model",
+        choices=TRANSPLANT_VARIANTS,
+        default=ModelSpec.transplant_variant,
+        help="the variant of --method transplant (%(default)s)",
+    )
+    group.add_argument(
+        "--seed", type=int, default=ModelSpec.seed, metavar="S", help="random seed (%(default)s)"
+    )
+
+
+def spec_from(args: argparse.Namespace, mapping: Mapping) -> ModelSpec:
+    """With `inputs.mapping_from(args)`, this refuses bad choices before any data is read."""
+    covariates = (*args.covariate, *args.risk_covariate)
+    return ModelSpec(
+        markers=mapping.markers,
+        log_markers=mapping.log_markers,
+        covariates=args.covariate,
+        risk_covariates=args.risk_covariate,
+        reference_levels=dict(_reference(given, covariates) for given in args.reference),
+        method=args.method,
+        link=args.link,
+        transplant_variant=args.transplant_model,
+        random_slope=not args.no_slope,
+        phases=args.phases,
+        max_phases=args.max_phases,
+        seed=args.seed,
+    )
+
+
+def _phases(given: str) -> int | None:
+    if given != "auto" and not given.isdecimal():
+        raise argparse.ArgumentTypeError(f"give a number of phases or auto, not '{given}'")
+    return None if given == "auto" else int(given)
+
+
+def _reference(given: str, covariates: tuple[str, ...]) -> tuple[str, str]:
+    """Either side may itself hold an equals sign, so the column is found by its name."""
+    for name in sorted(covariates, key=len, reverse=True):
+        if given.startswith(f"{name}="):
+            return name, given.removeprefix(f"{name}=")
+    raise InputError(
+        f"--reference '{given}' names no covariate. Write it as COL=LEVEL, "
+        "with a column given to --covariate or --risk-covariate."
+    )

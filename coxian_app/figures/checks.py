@@ -1,0 +1,45 @@
+"""Pieces of the figures that hold a model against data."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from coxian_app.figures.base import EMPIRICAL, Figure, Style, Trace, band, base_figure, line, points
+
+SHARE_AXIS = {"tickformat": ".0%", "hoverformat": ".1%", "range": [0, 1.02]}
+DOTS = "#0072b2"
+GUIDE = Style(EMPIRICAL.colour, "dash", 1.5)
+
+
+def round_steps(end: float, most: int) -> np.ndarray:
+    """Round numbers from zero up to `end`, in no more than `most` equal steps."""
+    power = 10.0 ** math.floor(math.log10(end / most))
+    gap = next(power * times for times in (1, 2, 2.5, 5, 10) if power * times * most >= end)
+    return gap * np.arange(math.floor(end / gap + 1e-9) + 1)
+
+
+def at_risk_axis(ticks: np.ndarray, at_risk: np.ndarray, end: float) -> dict[str, Any]:
+    """A time axis with the number at risk under each tick."""
+    labels = [f"{tick:,g}<br>({left:,})" for tick, left in zip(ticks, at_risk, strict=True)]
+    return {"tickvals": ticks.tolist(), "ticktext": labels, "range": [0, end], "tickangle": 0}
+
+
+def stepped_band(
+    times: np.ndarray, lower: np.ndarray, upper: np.ndarray, name: str | None, style: Style
+) -> Trace:
+    """The area between two right-continuous step functions."""
+    return band(times.repeat(2)[1:], lower.repeat(2)[:-1], upper.repeat(2)[:-1], name, style)
+
+
+def cloud(x: np.ndarray, y: np.ndarray, name: str | None = None, **extra: Any) -> Trace:
+    """Many points, small and faint enough to show where they crowd."""
+    marker = {"size": 5, "opacity": 0.5, "line": {"width": 0}} | extra.pop("marker", {})
+    return points(x, y, name, DOTS, marker=marker, **extra)
+
+
+def normal_figure(scores: np.ndarray, ordered: np.ndarray, y_title: str) -> Figure:
+    """A normal plot of values with unit spread, about the line that normal values follow."""
+    ends = scores[[0, -1]]
+    traces = cloud(scores, ordered), line(ends, ends, "Normal distribution", GUIDE)
+    return base_figure("Normal quantile (SD)", y_title, *traces)

@@ -1,0 +1,147 @@
+"""Fits of one cohort side by side."""
+
+from collections.abc import Hashable, Sequence
+from string import ascii_uppercase
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coxian_app.figures.base import base_figure, line, series_style
+from coxian_app.figures.checks import SHARE_AXIS
+from coxian_app.formatting import count, interval, number
+from coxian_app.report.content import Block, Chart, Column, Table
+from coxian_app.report.estimates import effects, two_places
+from coxian_app.report.survival import average_patient
+from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS
+from coxian_core.model import FittedModel
+from coxian_core.spec import DAYS_IN
+
+
+class Rival(NamedTuple):
+    name: str
+    model: FittedModel
+    extract: int | None  # the number of the extract that it was fitted to
+    validation: str = ""
+
+
+def comparison(rivals: Sequence[Rival]) -> list[Block]:
+    letters = ascii_uppercase[: len(rivals)]
+    named = [Column("", None), *(Column(letter, None) for letter in letters)]
+    described = [_described(rival) for rival in rivals]
+    factors = [_factors(rival.model) for rival in rivals]
+    likelihoods = Table(
+        "comparison-likelihoods",
+        "Which fits the data best?",
+        [Column("Fit", None), Column("Parameters", count)]
+        + [
+            Column(header, two_places)
+            for header in ("Log-likelihood", "AIC", "BIC", "AIC above the best")
+        ]
+        + [Column("Comparable with", None)],
+        _likelihoods(rivals, letters),
+        "Lower AIC is better, but only among fits that are comparable.",
+        "That needs the same method, patients, results and markers. The published link is not a "
+        "likelihood, so it is never ranked against another. Validation compares any two fits.",
+    )
+    return [
+        Table("comparison", "The models", named, _by_label(described)),
+        likelihoods,
+        Table(
+            "comparison-effects",
+            "Effects on the rates",
+            named,
+            _by_label(factors),
+            "exp(−α) for one unit more, with its 95% interval from the standard error.",
+        ),
+        *_curves(rivals, letters),
+    ]
+
+
+def comparable(rival: Rival) -> Hashable | None:
+    """Equal for fits whose likelihoods are of the same data. None: it can be ranked with none."""
+    model, spec = rival.model, rival.model.spec
+    if model.log_likelihood is None or not model.converged:
+        return None
+    size = model.scope.patients, model.scope.events, model.scope.results
+    markers = frozenset(spec.markers), frozenset(spec.log_markers)
+    return rival.extract, size, markers, spec.method, spec.link == "published"
+
+
+def _likelihoods(rivals: Sequence[Rival], letters: str) -> list[list[Any]]:
+    keys, rows = [comparable(rival) for rival in rivals], []
+    for place, (rival, key) in enumerate(zip(rivals, keys, strict=True)):
+        fit = rival.model.chosen
+        peers = [k for k, other in enumerate(keys) if key and other == key and k != place]
+        aics = [rivals[k].model.chosen.aic or 0.0 for k in (place, *peers)]
+        rows.append(
+            [
+                f"{letters[place]}. {rival.name}",
+                *(fit.parameter_count, fit.log_likelihood, fit.aic, fit.bic),
+                aics[0] - min(aics) if peers else None,
+                ", ".join(letters[k] for k in peers) or "none",
+            ]
+        )
+    return rows
+
+
+def _described(rival: Rival) -> dict[str, str]:
+    model, spec, scope = rival.model, rival.model.spec, rival.model.scope
+    fitted, transplant = rival.extract is not None, spec.method == "transplant"
+    size = f"{count(scope.patients)} patients, {count(scope.events)} events"
+    return {
+        "Name": rival.name,
+        "Data": f"Extract {rival.extract}: {size}, in {model.time_unit}" if fitted else "None",
+        "Method": METHODS[spec.method][0] if fitted else "Entered",
+        "Link or model": (
+            TRANSPLANT_MODELS[spec.transplant_variant] if transplant else LINKS[spec.link]
+        )[0],
+        "Markers": ", ".join("log " * (name in spec.log_markers) + name for name in spec.markers),
+        "Own trends": "Yes" if spec.random_slope else "No",
+        "Covariates of the markers": ", ".join(spec.covariates) or "None",
+        "Covariates of the risk": ", ".join(spec.risk_covariates) or "None",
+        "Phases": str(model.phases),
+        "Cautions": str(len(model.cautions)) if model.converged else "Did not converge",
+        "Validation": rival.validation,
+    }
+
+
+def _factors(model: FittedModel) -> dict[str, str]:
+    return {
+        effect.term: number(effect.factor)
+        + f" ({interval(effect.lower, effect.upper)})" * bool(effect.standard_error > 0)
+        for effect in effects(model)
+    }
+
+
+def _by_label(each: Sequence[dict[str, str]]) -> list[list[str | None]]:
+    labels = dict.fromkeys(label for values in each for label in values)
+    return [[label, *(values.get(label) for values in each)] for label in labels]
+
+
+def _curves(rivals: Sequence[Rival], letters: str) -> list[Block]:
+    """In the first fit's unit of time, since a later extract may have another."""
+    unit = rivals[0].model.time_unit
+    scales = [DAYS_IN[rival.model.time_unit] / DAYS_IN[unit] for rival in rivals]
+    ends = [
+        (rival.model.scope.support or 0) * scale
+        for rival, scale in zip(rivals, scales, strict=True)
+    ]
+    times = np.linspace(0, max(ends) or 5 * DAYS_IN["years"] / DAYS_IN[unit], 121)
+    survival, hazard = [], []
+    for place, (rival, scale) in enumerate(zip(rivals, scales, strict=True)):
+        curves, style = average_patient(rival.model, times / scale), series_style(place)
+        survival.append(line(times, curves.survival, letters[place], style))
+        hazard.append(line(times, curves.hazard / scale, letters[place], style))
+    axis, per = f"Time since the start ({unit})", f"per {unit.removesuffix('s')}"
+    return [
+        Chart(
+            "comparison-survival",
+            "The average patient's survival",
+            base_figure(axis, "Survival (%)", *survival, yaxis=SHARE_AXIS),
+        ),
+        Chart(
+            "comparison-hazard",
+            "The average patient's hazard",
+            base_figure(axis, f"Hazard ({per})", *hazard, yaxis={"rangemode": "tozero"}),
+        ),
+    ]

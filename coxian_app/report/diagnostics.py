@@ -1,0 +1,130 @@
+"""Whether the model's assumptions hold in these patients."""
+
+import numpy as np
+
+from coxian_app.figures.base import EMPIRICAL, Style, base_figure, line, rule, series_style, step
+from coxian_app.figures.checks import DOTS, GUIDE, SHARE_AXIS, cloud, normal_figure, stepped_band
+from coxian_app.formatting import duration, plural
+from coxian_app.report.content import Block, Chart, Notice, Section
+from coxian_app.report.markers import MOST_POINTS, thinning
+from coxian_app.report.subject import Subject
+from coxian_core.diagnostics import (
+    MOST_FORECAST,
+    cox_snell,
+    even_sample,
+    marker_residuals,
+    normal_plot,
+    risk_groups,
+)
+
+THIRDS = ("Lowest risk", "Middle", "Highest risk")
+RESIDUAL = "Residual (in residual SDs)"
+
+
+def blocks(subject: Subject) -> list[Block]:
+    landmark = float(f"{np.quantile(subject.cohort.follow_up, 0.4):.2g}")
+    shown = [_by_risk(subject, None), _by_risk(subject, landmark), _cox_snell(subject)]
+    return shown + (_residuals(subject) if subject.is_linear else [])
+
+
+def _by_risk(subject: Subject, landmark: float | None) -> Block:
+    when = "the first result" if landmark is None else duration(landmark, subject.unit)
+    groups = risk_groups(subject.model, subject.cohort, landmark)
+    if not groups:
+        return Notice([f"Too few patients are at risk at {when} to divide into risk groups."])
+    traces = []
+    for place, (name, group) in enumerate(zip(THIRDS, groups, strict=True)):
+        colour, seen = series_style((0, 2, 1)[place]).colour, group.observed.thinned()
+        seen = seen.at(np.append(seen.times[seen.times < group.times[-1]], group.times[-1]))
+        label = f"{name} ({plural(group.events, 'event')} in {group.patients:,})"
+        traces += [
+            stepped_band(seen.times, seen.lower, seen.upper, None, Style(colour)),
+            step(seen.times, seen.survival, label, Style(colour, width=1.5)),
+            line(
+                group.times,
+                group.fitted,
+                f"{name}, fitted",
+                Style(colour, "dash"),
+                showlegend=False,
+            ),
+        ]
+    sampled = f" Each fitted curve averages a sample of {MOST_FORECAST} patients."
+    return Chart(
+        "risk-groups" if landmark is None else "risk-groups-later",
+        f"Survival by risk group, from {when}",
+        base_figure(
+            f"Time since {when} ({subject.unit})",
+            "Survival (%)",
+            *traces,
+            yaxis=SHARE_AXIS,
+            height=400,
+        ),
+        "Thirds by the results known then. Dashed forecasts should stay within the 95% bands of "
+        "the Kaplan–Meier steps." + sampled * (groups[0].patients > MOST_FORECAST),
+    )
+
+
+def _cox_snell(subject: Subject) -> Chart:
+    curve = cox_snell(subject.model, subject.cohort).thinned()
+    ends = [0, float(min(curve.times[-1], 1.5 * curve.cumulative_hazard[-1] + 1))]
+    return Chart(
+        "cox-snell",
+        "Cox–Snell residuals",
+        base_figure(
+            "Residual (expected events)",
+            "Cumulative hazard of the residuals",
+            stepped_band(curve.times, curve.hazard_lower, curve.hazard_upper, None, EMPIRICAL),
+            step(curve.times, curve.cumulative_hazard, "Nelson–Aalen, 95% band", DOTS),
+            line(ends, ends, "A right model", GUIDE),
+            xaxis={"range": ends},
+        ),
+        "Each patient's fitted cumulative hazard over their follow-up, at their predicted "
+        "deviations. The steps should follow the line; the far end rests on few patients.",
+        wide=True,
+    )
+
+
+def _residuals(subject: Subject) -> list[Block]:
+    charts: list[Block] = []
+    for k, (marker, found) in enumerate(marker_residuals(subject.linear, subject.cohort).items()):
+        errors = found.standardised
+        drawn = even_sample(len(errors), MOST_POINTS)
+        thinned = thinning(len(drawn), len(errors), "result")
+        for key, against, x_title, x, advice in (
+            (
+                "fitted",
+                "the fitted value",
+                f"Fitted {subject.marker_label(marker)}",
+                found.fitted,
+                "Look for an even band about zero. A funnel suggests the log scale.",
+            ),
+            (
+                "time",
+                "time",
+                subject.time_axis,
+                found.times,
+                "A bend means that patients' courses are not straight lines.",
+            ),
+        ):
+            figure = base_figure(
+                x_title, RESIDUAL, cloud(x[drawn], errors[drawn]), shapes=[rule(y=0)]
+            )
+            title = f"Residuals of {marker} against {against}"
+            charts.append(Chart(f"residuals-{key}-{k + 1}", title, figure, advice + thinned))
+        levels, trends = subject.deviations.T[2 * k : 2 * k + 2]
+        shrunk = "Predictions are drawn toward zero, so heavy tails are usual with few results."
+        for part, values, advice in (
+            ("residuals", errors, "Points far off the line at the ends are outlying results."),
+            ("levels", levels, shrunk),
+            ("trends", trends, shrunk),
+        ):
+            if values.std() > 0:
+                scores, ordered = normal_plot((values - values.mean()) / values.std())
+                figure = normal_figure(scores, ordered, f"Ordered {part} (SD)")
+                advice += " The middle is thinned." * (len(scores) < len(values))
+                title = f"Normal plot of {marker} {part}"
+                charts.append(Chart(f"normal-{part}-{k + 1}", title, figure, advice))
+    return charts
+
+
+SECTION = Section("diagnostics", "Diagnostics", blocks)

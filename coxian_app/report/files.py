@@ -1,0 +1,60 @@
+"""A report as files: one self-contained HTML page, and a workbook of its tables."""
+
+import base64
+import re
+from collections.abc import Sequence
+from datetime import date
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment
+
+from coxian_app.figures.base import GRAPH_CONFIG
+from coxian_app.formatting import day
+from coxian_app.report.content import Block, Chart, Section, Table
+from coxian_app.report.subject import Subject
+from coxian_app.resources import ASSETS
+from coxian_app.spreadsheet import to_xlsx
+
+Chapters = Sequence[tuple[Section, Sequence[Block]]]
+_MEDIA_TYPES = {".svg": "image/svg+xml", ".woff2": "font/woff2"}
+
+
+def to_html(subject: Subject, chapters: Chapters) -> str:
+    """It names no patient, and makes no request when opened."""
+    template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(
+        Path(__file__).with_name("report.html").read_text("utf-8")
+    )
+    charts = [block for _, blocks in chapters for block in blocks if isinstance(block, Chart)]
+    return template.render(
+        subject=subject,
+        chapters=chapters,
+        today=day(date.today()),
+        styles=re.sub(r'url\("(.+?)"\)', _embedded, (ASSETS / "base.css").read_text("utf-8")),
+        plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
+        figures=[chart.figure for chart in charts],
+        config=GRAPH_CONFIG,
+    )
+
+
+def to_workbook(subject: Subject, chapters: Chapters) -> bytes:
+    """A sheet for each table at full precision, after one that says what each is."""
+    import pandas as pd
+
+    tables = [block for _, blocks in chapters for block in blocks if isinstance(block, Table)]
+    source = f"{subject.source}{' (simulated data)' * subject.simulated}"
+    about = [
+        ("", subject.name, source),
+        *(("", "Caution", text) for text in subject.model.cautions),
+    ]
+    about += [
+        (table.key, table.title, f"{table.description} {table.note}".strip()) for table in tables
+    ]
+    contents = pd.DataFrame(about, columns=["Sheet", "Title", "Notes"])
+    return to_xlsx({"contents": contents} | {table.key: table.frame() for table in tables})
+
+
+def _embedded(address: re.Match[str]) -> str:
+    asset = ASSETS / address[1]
+    content = base64.b64encode(asset.read_bytes()).decode()
+    return f'url("data:{_MEDIA_TYPES[asset.suffix]};base64,{content}")'

@@ -1,0 +1,194 @@
+"""The phases: the paper's Table 3, Figure 1, and equations 11 and 12."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coxian_app.figures.base import base_figure, phase_colour, rule
+from coxian_app.figures.checks import SHARE_AXIS, cloud
+from coxian_app.figures.phase_diagram import phase_diagram
+from coxian_app.formatting import MISSING, count, number, percent
+from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
+from coxian_app.report.estimates import (
+    candidate_estimates_table,
+    candidates_table,
+    rates_table,
+    tenths,
+)
+from coxian_app.report.markers import thinning
+from coxian_app.report.subject import Subject
+from coxian_app.report.wording import PHASES_ARE_NOT_STAGES
+from coxian_core.cohort import Cohort
+from coxian_core.diagnostics import even_sample
+from coxian_core.model import FittedModel
+from coxian_core.orders import equivalent_orders
+from coxian_core.phase_split import PhaseSplit, split_events
+
+MOST_EVENTS_DRAWN = 600
+MOST_ORDERS = 24
+MOST_LEVELS = 12
+SYMBOLS = ("circle", "diamond", "square", "triangle-up", "cross", "x", "triangle-down", "star")
+
+
+def blocks(subject: Subject) -> list[Block]:
+    model = subject.model
+    choice = [] if subject.entered else [candidates_table(model), candidate_estimates_table(model)]
+    shown = [*choice, *structure(model, subject.mapping.event_name)]
+    if model.phases > 1 and subject.cohort.event.any():
+        split = split_events(model, subject.cohort)
+        shown += [_split(subject, split), _probabilities(subject, split), _groups(subject, split)]
+    return shown
+
+
+def structure(model: FittedModel, event_name: str) -> list[Block]:
+    """What the model alone says about its phases."""
+    diagram = Chart(
+        "figure-1",
+        "Figure 1. The phases",
+        phase_diagram(model.average_baseline, model.time_unit, event_name),
+        f"The average patient's rates at time zero, per {model.time_unit.removesuffix('s')}. "
+        f"Everyone starts in phase 1. {PHASES_ARE_NOT_STAGES}",
+        wide=True,
+    )
+    return [diagram, rates_table(model), *_orders(model)]
+
+
+def events_table(subject: Subject) -> pd.DataFrame:
+    """Each event's group and probabilities. It names patients, so it is in no report."""
+    split = split_events(subject.model, subject.cohort)
+    shares = {f"probability_phase_{k}": p for k, p in enumerate(split.probabilities.T, start=1)}
+    times = {f"time_{subject.unit}": split.patients.follow_up}
+    return pd.DataFrame({"id": split.patients.ids, **times, "group": split.group + 1, **shares})
+
+
+def _orders(model: FittedModel) -> list[Block]:
+    if model.phases == 1:
+        return []
+    others = equivalent_orders(model.average_baseline)
+    if not others:
+        return [Notice(["No other order of these phases gives the same survival."])]
+    rows = [
+        [f"Alternative {place}" if place else "As shown", k + 1, *values]
+        for place, order in enumerate([model.average_baseline, *others[:MOST_ORDERS]])
+        for k, values in enumerate(
+            zip(
+                order.exit_rates,
+                [*order.progression_rates, None],
+                order.mean_stays,
+                order.exit_probabilities,
+                strict=True,
+            )
+        )
+    ]
+    rates = rates_table(model).columns
+    cut = f" The first {MOST_ORDERS} of {count(len(others))} are listed."
+    return [
+        Table(
+            "equivalent-orders",
+            "Equivalent orders of the phases",
+            [Column("Order", None), *(rates[place] for place in (0, 1, 3, 5, 6))],
+            rows,
+            "Each gives exactly the same curves and forecasts, so no data can choose among them. "
+            "Read no meaning into a phase that changes from one to another."
+            + cut
+            * (len(others) > MOST_ORDERS),
+        )
+    ]
+
+
+def _split(subject: Subject, split: PhaseSplit) -> Table:
+    rows = []
+    for k, share in enumerate(subject.model.baseline.exit_probabilities):
+        times, own = split.patients.follow_up[split.group == k], split.probabilities[:, k]
+        held = [times[0], times[-1], own[split.group == k].mean()] if len(times) else [None] * 3
+        rows.append([k + 1, share, len(times), *held, own.sum()])
+    return Table(
+        "split-of-events",
+        "The split of events into phases",
+        [
+            Column("Phase", count),
+            Column("Exit probability", tenths),
+            Column("Events in the group", count),
+            Column(f"Earliest ({subject.unit})"),
+            Column(f"Latest ({subject.unit})"),
+            Column("Group's mean probability of this phase", tenths),
+            Column("Events by the model's probabilities", lambda total: number(total, decimals=1)),
+        ],
+        rows,
+        f"The {count(len(split.group))} event times, in order, are cut in the ratio of the exit "
+        "probabilities (the paper's equation 12).",
+        "The cut assumes that early events come from early phases, and takes no account of the "
+        "late events that censoring hides. The last two columns assume neither.",
+    )
+
+
+def _probabilities(subject: Subject, split: PhaseSplit) -> Chart:
+    drawn, times = even_sample(len(split.group), MOST_EVENTS_DRAWN), split.patients.follow_up
+    traces = [
+        cloud(
+            times[drawn],
+            shares[drawn],
+            f"Phase {k + 1}",
+            marker={"color": phase_colour(k + 1), "symbol": SYMBOLS[k], "opacity": 0.9, "size": 6},
+        )
+        for k, shares in enumerate(split.probabilities.T)
+    ]
+    return Chart(
+        "phase-probabilities",
+        "From which phase did each event come?",
+        base_figure(
+            f"Time of {subject.mapping.event_name} ({subject.unit})",
+            "Probability of the phase (%)",
+            *traces,
+            yaxis=SHARE_AXIS | {"range": [-0.03, 1.03]},
+            shapes=[rule(x=float(time)) for time in times[:-1][np.diff(split.group) > 0]],
+        ),
+        "The model's probabilities for each event. Dotted lines are equation 12's cuts."
+        + thinning(len(drawn), len(times), "event"),
+        wide=True,
+        patients=[split.patients.ids[drawn].tolist()] * len(traces),
+    )
+
+
+def _groups(subject: Subject, split: PhaseSplit) -> Table:
+    patients, phases = split.patients, np.unique(split.group)
+    members = [split.group == k for k in phases]
+    rows: list[list[Any]] = [["Patients", *(int(group.sum()) for group in members)]]
+    for marker in subject.model.spec.markers:
+        label, first = subject.mapping.label(marker), _first_results(patients, marker)
+        rows.append([f"First {label}", *(_mean_and_spread(first[group]) for group in members)])
+    for name in (*patients.patient_covariates, *patients.result_covariates):
+        values = patients.at_baseline(name)
+        if not isinstance(values, pd.Categorical):
+            rows.append([name, *(_mean_and_spread(values[group]) for group in members)])
+        elif len(values.categories) <= MOST_LEVELS:
+            rows += [
+                [f"{name}: {level}", *(_share(values.codes[group], code) for group in members)]
+                for code, level in enumerate(values.categories)
+            ]
+    return Table(
+        "phase-groups",
+        "Baseline characteristics of each group",
+        [Column("At the first result", None), *(Column(f"Phase {k + 1}", count) for k in phases)],
+        rows,
+        "Mean (standard deviation), or number (share), among those with a value.",
+    )
+
+
+def _first_results(patients: Cohort, marker: str) -> np.ndarray:
+    """(n,) NaN for a patient in whom it was never measured."""
+    return pd.Series(patients.markers[marker]).groupby(patients.patient).first().to_numpy()
+
+
+def _mean_and_spread(values: np.ndarray) -> str:
+    known = pd.Series(values).dropna()
+    return f"{number(known.mean())} ({number(known.std())})" if len(known) else MISSING
+
+
+def _share(codes: np.ndarray, code: int) -> str:
+    having, known = int((codes == code).sum()), int((codes >= 0).sum())
+    return f"{count(having)} ({percent(having / known)})" if known else MISSING
+
+
+SECTION = Section("phases", "Phases", blocks)

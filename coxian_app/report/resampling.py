@@ -1,0 +1,115 @@
+"""The bootstrap's intervals."""
+
+from dataclasses import astuple
+
+import numpy as np
+
+from coxian_app.figures.base import (
+    AVERAGE_PATIENT,
+    COHORT_AVERAGE,
+    Style,
+    Trace,
+    band,
+    base_figure,
+    line,
+)
+from coxian_app.figures.checks import SHARE_AXIS
+from coxian_app.formatting import count, plural
+from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
+from coxian_app.report.estimates import four_figures, tenths
+from coxian_app.report.subject import Subject
+from coxian_core.bootstrap import Bootstrap
+
+ADVISED_REPLICATES = 200
+TOLERABLE_FAILURES = 0.05  # as a share of the replicates
+
+
+def blocks(subject: Subject) -> list[Block]:
+    found = subject.bootstrap
+    if found is None:
+        return [Notice(["No bootstrap has been run, so intervals rest on the standard errors."])]
+    limits = ("Percentile lower", "Percentile upper")
+    headers = ("exp(−α)", "Standard error", *limits, "Equation 23 lower", "Equation 23 upper")
+    multipliers = Table(
+        "bootstrap-effects",
+        "95% intervals for exp(−α)",
+        [Column("Term", None), *(Column(header, four_figures) for header in headers)],
+        [[term, *astuple(each), *each.normal] for term, each in found.multipliers.items()],
+        "An interval that holds 1 is compatible with no effect.",
+        "Equation 23 of the paper is the estimate ± 1.96 standard errors. Prefer the percentile "
+        "interval, which follows any skew and cannot fall below zero.",
+    )
+    parameters = Table(
+        "bootstrap-parameters",
+        "95% intervals for the parameters",
+        [Column("Parameter", None), *map(Column, ("Estimate", "Standard error", *limits))],
+        [[name, *astuple(each)] for name, each in found.parameters.items()],
+        f"Rates are the average patient's, {subject.per_time}.",
+        "Very different rates can give almost the same curve, so their intervals may be wide "
+        "while the curves' are narrow.",
+    )
+    survival = base_figure(
+        subject.time_axis,
+        "Survival (%)",
+        *_banded(found, "cohort_average_survival", "Cohort average", COHORT_AVERAGE),
+        *_banded(found, "average_patient_survival", "Average patient", AVERAGE_PATIENT),
+        yaxis=SHARE_AXIS,
+    )
+    hazard = base_figure(
+        subject.time_axis,
+        f"Hazard ({subject.per_time})",
+        *_banded(found, "average_patient_hazard", "Average patient", AVERAGE_PATIENT),
+        yaxis={"rangemode": "tozero"},
+    )
+    bands = "With pointwise 95% percentile intervals."
+    return [
+        _account(found),
+        *([multipliers] if found.multipliers else []),
+        parameters,
+        Chart("bootstrap-survival", "Survival", survival, bands),
+        Chart("bootstrap-hazard", "Hazard", hazard, bands),
+        _curves_table(subject, found),
+    ]
+
+
+def _account(found: Bootstrap) -> Notice:
+    doubts = []
+    if found.failed > TOLERABLE_FAILURES * found.replicates:
+        doubts.append(
+            "So many failures mean that the fit is unstable and the intervals too narrow."
+        )
+    if found.replicates - found.failed < ADVISED_REPLICATES:
+        doubts.append(f"Under {ADVISED_REPLICATES} replicates give rough limits. Run 1,000.")
+    done = (
+        f"{plural(found.replicates, 'replicate')} with seed {found.seed}, of which "
+        f"{count(found.failed)} failed and are left out. Each resamples the patients and fits the "
+        "whole model again, with the same number of phases."
+    )
+    return Notice([" ".join([done, *doubts])], "caution" if doubts else "info")
+
+
+def _banded(found: Bootstrap, key: str, name: str, style: Style) -> list[Trace]:
+    estimate, _, lower, upper = np.transpose([astuple(each) for each in found.curves[key]])
+    return [band(found.times, lower, upper, None, style), line(found.times, estimate, name, style)]
+
+
+def _curves_table(subject: Subject, found: Bootstrap) -> Table:
+    named = {
+        "Cohort average": "cohort_average_survival",
+        "Average patient": "average_patient_survival",
+    }
+    rows = [
+        [name, time, each.estimate, each.lower, each.upper]
+        for name, key in named.items()
+        for time, each in list(zip(found.times, found.curves[key], strict=True))[8::8]
+    ]
+    return Table(
+        "bootstrap-survival",
+        "95% intervals for survival",
+        [Column("Curve", None), Column(f"Time ({subject.unit})")]
+        + [Column(header, tenths) for header in ("Survival", "Lower", "Upper")],
+        rows,
+    )
+
+
+SECTION = Section("bootstrap", "Bootstrap", blocks, lambda subject: not subject.entered)

@@ -1,0 +1,40 @@
+"""A fit in a screenful of plain text."""
+
+import textwrap
+
+from coxian_app.formatting import plural
+from coxian_app.report.content import Table
+from coxian_app.report.estimates import candidates_table, effects_table, rates_table
+from coxian_app.report.wording import fit_name
+from coxian_core.bootstrap import Bootstrap
+from coxian_core.model import FittedModel
+
+
+def summary(model: FittedModel, resampled: Bootstrap | None = None) -> str:
+    scope = model.scope
+    size = [plural(scope.patients, "patient"), plural(scope.events, "event")]
+    state = "Converged" if model.converged else "DID NOT CONVERGE"
+    tables = [candidates_table(model), rates_table(model), effects_table(model, resampled)]
+    parts = [
+        f"{fit_name(model)}\n{', '.join(size)}, {plural(scope.results, 'result')}. {state}.",
+        *(_aligned(table) for table in tables if table.rows),
+    ]
+    if resampled:
+        parts.append(
+            f"Bootstrap: {resampled.failed:,} of {resampled.replicates:,} replicates failed."
+        )
+    parts += [textwrap.fill(f"Caution: {caution}", 100) for caution in model.cautions]
+    return "\n\n".join(parts)
+
+
+def _aligned(table: Table) -> str:
+    rows = [[column.header for column in table.columns], *table.shown()]
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(
+            cell.rjust(width) if column.show else cell.ljust(width)
+            for cell, width, column in zip(row, widths, table.columns, strict=True)
+        ).rstrip()
+        for row in rows
+    ]
+    return "\n".join([table.title, *lines])

@@ -1,0 +1,206 @@
+"""Fitting a cohort in the background, and the fits that it has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+import coxian_core
+from coxian_app.importing.mapping import Mapping
+from coxian_app.jobs import queue
+from coxian_app.jobs.kinds import Job, Save, job_kind
+from coxian_app.report.wording import fit_name
+from coxian_app.service.access import ANALYST, Account, record, require_cohort, require_fit
+from coxian_app.store import cache, cohorts, fits
+from coxian_app.store.database import transaction
+from coxian_app.store.tables import CohortRow, Document, ExtractRow, FitRow
+from coxian_core.coxian import Coxian
+from coxian_core.errors import InputError
+from coxian_core.linear_model import LinearModel
+from coxian_core.mixed import MarkerModel
+from coxian_core.model import FittedModel
+from coxian_core.spec import ModelSpec, Progress
+
+LONGEST_NAME = 120
+
+_models: cache.CohortCache[FittedModel] = cache.CohortCache(size=64)
+
+
+@dataclass(frozen=True)
+class StoredFit:
+    id: str
+    name: str
+    cohort_id: str
+    cohort_name: str
+    simulated: bool
+    extract_id: str | None  # None: entered by its parameters
+    extract_number: int | None
+    outdated: bool  # the cohort has had a newer extract since
+    published: bool
+    created_by: str
+    created_at: datetime
+    model: FittedModel
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What a cohort's current extract offers to a fit."""
+
+    cohort_name: str
+    simulated: bool
+    patients: int
+    events: int
+    time_unit: str
+    mapping: Mapping
+    levels: dict[str, list[str]]  # of each covariate; empty for a number
+    transplants: int
+
+
+def model_of(cohort: CohortRow, fit: FitRow) -> FittedModel:
+    """For other services: call it inside the transaction of `require_fit`."""
+    return _models.get(cohort, fit.id, lambda: coxian_core.model_from_dict(fit.model))
+
+
+def extract_of(db: Session, cohort: CohortRow, fit: FitRow | None = None) -> ExtractRow:
+    """The data that a fit was made from, or else the cohort's current data."""
+    if fit and fit.extract_id:
+        return db.get_one(ExtractRow, fit.extract_id)
+    extract = cohorts.current_extract(db, cohort.id)
+    if extract is None:
+        raise InputError("This cohort has no data yet. Import a file first.")
+    return extract
+
+
+def store_model(
+    db: Session, extract: ExtractRow, model: FittedModel, *, by: str, name: str = ""
+) -> FitRow:
+    """For other services. It is kept as model.json has it, with the mapping that reads its data."""
+    spec = model.spec
+    used = (*spec.markers, *spec.covariates, *spec.risk_covariates)
+    mapping = replace(Mapping.from_dict(extract.mapping).only(used), log_markers=spec.log_markers)
+    return fits.add(
+        db,
+        extract.cohort_id,
+        extract_id=None if model.log_likelihood is None else extract.id,
+        name=name.strip()[:LONGEST_NAME] or fit_name(model),
+        spec=spec.to_dict(),
+        model=model.to_dict() | {"mapping": mapping.to_dict()},
+        by=by,
+    )
+
+
+def get(account: Account, fit_id: str) -> StoredFit:
+    with transaction() as db:
+        return described(db, *require_fit(db, account, fit_id, ANALYST))
+
+
+def of_cohort(account: Account, cohort_id: str) -> list[StoredFit]:
+    """Newest first."""
+    with transaction() as db:
+        cohort = require_cohort(db, account, cohort_id, ANALYST)
+        return [described(db, cohort, fit) for fit in fits.of_cohort(db, cohort.id)]
+
+
+def choices(account: Account, cohort_id: str) -> Choices:
+    with transaction() as db:
+        cohort = require_cohort(db, account, cohort_id, ANALYST)
+        extract = extract_of(db, cohort)
+        data = cache.extract_data(db, cohort, extract.id)
+    columns = {**data.patient_covariates, **data.result_covariates}
+    return Choices(
+        cohort.name,
+        cohort.simulated,
+        extract.patients,
+        extract.events,
+        extract.time_unit,
+        Mapping.from_dict(extract.mapping),
+        {name: list(getattr(values, "categories", ())) for name, values in columns.items()},
+        int((data.transplant_time >= 0).sum()),
+    )
+
+
+def start(account: Account, cohort_id: str, spec: ModelSpec, name: str = "") -> str:
+    """Queue a fit of the current extract, and give the job's id. Its result names the fit."""
+    with transaction() as db:
+        cohort = require_cohort(db, account, cohort_id, ANALYST)
+        params = {"extract_id": extract_of(db, cohort).id, "spec": spec.to_dict(), "name": name}
+        record(db, account, "started fit", cohort, detail=spec.method)
+        return queue.add(db, "fit", account.id, cohort.id, params).id
+
+
+def enter(
+    account: Account,
+    cohort_id: str,
+    spec: ModelSpec,
+    markers: MarkerModel,
+    baseline: Coxian,
+    coefficients: Sequence[float],
+    name: str = "",
+) -> str:
+    """Keep a model given by its parameters, in the cohort's units, and give its id."""
+    with transaction() as db:
+        cohort = require_cohort(db, account, cohort_id, ANALYST)
+        extract = extract_of(db, cohort)
+        model = LinearModel.entered(spec, extract.time_unit, markers, baseline, coefficients)
+        if not baseline.exit_probabilities.any():
+            raise InputError("With these rates nobody has the event. Check the exit rates.")
+        model.deviations(cache.extract_data(db, cohort, extract.id))  # refuses a log of zero
+        fit = store_model(db, extract, model, by=account.name, name=name)
+        record(db, account, "entered model", cohort, detail=fit.name)
+        return fit.id
+
+
+def choose_phases(account: Account, fit_id: str, phases: int) -> str:
+    """Save another of a fit's candidates as a fit of its own, and give its id.
+
+    The first stays as it is, since it may be published or have a bootstrap.
+    """
+    with transaction() as db:
+        cohort, fit = require_fit(db, account, fit_id, ANALYST)
+        model = model_of(cohort, fit)
+        if phases == model.phases:
+            return fit.id
+        other = replace(model.with_phases(phases), spec=replace(model.spec, phases=phases))
+        name = "" if fit.name == fit_name(model) else f"{fit_name(other)} (from {fit.name})"
+        saved = store_model(db, extract_of(db, cohort, fit), other, by=account.name, name=name)
+        record(db, account, "chose phases", cohort, detail=saved.name)
+        return saved.id
+
+
+def described(db: Session, cohort: CohortRow, fit: FitRow) -> StoredFit:
+    """For other services, inside the transaction of `require_fit`."""
+    extract, published = extract_of(db, cohort, fit), fits.published(db, cohort.id)
+    return StoredFit(
+        id=fit.id,
+        name=fit.name,
+        cohort_id=cohort.id,
+        cohort_name=cohort.name,
+        simulated=cohort.simulated,
+        extract_id=fit.extract_id,
+        extract_number=extract.number if fit.extract_id else None,
+        outdated=extract.id != extract_of(db, cohort).id,
+        published=published is not None and published.fit_id == fit.id,
+        created_by=fit.created_by,
+        created_at=fit.created_at,
+        model=model_of(cohort, fit),
+    )
+
+
+@job_kind("fit")
+def _run(job: Job, progress: Progress) -> Save:
+    params: dict[str, Any] = job.params
+    progress(0.0, "Reading the cohort")
+    with transaction() as db:
+        cohort = require_cohort(db, job.account, str(job.cohort_id), ANALYST)
+        data = cache.extract_data(db, cohort, params["extract_id"])
+    model = coxian_core.fit(data, ModelSpec(**params["spec"]), progress)
+
+    def save(db: Session) -> Document:
+        extract = db.get_one(ExtractRow, params["extract_id"])
+        fit = store_model(db, extract, model, by=job.account.name, name=params["name"])
+        record(db, job.account, "fitted model", cohort, detail=fit.name)
+        return {"fit_id": fit.id}
+
+    return save

@@ -1,0 +1,108 @@
+"""A fit's report: its sections, worked out when first asked for, and its files."""
+
+import json
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from coxian_app.importing.mapping import Mapping
+from coxian_app.report import files, outline
+from coxian_app.report.content import Block, Section, Table
+from coxian_app.report.phases import events_table
+from coxian_app.report.subject import Subject
+from coxian_app.service.access import ANALYST, Account, record, require_fit
+from coxian_app.service.fits import extract_of, model_of
+from coxian_app.spreadsheet import to_csv
+from coxian_app.store import cache
+from coxian_app.store.database import transaction
+from coxian_app.store.tables import AttachmentRow, CohortRow, Document, UploadRow
+from coxian_core.errors import InputError
+
+_subjects: cache.CohortCache[Subject] = cache.CohortCache(size=3)
+_sections: cache.CohortCache[list[Block]] = cache.CohortCache(size=64)
+
+
+class File(NamedTuple):
+    content: bytes
+    media_type: str
+
+
+@dataclass(frozen=True)
+class _Report:
+    cohort: CohortRow
+    version: tuple  # changes with the fit and with what is attached to it
+    subject: Subject
+    document: Document  # model.json
+
+    def blocks(self, section: Section) -> list[Block]:
+        key = (self.version, section.key)
+        return _sections.get(self.cohort, key, lambda: section.blocks(self.subject))
+
+    def section(self, key: str) -> Section:
+        for section in outline.sections(self.subject):
+            if section.key == key:
+                return section
+        raise InputError("This fit's report has no such section. Reload the page.")
+
+    def chapters(self) -> files.Chapters:
+        return [(section, self.blocks(section)) for section in outline.sections(self.subject)]
+
+
+def tabs(account: Account, fit_id: str) -> dict[str, str]:
+    """The title of each section after the verdict, by key."""
+    subject = _open(account, fit_id).subject
+    return {section.key: section.title for section in outline.sections(subject)[1:]}
+
+
+def section(account: Account, fit_id: str, key: str = outline.VERDICT.key) -> list[Block]:
+    report = _open(account, fit_id, "viewed report", key)
+    return report.blocks(report.section(key))
+
+
+def export(account: Account, fit_id: str, name: str = "model.json", key: str = "") -> File:
+    """report.html, tables.xlsx, model.json, events.csv, or a table of section `key` as CSV."""
+    report = _open(account, fit_id, "exported report", name)
+    subject = report.subject
+    if name == "model.json":
+        attached = {kind: subject.attachments.get(kind) for kind in ("bootstrap", "validation")}
+        document = report.document | {kind: found for kind, found in attached.items() if found}
+        return File(json.dumps(document, indent=2).encode(), "application/json")
+    if name == "report.html":
+        return File(files.to_html(subject, report.chapters()).encode(), "text/html")
+    if name == "tables.xlsx":
+        media_type = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+        return File(files.to_workbook(subject, report.chapters()), media_type)
+    if name == "events.csv":
+        return File(to_csv(events_table(subject), for_excel=True), "text/csv")
+    for block in report.blocks(report.section(key)):
+        if isinstance(block, Table) and name == f"{block.key}.csv":
+            return File(to_csv(block.frame(), for_excel=True), "text/csv")
+    raise InputError("This fit's report has no such file. Reload the page.")
+
+
+def _open(account: Account, fit_id: str, action: str = "", detail: str = "") -> _Report:
+    with transaction() as db:
+        cohort, fit = require_fit(db, account, fit_id, ANALYST)
+        attached = db.scalars(select(AttachmentRow).filter_by(fit_id=fit.id)).all()
+        version = (fit.id, frozenset((row.kind, row.created_at) for row in attached))
+
+        def subject() -> Subject:
+            extract = extract_of(db, cohort, fit)
+            sources = select(UploadRow.name).filter_by(extract_id=extract.id)
+            results, *patients = db.scalars(sources.order_by(UploadRow.created_at)).all() or [""]
+            return Subject(
+                model_of(cohort, fit),
+                cache.extract_data(db, cohort, extract.id),
+                Mapping.from_dict(extract.mapping),
+                name=fit.name,
+                source=cohort.name,
+                simulated=cohort.simulated,
+                attachments={row.kind: row.content for row in attached},
+                files=(results or "results.csv", patients[0] if patients else None),
+            )
+
+        report = _Report(cohort, version, _subjects.get(cohort, version, subject), fit.model)
+        if action:
+            record(db, account, action, cohort, detail=f"{fit.name}: {detail[:60]}")
+    return report

@@ -1,0 +1,1 @@
+"""Pieces of the pages that fit a cohort, report on a fit and compare fits."""

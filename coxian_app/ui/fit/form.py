@@ -1,0 +1,221 @@
+"""The choices of a fit, as a form, and the form's values as a `ModelSpec`."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import ALL, Input, Output, State, callback, html
+from dash.development.base_component import Component
+
+from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS
+from coxian_app.service.fits import LONGEST_NAME, Choices
+from coxian_app.ui.components import columns, page
+from coxian_core.design import MOST_LEVELS
+from coxian_core.errors import InputError
+from coxian_core.spec import MOST_PHASES, ModelSpec
+
+MARKERS = "fit-markers"
+LOG = "fit-log"
+COVARIATES = "fit-covariates"
+RISKS = "fit-risk-covariates"
+REFERENCE = "fit-reference"
+METHOD = "fit-method"
+LINK = "fit-link"
+VARIANT = "fit-transplant-model"
+SLOPE = "fit-slope"
+PHASES = "fit-phases"
+MAX_PHASES = "fit-max-phases"
+SEED = "fit-seed"
+NAME = "fit-name"
+AUTO = "auto"
+
+_REFERENCES = {"type": REFERENCE, "index": ALL}
+VALUES = {
+    **{
+        field: State(field, "value")
+        for field in (MARKERS, LOG, COVARIATES, RISKS, METHOD, LINK, VARIANT)
+    },
+    **{field: State(field, "value") for field in (PHASES, MAX_PHASES, SEED, NAME)},
+    SLOPE: State(SLOPE, "checked"),
+    "referenced": State(_REFERENCES, "name"),
+    "references": State(_REFERENCES, "value"),
+}
+"""What a callback takes from the form, for `spec_from`."""
+
+
+def main_choices(choices: Choices, spec: ModelSpec) -> Component:
+    markers = choices.mapping.markers
+    logged = {*spec.log_markers, *(m for m in choices.mapping.log_markers if m not in spec.markers)}
+    return columns(
+        _several(MARKERS, "Markers", "The repeated measurements to follow", markers, spec.markers),
+        _several(
+            LOG,
+            "On the log scale",
+            "For markers that are skewed, such as bilirubin",
+            markers,
+            logged,
+        ),
+        min_width=280,
+    )
+
+
+def more_choices(choices: Choices, spec: ModelSpec, opened: bool) -> Component:
+    covariates = [name for name in choices.mapping.covariates if name in choices.levels]
+    methods = {
+        key: words for key, words in METHODS.items() if key != "transplant" or choices.transplants
+    }
+    references = [
+        dmc.Select(
+            id={"type": REFERENCE, "index": place},
+            name=name,
+            label=f"Reference level of {name}",
+            placeholder="The commonest",
+            data=levels,
+            value=spec.reference_levels.get(name),
+        )
+        for place, (name, levels) in enumerate(choices.levels.items())
+        if 0 < len(levels) <= MOST_LEVELS
+    ]
+    counts = [str(phases) for phases in range(1, MOST_PHASES + 1)]
+    body = page(
+        columns(
+            _several(
+                COVARIATES,
+                "Covariates of the markers",
+                "What else explains a result. Results that lack one are left out.",
+                covariates,
+                spec.covariates,
+            ),
+            _several(
+                RISKS,
+                "Covariates of the risk",
+                "What else changes survival, such as age. Taken at the first result.",
+                covariates,
+                spec.risk_covariates,
+            ),
+            min_width=280,
+        ),
+        html.Div(references, className="fit-fields"),
+        columns(
+            _one_of(METHOD, "Method", methods, spec.method),
+            _one_of(LINK, "How the marker sets the risk", LINKS, spec.link),
+            _one_of(VARIANT, "Transplant model", TRANSPLANT_MODELS, spec.transplant_variant),
+            min_width=280,
+        ),
+        dmc.Checkbox(
+            id=SLOPE,
+            label="Give each patient a trend of their own",
+            description="Needs patients with three results or more. Otherwise only levels differ.",
+            checked=spec.random_slope,
+        ),
+        html.Div(
+            [
+                dmc.Select(
+                    id=PHASES,
+                    label="Phases",
+                    description="More allow a more flexible curve",
+                    data=_options(counts, {AUTO: "Choose by AIC"}),
+                    value=str(spec.phases or AUTO),
+                    allowDeselect=False,
+                ),
+                dmc.Select(
+                    id=MAX_PHASES,
+                    label="Most phases to try",
+                    data=counts,
+                    value=str(spec.max_phases),
+                    allowDeselect=False,
+                ),
+                whole_number(SEED, "Seed", spec.seed, description="The same seed repeats a fit"),
+                dmc.TextInput(
+                    id=NAME,
+                    label="Name",
+                    placeholder="Optional",
+                    inputProps={"maxLength": LONGEST_NAME},
+                ),
+            ],
+            className="fit-fields",
+        ),
+    )
+    return html.Details([html.Summary("More choices"), body], open=opened, className="fit-more")
+
+
+def whole_number(id: str, label: str, value: int, **props: Any) -> Component:
+    return dmc.NumberInput(
+        id=id,
+        label=label,
+        value=value,
+        allowDecimal=False,
+        allowNegative=False,
+        hideControls=True,
+        **props,
+    )
+
+
+def spec_from(values: Mapping[str, Any]) -> ModelSpec:
+    """Choices that the form has hidden take their defaults."""
+    if not isinstance(values[SEED], int):
+        raise InputError("Give the seed as a whole number, such as 0.")
+    transplant, used = values[METHOD] == "transplant", [*values[COVARIATES], *values[RISKS]]
+    references = zip(values["referenced"], values["references"], strict=True)
+    return ModelSpec(
+        markers=values[MARKERS],
+        log_markers=tuple(name for name in values[MARKERS] if name in values[LOG]),
+        covariates=values[COVARIATES],
+        risk_covariates=values[RISKS],
+        reference_levels={name: level for name, level in references if level and name in used},
+        method=values[METHOD],
+        link=ModelSpec.link if transplant else values[LINK],
+        transplant_variant=values[VARIANT] if transplant else ModelSpec.transplant_variant,
+        random_slope=transplant or values[SLOPE],
+        phases=None if values[PHASES] == AUTO else int(values[PHASES]),
+        max_phases=int(values[MAX_PHASES]),
+        seed=values[SEED],
+    )
+
+
+@callback(
+    Output(LINK, "display"),
+    Output(SLOPE, "display"),
+    Output(VARIANT, "display"),
+    Output(MAX_PHASES, "display"),
+    Output(_REFERENCES, "display"),
+    Input(METHOD, "value"),
+    Input(PHASES, "value"),
+    Input(COVARIATES, "value"),
+    Input(RISKS, "value"),
+    State(_REFERENCES, "name"),
+)
+def hide_what_does_not_apply(
+    method: str, phases: str, covariates: list[str], risks: list[str], referenced: list[str]
+) -> tuple[Any, ...]:
+    display, transplant = {True: "block", False: "none"}, method == "transplant"
+    shown = not transplant, not transplant, transplant, phases == AUTO
+    return *map(display.get, shown), [display[name in covariates + risks] for name in referenced]
+
+
+def _several(
+    id: str, label: str, description: str, names: Iterable[str], chosen: Iterable[str]
+) -> Component:
+    offered = list(names)
+    return dmc.MultiSelect(
+        id=id,
+        label=label,
+        description=description,
+        data=offered,
+        value=[name for name in chosen if name in offered],
+        disabled=not offered,
+        searchable=True,
+    )
+
+
+def _one_of(id: str, label: str, wording: Mapping[str, tuple[str, str]], chosen: str) -> Component:
+    radios = [
+        dmc.Radio(value=key, label=title, description=meaning, mt="xs")
+        for key, (title, meaning) in wording.items()
+    ]
+    return dmc.RadioGroup(radios, id=id, label=label, value=chosen)
+
+
+def _options(plain: list[str], first: Mapping[str, str]) -> Any:
+    labels = {**first, **dict(zip(plain, plain, strict=True))}
+    return [{"value": value, "label": label} for value, label in labels.items()]

@@ -1,0 +1,44 @@
+"""A cohort's fits, as a list."""
+
+from dash import html
+from dash.development.base_component import Component
+
+from coxian_app.formatting import count, moment, plural
+from coxian_app.service import fits
+from coxian_app.service.fits import StoredFit
+from coxian_app.ui.components import badge, card
+from coxian_app.ui.links import link, link_button
+from coxian_app.ui.tables import table
+from coxian_app.web.identity import current_account
+
+
+def fits_card(cohort_id: str) -> Component | None:
+    """Nothing, for a cohort with no fits."""
+    stored = fits.of_cohort(current_account(), cohort_id)
+    if not stored:
+        return None
+    rows = [
+        [
+            link(fit.name, f"/fits/{fit.id}"),
+            html.Div(badges(fit), className="fit-badges"),
+            count(fit.model.phases),
+            f"Extract {fit.extract_number}" if fit.extract_id else "Entered",
+            f"{fit.created_by}, {moment(fit.created_at)}",
+        ]
+        for fit in stored
+    ]
+    compare = link_button("Compare", f"/cohorts/{cohort_id}/compare", primary=False, icon="layers")
+    return card(
+        table(["Fit", "State", "Phases", "Data", "Made by"], rows, numeric=[2]),
+        title="Fits",
+        actions=[compare] if len(stored) > 1 else [],
+    )
+
+
+def badges(fit: StoredFit) -> list[Component]:
+    shown = [badge("Published", "success")] if fit.published else []
+    if not fit.model.converged:
+        shown.append(badge("Not converged", "error"))
+    elif fit.model.cautions:
+        shown.append(badge(plural(len(fit.model.cautions), "caution"), "caution"))
+    return shown + ([badge("Earlier extract")] if fit.outdated else [])

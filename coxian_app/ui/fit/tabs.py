@@ -1,0 +1,205 @@
+"""The tabs of a fit's page: each shows a section of the report, some with controls."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import ALL, Input, Output, State, callback, html, no_update
+from dash.development.base_component import Component
+
+from coxian_app.formatting import plural
+from coxian_app.report.content import Table
+from coxian_app.report.example import Example, default_example, example_blocks
+from coxian_app.service import bootstraps, fits, jobs, reports
+from coxian_app.ui.components import Content, card, error_notice, page
+from coxian_app.ui.fit.blocks import render
+from coxian_app.ui.fit.form import whole_number
+from coxian_app.ui.fit.job_panel import JobPanel
+from coxian_app.ui.links import download_button, href
+from coxian_app.ui.validation.tab import validation_tab
+from coxian_app.web.identity import current_account
+from coxian_core.errors import InputError
+from coxian_core.linear_model import LinearModel
+
+FIT = "report-fit"
+GO_TO = "report-go-to"
+PHASES = "report-phases"
+USE_PHASES = "report-use-phases"
+REPLICATES = "report-replicates"
+RESAMPLED = "report-resampled"
+DEVIATION = "report-deviation"
+AT = "report-at"
+EXAMPLE = "report-example"
+BOOTSTRAP = JobPanel("bootstrap")
+
+
+def tab(fit_id: str, key: str) -> Content:
+    try:
+        return OWN_TABS[key](fit_id) if key in OWN_TABS else page(section(fit_id, key))
+    except InputError as error:
+        return error_notice(str(error), "This cannot be shown")
+
+
+def section(fit_id: str, key: str) -> list[Content]:
+    def csv_address(table: Table) -> str:
+        return href(f"/downloads/fits/{fit_id}/{table.key}.csv", section=key)
+
+    return render(reports.section(current_account(), fit_id, key), csv_address)
+
+
+def _phases(fit_id: str) -> Component:
+    model, (first, *rest) = fits.get(current_account(), fit_id).model, section(fit_id, "phases")
+    others = [fit.phases for fit in model.candidates if fit.phases != model.phases]
+    if not others:
+        return page(first, rest)
+    options: Any = [{"value": str(phases), "label": plural(phases, "phase")} for phases in others]
+    controls = [
+        dmc.Select(
+            id=PHASES,
+            label="Use instead",
+            data=options,
+            value=options[0]["value"],
+            allowDeselect=False,
+        ),
+        dmc.Button("Save as a new fit", id=USE_PHASES, variant="default"),
+    ]
+    choice = card(
+        html.Div(controls, className="fit-start"),
+        title="Another number of phases",
+        description="Nothing is fitted again, and this fit stays as it is.",
+    )
+    return page(first, choice, rest)
+
+
+@callback(
+    Output(GO_TO, "href", allow_duplicate=True),
+    Input(USE_PHASES, "n_clicks"),
+    State(PHASES, "value"),
+    State(FIT, "data"),
+    prevent_initial_call=True,
+)
+def use_phases(clicks: int | None, phases: str, fit_id: str) -> Any:
+    if not clicks:
+        return no_update
+    return href(f"/fits/{fits.choose_phases(current_account(), fit_id, int(phases))}", tab="phases")
+
+
+def _bootstrap(fit_id: str) -> Component:
+    account = current_account()
+    earlier = jobs.of_cohort(account, fits.get(account, fit_id).cohort_id, bootstraps.KIND)
+    latest = next((job for job in earlier if job.params["fit_id"] == fit_id), None)
+    return page(
+        card(
+            BOOTSTRAP.layout(
+                "Run the bootstrap", latest, whole_number(REPLICATES, "Replicates", 1000)
+            ),
+            title="Bootstrap over patients",
+            description="Its intervals allow for the uncertainty of every stage. It runs in the "
+            "background with the fit's own seed, so you may leave this page.",
+        ),
+        page(section(fit_id, "bootstrap"), id=RESAMPLED),
+    )
+
+
+@callback(
+    BOOTSTRAP.started,
+    Input(BOOTSTRAP.start, "n_clicks"),
+    State(REPLICATES, "value"),
+    State(FIT, "data"),
+    prevent_initial_call=True,
+)
+def start_bootstrap(clicks: int | None, replicates: Any, fit_id: str) -> list[Any]:
+    if not clicks:
+        return [no_update, no_update]
+    try:
+        return [bootstraps.start(current_account(), fit_id, int(replicates or 0)), None]
+    except InputError as error:
+        return [no_update, error_notice(str(error))]
+
+
+@callback(
+    Output(RESAMPLED, "children"),
+    Input(BOOTSTRAP.result, "data"),
+    State(FIT, "data"),
+    prevent_initial_call=True,
+)
+def show_bootstrap(result: dict | None, fit_id: str) -> Any:
+    return section(fit_id, "bootstrap") if result else no_update
+
+
+def _example(fit_id: str) -> Component:
+    model = _linear_model(fit_id)
+    example, unit = default_example(model), model.time_unit
+    parts = ("level", f"trend, per {unit.removesuffix('s')}")
+    labels = [f"{marker}: {part}" for marker in model.spec.markers for part in parts]
+    typed: dict[str, Any] = {"hideControls": True, "debounce": 300}
+    fields = [
+        dmc.NumberInput(id={"type": DEVIATION, "index": place}, label=label, value=value, **typed)
+        for place, (label, value) in enumerate(zip(labels, example.deviations, strict=True))
+    ]
+    fields.append(dmc.NumberInput(id=AT, label=f"Time ({unit})", value=example.at, **typed))
+    return page(
+        card(
+            html.Div(fields, className="fit-fields"),
+            title="A patient given by their deviations",
+            description="How far their level and trend lie from the average patient's, on the "
+            "scale on which the marker is modelled.",
+        ),
+        page(section(fit_id, "example"), id=EXAMPLE),
+    )
+
+
+@callback(
+    Output(EXAMPLE, "children"),
+    Input({"type": DEVIATION, "index": ALL}, "value"),
+    Input(AT, "value"),
+    State(FIT, "data"),
+    prevent_initial_call=True,
+)
+def show_example(deviations: list[Any], at: Any, fit_id: str) -> Content:
+    try:
+        example = Example(tuple(map(float, deviations)), float(at))
+    except (TypeError, ValueError):
+        return error_notice("Give a number in every box.")
+    try:
+        return render(example_blocks(_linear_model(fit_id), example))
+    except InputError as error:
+        return error_notice(str(error))
+
+
+def _linear_model(fit_id: str) -> LinearModel:
+    model = fits.get(current_account(), fit_id).model
+    if not isinstance(model, LinearModel):
+        raise InputError("This kind of model has no level and trend.")
+    return model
+
+
+def _export(fit_id: str) -> Component:
+    names = {
+        "Report (HTML)": "report.html",
+        "All tables (Excel)": "tables.xlsx",
+        "Model (JSON)": "model.json",
+        "Each event's phase (CSV)": "events.csv",
+    }
+    buttons = [
+        download_button(label, f"/downloads/fits/{fit_id}/{name}") for label, name in names.items()
+    ]
+    return page(
+        card(
+            html.Div(buttons, className="actions"),
+            title="Files",
+            description="The report is one file that opens offline and prints. Only the list of "
+            "events names patients. Each table and figure also has its own button.",
+        ),
+        section(fit_id, "record"),
+    )
+
+
+OWN_TABS: dict[str, Callable[[str], Component]] = {
+    "phases": _phases,
+    "example": _example,
+    "bootstrap": _bootstrap,
+    "validation": validation_tab,
+    "record": _export,
+}
+"""Sections that need controls, by key. The others are shown as the report has them."""

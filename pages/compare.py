@@ -1,0 +1,61 @@
+"""Fits of one cohort side by side."""
+
+from typing import Any
+
+import dash
+import dash_mantine_components as dmc
+from dash import Input, Output, State, callback, dcc
+from dash.development.base_component import Component
+
+from coxian_app.formatting import moment
+from coxian_app.report.comparison import Rival, comparison
+from coxian_app.service import cohorts, fits, validation
+from coxian_app.ui.components import Content, card, empty_state, page, page_header, simulated_badge
+from coxian_app.ui.fit.blocks import render
+from coxian_app.ui.links import link_button
+from coxian_app.web.identity import current_account
+
+dash.register_page(
+    __name__, path_template="/cohorts/<cohort_id>/compare", title="Compare fits · Coxian"
+)
+
+COHORT = "compare-cohort"
+CHOSEN = "compare-chosen"
+BODY = "compare-body"
+MOST_FITS = 6
+
+
+def layout(cohort_id: str = "", **_: str) -> Component:
+    account = current_account()
+    cohort, stored = cohorts.about(account, cohort_id), fits.of_cohort(account, cohort_id)
+    new_fit = link_button("Fit a model", f"/cohorts/{cohort.id}/fit", icon="chart")
+    header = page_header(
+        "Compare fits",
+        crumbs=[("Cohorts", "/cohorts"), (cohort.name, f"/cohorts/{cohort.id}")],
+        badges=[simulated_badge()] if cohort.simulated else (),
+        actions=[new_fit] if stored else [],
+    )
+    if not stored:
+        return page(header, empty_state("This cohort has no fits yet", action=new_fit))
+    options: Any = [
+        {"value": fit.id, "label": f"{fit.name} ({moment(fit.created_at)})"} for fit in stored
+    ]
+    picker = dmc.MultiSelect(
+        id=CHOSEN,
+        label=f"Fits to compare (up to {MOST_FITS})",
+        data=options,
+        value=[fit.id for fit in stored[:4]],
+        maxValues=MOST_FITS,
+    )
+    return page(header, card(picker), page(id=BODY), dcc.Store(COHORT, data=cohort.id))
+
+
+@callback(Output(BODY, "children"), Input(CHOSEN, "value"), State(COHORT, "data"))
+def compare(chosen: list[str], cohort_id: str) -> Content:
+    account = current_account()
+    stored = {fit.id: fit for fit in fits.of_cohort(account, cohort_id)}
+    rivals = [
+        Rival(fit.name, fit.model, fit.extract_number, validation.verdict(account, fit.id).text)
+        for fit in filter(None, map(stored.get, chosen[:MOST_FITS]))
+    ]
+    return render(comparison(rivals)) if rivals else empty_state("Choose the fits to compare")

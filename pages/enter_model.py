@@ -1,0 +1,144 @@
+"""A model given by its parameters, such as one from a publication."""
+
+from typing import Any
+
+import dash
+import dash_mantine_components as dmc
+import numpy as np
+from dash import Input, Output, State, callback, dcc, html, no_update
+from dash.development.base_component import Component
+
+from coxian_app.report.wording import LINKS
+from coxian_app.service import fits
+from coxian_app.ui.components import card, error_notice, page, page_header
+from coxian_app.ui.links import href
+from coxian_app.web.identity import current_account
+from coxian_core.coxian import Coxian
+from coxian_core.errors import InputError
+from coxian_core.mixed import MarkerModel
+from coxian_core.spec import ModelSpec
+
+dash.register_page(
+    __name__, path_template="/cohorts/<cohort_id>/enter", title="Enter a model · Coxian"
+)
+
+COHORT = "enter-cohort"
+NAME = "enter-name"
+MARKER = "enter-marker"
+LOG = "enter-log"
+LINK = "enter-link"
+SAVE = "enter-save"
+MESSAGE = "enter-message"
+GO_TO = "enter-go-to"
+MARKER_FIELDS = {
+    "enter-intercept": ("Intercept", "The average marker at time zero"),
+    "enter-slope": ("Slope", "Its average change per {unit}"),
+    "enter-level-variance": ("Variance of levels", "Of the random intercept"),
+    "enter-trend-variance": ("Variance of trends", "Of the random slope"),
+    "enter-covariance": ("Covariance", "Of levels and trends"),
+    "enter-residual-variance": ("Residual variance", "Of a result about its patient's line"),
+}
+SURVIVAL_FIELDS = {
+    "enter-exit-rates": ("Exit rates μ", "Per {unit}, one for each phase: 0, 0.435, 0.06"),
+    "enter-onward-rates": ("Onward rates λ", "Per {unit}, one fewer: 0.06, 0.467"),
+    "enter-coefficients": (
+        "Coefficients α",
+        "Of level, trend and any drift, or of the current value. Positive slows a patient.",
+    ),
+}
+
+
+def layout(cohort_id: str = "", **_: str) -> Component:
+    choices = fits.choices(current_account(), cohort_id)
+    markers, unit = choices.mapping.markers, choices.time_unit.removesuffix("s")
+
+    def select(id: str, label: str, options: dict[str, str]) -> Component:
+        data: Any = [{"value": value, "label": text} for value, text in options.items()]
+        return dmc.Select(
+            id=id, label=label, data=data, value=data[0]["value"], allowDeselect=False
+        )
+
+    def fields(named: dict[str, tuple[str, str]], *first: Component) -> Component:
+        boxes = [
+            dmc.TextInput(id=id, label=label, description=meaning.format(unit=unit))
+            for id, (label, meaning) in named.items()
+        ]
+        return html.Div([*first, *boxes], className="fit-fields")
+
+    marker = select(MARKER, "Marker", {name: choices.mapping.label(name) for name in markers})
+    link = select(LINK, "Link", {key: title for key, (title, _) in LINKS.items()})
+    name = dmc.TextInput(id=NAME, label="Name", placeholder="Optional")
+    return page(
+        page_header(
+            "Enter a model",
+            f"For one marker and no covariates, in this cohort's units. Time is in {unit}s.",
+            crumbs=[("Cohorts", "/cohorts"), (choices.cohort_name, f"/cohorts/{cohort_id}")],
+        ),
+        card(
+            fields(MARKER_FIELDS, marker),
+            dmc.Checkbox(
+                id=LOG, label="These describe the marker's natural logarithm", checked=False
+            ),
+            title="The marker",
+        ),
+        card(
+            fields(SURVIVAL_FIELDS, link),
+            title="Survival",
+            description="Put a comma and a space between numbers. The phases keep your order.",
+        ),
+        html.Div(id=MESSAGE),
+        html.Div([name, dmc.Button("Save the model", id=SAVE)], className="fit-start"),
+        dcc.Store(COHORT, data=cohort_id),
+        dcc.Location(GO_TO, refresh="callback-nav"),
+    )
+
+
+@callback(
+    output=[Output(GO_TO, "href"), Output(MESSAGE, "children")],
+    inputs={"clicks": Input(SAVE, "n_clicks")},
+    state={
+        "cohort_id": State(COHORT, "data"),
+        "log": State(LOG, "checked"),
+        "values": {
+            id: State(id, "value") for id in (NAME, MARKER, LINK, *MARKER_FIELDS, *SURVIVAL_FIELDS)
+        },
+    },
+    prevent_initial_call=True,
+)
+def save(clicks: int | None, cohort_id: str, log: bool, values: dict[str, Any]) -> list[Any]:
+    if not clicks:
+        return [no_update, no_update]
+    try:
+        intercept, slope, level, trend, both, residual = (
+            _numbers(values[id], label, single=True)[0] for id, (label, _) in MARKER_FIELDS.items()
+        )
+        exits, onward, alphas = (
+            _numbers(values[id], label) for id, (label, _) in SURVIVAL_FIELDS.items()
+        )
+        covariance = np.array([[level, both], [both, trend]])
+        markers = MarkerModel(np.array([[intercept, slope]]), covariance, np.array([residual]))
+        spec = ModelSpec((values[MARKER],), (values[MARKER],) * log, link=values[LINK])
+        fit_id = fits.enter(
+            current_account(),
+            cohort_id,
+            spec,
+            markers,
+            Coxian(exits, onward),
+            alphas,
+            values[NAME] or "",
+        )
+    except InputError as error:
+        return [no_update, error_notice(str(error))]
+    return [href(f"/fits/{fit_id}"), None]
+
+
+def _numbers(text: str | None, label: str, single: bool = False) -> list[float]:
+    """A comma inside a word is refused, since it could be a decimal comma."""
+    wanted = "one number, such as 0.25" if single else "numbers such as 0.25, 1.5"
+    try:
+        numbers = [float(word.rstrip(",;")) for word in (text or "").replace("−", "-").split()]
+    except ValueError:
+        numbers = [np.nan]
+    if not np.isfinite(numbers).all() or (single and len(numbers) != 1):
+        raise InputError(f"{label}: give {wanted}.")
+    return numbers

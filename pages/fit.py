@@ -1,0 +1,114 @@
+"""One fit: the verdict, then the report in tabs."""
+
+from typing import Any
+
+import dash
+import dash_mantine_components as dmc
+from dash import ALL, Input, Output, State, callback, clientside_callback, ctx, dcc, no_update
+from dash.development.base_component import Component
+
+from coxian_app.formatting import moment
+from coxian_app.service import fits, reports
+from coxian_app.service.fits import StoredFit
+from coxian_app.ui.components import Content, info_notice, page, page_header, simulated_badge
+from coxian_app.ui.fit import tabs
+from coxian_app.ui.fit.blocks import PATIENT_GRAPH
+from coxian_app.ui.links import href, link_button
+from coxian_app.ui.publishing import publishing_card
+from coxian_app.ui.validation.tab import POLL as VALIDATION_POLL
+from coxian_app.web.identity import current_account
+from coxian_core import worked_example
+
+dash.register_page(__name__, path_template="/fits/<fit_id>", title="Fit · Coxian")
+
+VERDICT = "report-verdict"
+TABS = "report-tabs"
+TAB = "report-tab"
+PANEL = "report-panel"
+
+
+def layout(fit_id: str = "", tab: str = "", **_: str) -> Component:
+    account = current_account()
+    fit, titles = fits.get(account, fit_id), reports.tabs(account, fit_id)
+    if tab not in titles:
+        tab = "example" if worked_example.is_example(fit.model) else next(iter(titles))
+    busy = dcc.Loading(
+        page(id=TAB), delay_show=250, target_components={TAB: "children"}, color="#0b5f8a"
+    )
+    newer = "The cohort has a newer extract. This page shows the one that was fitted."
+    return page(
+        _header(fit),
+        info_notice(newer) if fit.outdated else None,
+        page(tabs.tab(fit.id, "verdict"), id=VERDICT),
+        dmc.Tabs(
+            [
+                dmc.TabsList([dmc.TabsTab(title, value=key) for key, title in titles.items()]),
+                dmc.TabsPanel(busy, id=PANEL, value=tab),
+            ],
+            id=TABS,
+            value=tab,
+            className="fit-tabs",
+        ),
+        publishing_card(fit.cohort_id, fit.id),
+        dcc.Store(tabs.FIT, data=fit.id),
+        dcc.Location(tabs.GO_TO, refresh="callback-nav"),
+    )
+
+
+def _header(fit: StoredFit) -> Component:
+    cohort = f"/cohorts/{fit.cohort_id}"
+    origin = f"Fitted to extract {fit.extract_number}" if fit.extract_id else "Entered"
+    return page_header(
+        fit.name,
+        f"{origin} by {fit.created_by}, {moment(fit.created_at)}",
+        crumbs=[("Cohorts", "/cohorts"), (fit.cohort_name, cohort)],
+        badges=[simulated_badge()] if fit.simulated else (),
+        actions=[
+            link_button("Compare", f"{cohort}/compare", primary=False, icon="layers"),
+            link_button("Change and refit", f"{cohort}/fit", primary=False, like=fit.id),
+            link_button(
+                "See patients", "/patient", icon="person", cohort=fit.cohort_id, fit=fit.id
+            ),
+        ],
+    )
+
+
+# The address keeps the tab, so that a reload or the Back button returns to it.
+clientside_callback(
+    """(tab) => {
+      history.replaceState(history.state, "", `?tab=${encodeURIComponent(tab)}`);
+      return tab;
+    }""",
+    Output(PANEL, "value"),
+    Input(TABS, "value"),
+)
+
+
+@callback(Output(TAB, "children"), Input(TABS, "value"), State(tabs.FIT, "data"))
+def show_tab(key: str, fit_id: str) -> Content:
+    return tabs.tab(fit_id, key)
+
+
+@callback(
+    Output(VERDICT, "children"),
+    Input(tabs.BOOTSTRAP.result, "data", allow_optional=True),
+    Input(VALIDATION_POLL, "disabled", allow_optional=True),
+    State(tabs.FIT, "data"),
+    prevent_initial_call=True,
+)
+def refresh_verdict(_: Any, __: Any, fit_id: str) -> Content:
+    return tabs.tab(fit_id, "verdict")
+
+
+@callback(
+    Output(tabs.GO_TO, "href"),
+    Input({"type": PATIENT_GRAPH, "key": ALL}, "clickData"),
+    State(tabs.FIT, "data"),
+    prevent_initial_call=True,
+)
+def open_patient(_: list[Any], fit_id: str) -> Any:
+    clicked = next((change["value"] for change in ctx.triggered if change["value"]), None)
+    if clicked is None:
+        return no_update
+    fit, patient = fits.get(current_account(), fit_id), clicked["points"][0]["customdata"]
+    return href("/patient", cohort=fit.cohort_id, patient=patient, fit=fit.id)
