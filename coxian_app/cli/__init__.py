@@ -34,12 +34,15 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def use_one_blas_thread() -> None:
+    """Our matrices are tiny, so BLAS threads only contend. Call this before numpy is imported."""
+    for setting in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM"):
+        os.environ.setdefault(f"{setting}_THREADS", "1")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    # Our matrices are tiny, so BLAS threads only contend. BLAS reads these as numpy loads.
-    for library in ("OMP", "OPENBLAS", "MKL"):
-        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
-    os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
+    use_one_blas_thread()
     try:
         arguments = build_parser().parse_args(argv)
         return int(arguments.run(arguments) or 0)
