@@ -60,7 +60,8 @@ class Bootstrap:
                 for key in ("parameters", "multipliers")
             }
             curves = {key: [Interval(**ends) for ends in stored["curves"][key]] for key in CURVES}
-            return cls(**stored | tables | {"curves": curves})
+            fields: dict[str, Any] = {**stored, **tables, "curves": curves}
+            return cls(**fields)
         except (LookupError, TypeError, AttributeError) as error:
             raise InputError("The model's bootstrap is damaged. Run it again.") from error
 

@@ -16,7 +16,10 @@ from coxian_app.ui.links import link_button
 from coxian_app.web.identity import current_account
 
 dash.register_page(
-    __name__, path_template="/cohorts/<cohort_id>/compare", title="Compare fits · Coxian"
+    __name__,
+    path_template="/cohorts/<cohort_id>/compare",
+    title="Compare fits · Coxian",
+    order=1,  # ahead of /cohorts/<cohort_id>, which matches slashes too
 )
 
 COHORT = "compare-cohort"

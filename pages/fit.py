@@ -1,6 +1,6 @@
 """One fit: the verdict, then the report in tabs."""
 
-from typing import Any
+from typing import Any, cast
 
 import dash
 import dash_mantine_components as dmc
@@ -33,7 +33,10 @@ def layout(fit_id: str = "", tab: str = "", **_: str) -> Component:
     if tab not in titles:
         tab = "example" if worked_example.is_example(fit.model) else next(iter(titles))
     busy = dcc.Loading(
-        page(id=TAB), delay_show=250, target_components={TAB: "children"}, color="#0b5f8a"
+        page(id=TAB),
+        delay_show=250,
+        target_components=cast(Any, {TAB: "children"}),
+        color="#0b5f8a",
     )
     newer = "The cohort has a newer extract. This page shows the one that was fitted."
     return page(
