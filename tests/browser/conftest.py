@@ -79,7 +79,8 @@ def watch(site):
     watching, already_logged = chromium.Watch(), len(site.process.log)
     yield watching
     logged = site.process.log[already_logged:]
-    assert watching.problems(*([logged] if "ERROR" in logged else [])) == []
+    problems = watching.problems(*([logged] if "ERROR" in logged else []))
+    assert not problems, "\n".join(problems)
 
 
 @pytest.fixture
