@@ -65,6 +65,9 @@ def build(settings: Settings) -> dash.Dash:
         shared_storage=None,
     )
     app.layout = _layout
+    # Dash takes the first page that matches, and "/cohorts/<id>" would match "/cohorts/1/fit".
+    for page in sorted(dash.page_registry.values(), key=lambda page: -page["path"].count("/")):
+        dash.page_registry.move_to_end(page["module"])
     for found in pkgutil.iter_modules(routes.__path__):
         module = importlib.import_module(f"{routes.__name__}.{found.name}")
         server.register_blueprint(module.blueprint)

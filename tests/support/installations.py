@@ -8,6 +8,7 @@ import pandas as pd
 
 from coxian_app.accounts import directory, passwords
 from coxian_app.accounts.account import ROLES
+from coxian_app.importing.mapping import Mapping
 from coxian_app.store import cohorts
 from coxian_app.store.database import transaction
 from coxian_core.cohort import Cohort
@@ -49,11 +50,17 @@ def grant_to_all(cohort_id):
 
 def add_cohort(data, name="Test cohort", **extract):
     """Store a `Cohort`, grant it to everyone but the outsider, and return its id."""
+    mapping = Mapping(
+        id="id",
+        time="time",
+        markers=tuple(data.markers),
+        covariates=(*data.patient_covariates, *data.result_covariates),
+        time_unit=data.time_unit,
+    )
+    extract = {"mapping": mapping.to_dict(), "report": {}} | extract
     with transaction() as db:
         cohort = cohorts.add(db, name, by="analyst", simulated=True)
-        cohorts.add_extract(
-            db, cohort.id, data, by="analyst", **({"mapping": {}, "report": {}} | extract)
-        )
+        cohorts.add_extract(db, cohort.id, data, by="analyst", **extract)
     grant_to_all(cohort.id)
     return cohort.id
 

@@ -3,14 +3,16 @@
 import io
 
 import coxian_core
+from coxian_app import importing
 from coxian_app.importing.mapping import Mapping
 from coxian_app.service import fits as fitting
 from coxian_app.service import publishing
 from coxian_app.service.access import CLINICIAN, require_fit
+from coxian_app.service.cohorts import add_imported
 from coxian_app.store import cohorts, entries, fits, uploads
 from coxian_app.store.database import transaction
 from coxian_core.spec import ModelSpec
-from support.installations import add_cohort, small_cohort, small_frame
+from support.installations import grant_to_all, small_frame
 
 MAPPING = Mapping(
     id="id",
@@ -22,21 +24,28 @@ MAPPING = Mapping(
     covariates=("sex",),
     time_unit="years",
 )
-SPEC = ModelSpec(("hb",), covariates=("sex",), risk_covariates=("sex",), phases=2)
+SPEC = ModelSpec(("hb",), covariates=("sex",), risk_covariates=("sex",), max_phases=2)
+
+
+def upload_file(analyst, size=60, seed=0, prefix="MRN"):
+    file = io.BytesIO(small_frame(size, seed, prefix).to_csv(index=False).encode())
+    return uploads.receive(file, f"{prefix}.csv", account_id=analyst.id)
 
 
 def add_fitted_cohort(analyst, name="Test cohort", size=60, seed=0, prefix="MRN"):
     """The ids of a cohort and its published fit. It has a file and a result entered by hand."""
-    file = io.BytesIO(small_frame(size, seed, prefix).to_csv(index=False).encode())
-    upload = uploads.receive(file, f"{prefix}.csv", account_id=analyst.id)
-    data = small_cohort(size, seed, prefix)
-    cohort_id = add_cohort(data, name, mapping=MAPPING.to_dict(), upload_ids=[upload.id])
-    model = coxian_core.fit(data, SPEC)
+    upload = upload_file(analyst, size, seed, prefix)
+    with uploads.as_file(upload) as path:
+        imported = importing.check(path, MAPPING)
+    model = coxian_core.fit(imported.cohort, SPEC)
     with transaction() as db:
-        fit = fitting.store_model(db, cohorts.current_extract(db, cohort_id), model, by="analyst")
+        cohort_id = cohorts.add(db, name, by="analyst", simulated=True).id
+        extract = add_imported(db, cohort_id, imported, by="analyst", upload_ids=[upload.id])
+        fit = fitting.store_model(db, extract, model, by="analyst")
         entries.add_patient(db, cohort_id, f"{prefix}-new", {"sex": "F"}, by="clinician")
         result = {"time": 0, "marker": "hb", "value": 9.5, "covariates": {}, "by": "clinician"}
         entries.add_result(db, cohort_id, f"{prefix}-new", **result)
+    grant_to_all(cohort_id)
     publishing.publish(analyst, fit.id)
     return cohort_id, fit.id
 

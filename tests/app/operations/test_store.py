@@ -51,9 +51,9 @@ def test_a_cohort_comes_back_exactly(installation):
         data,
         ids=np.array(["007", "7", "NA", "<b>é</b>"], dtype=object),
         transplant_time=np.array([np.nan, 0.1, np.nan, 1 / 3]),
-        markers={"time": np.where(data.times == 0, np.nan, data.markers["hb"])},
+        markers={"follow_up": np.where(data.times == 0, np.nan, data.markers["hb"])},
         patient_covariates={
-            "id": pd.Categorical(["1", None, "01", "1"], categories=["unused", "1", "01"]),
+            "entry": pd.Categorical(["1", None, "01", "1"], categories=["unused", "1", "01"]),
             "results": np.array([1.5, np.nan, 0, -1]),
         },
         result_covariates={"dose": pd.Categorical(["low", "high"] * 10)},
