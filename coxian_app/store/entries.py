@@ -1,4 +1,7 @@
-"""Patients and results entered by hand. Each change raises the cohort's revision."""
+"""Patients and results entered by hand.
+
+They are few and read on every request, so a change leaves the cohort's revision and caches alone.
+"""
 
 from collections.abc import Sequence
 
@@ -15,7 +18,7 @@ def add_patient(
     db: Session, cohort_id: str, patient_id: str, covariates: Document, *, by: str
 ) -> bool:
     """False if someone has already entered a patient with that id."""
-    cohorts.revise(db, cohort_id)
+    cohorts.lock(db, cohort_id)
     return insert_if_new(
         db,
         EnteredPatientRow,
@@ -42,7 +45,7 @@ def add_result(
     covariates: Document,
     by: str,
 ) -> EnteredResultRow:
-    cohorts.revise(db, cohort_id)
+    cohorts.lock(db, cohort_id)
     result = EnteredResultRow(
         cohort_id=cohort_id,
         patient_id=patient_id,
@@ -61,7 +64,7 @@ def withdraw_result(
     db: Session, cohort_id: str, result_id: str, *, by: str
 ) -> EnteredResultRow | None:
     """None if the cohort has no such result standing. To correct one, withdraw it and add one."""
-    cohorts.revise(db, cohort_id)
+    cohorts.lock(db, cohort_id)
     chosen = update(EnteredResultRow).filter_by(
         id=result_id, cohort_id=cohort_id, withdrawn_at=None
     )
@@ -76,3 +79,14 @@ def results(
     if patient_id is not None:
         chosen = chosen.filter_by(patient_id=patient_id)
     return db.scalars(chosen.order_by(EnteredResultRow.entered_at)).all()
+
+
+def patient(db: Session, cohort_id: str, patient_id: str) -> EnteredPatientRow | None:
+    return db.get(EnteredPatientRow, (cohort_id, patient_id))
+
+
+def standing(db: Session, cohort_id: str) -> list[tuple[str, str]]:
+    """The patient's id and the result's, for each of `results`."""
+    ids = select(EnteredResultRow.patient_id, EnteredResultRow.id)
+    chosen = ids.filter_by(cohort_id=cohort_id, withdrawn_at=None).order_by(EnteredResultRow.id)
+    return [(patient_id, result_id) for patient_id, result_id in db.execute(chosen)]

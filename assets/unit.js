@@ -1,0 +1,28 @@
+// The unit list's cells, and opening a patient from a row.
+
+window.dashAgGridComponentFunctions = Object.assign(window.dashAgGridComponentFunctions ?? {}, {
+  PatientLink: ({ data }) =>
+    data
+      ? React.createElement(window.dash_core_components.Link, { href: data.href, className: "link" }, data.id)
+      : "…",
+  RiskBar: ({ data }) =>
+    data
+      ? React.createElement("div", { className: "unit-risk", style: { "--share": `${100 * data.share}%` } }, data.risk)
+      : null,
+});
+
+window.dash_clientside = window.dash_clientside || {};
+window.dash_clientside.unit = {
+  reload() {
+    window.dash_ag_grid.getApiAsync("unit-grid").then((grid) => grid.onFilterChanged());
+  },
+};
+
+for (const kind of ["click", "keydown"]) {
+  document.addEventListener(kind, (event) => {
+    const row = event.target.closest?.("#unit-grid .ag-row");
+    const meant = kind === "click" ? getSelection().isCollapsed : event.key === "Enter";
+    if (!row || !meant || event.target.closest("a")) return;
+    document.querySelector(`#unit-grid [row-index="${row.getAttribute("row-index")}"] a`)?.click();
+  });
+}

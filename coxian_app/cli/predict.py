@@ -1,0 +1,47 @@
+"""`coxian predict`: score a file with a fitted model."""
+
+import argparse
+import math
+import sys
+
+from coxian_app.cli.inputs import add_file_options, load_with_mapping
+from coxian_app.cli.output import output_file
+from coxian_core.errors import InputError
+
+
+def register(subparsers: argparse._SubParsersAction) -> None:
+    parser = subparsers.add_parser(
+        "predict",
+        help="forecast every patient in a file with a fitted model",
+        description="Write a row for each patient with a result by --at who is not known to have "
+        "had the event by then. Later results are not used, and outcome columns are not needed.",
+    )
+    parser.add_argument("model", metavar="model.json", help="from `coxian fit` or the dashboard")
+    for option, value, meaning in (
+        ("--at", "T", "the time of the forecast since each patient's start, in the model's unit"),
+        ("--horizon", "H", "how far beyond --at to forecast"),
+    ):
+        parser.add_argument(option, metavar=value, type=float, required=True, help=meaning)
+    parser.add_argument("--out", metavar="risks.csv", required=True, help="the table to write")
+    add_file_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    for option, value in (("--at", args.at), ("--horizon", args.horizon)):
+        if not 0 <= value < math.inf:
+            raise InputError(f"{option} must be a number of zero or more.")
+    with output_file(args.out, inputs=[args.model, args.results, args.patients]) as draft:
+        from coxian_app.cli.saved_model import read_model
+        from coxian_app.clinic.risks import risk_table
+        from coxian_app.formatting import plural
+        from coxian_app.spreadsheet import to_csv
+
+        model, mapping, _ = read_model(args.model)
+        cohort = load_with_mapping(args, mapping, scoring=True)[0]
+        table, notes = risk_table(model, cohort, args.at, args.horizon)
+        draft.write_bytes(to_csv(table))
+    cautions = [f"Caution: {caution}" for caution in model.cautions]
+    scored = plural(int(table["survival"].count()), "patient")
+    summary = f"Scored {scored} in {args.out}. Times are in {model.time_unit}."
+    print(*cautions, *notes, summary, sep="\n", file=sys.stderr)

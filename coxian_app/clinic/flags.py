@@ -1,0 +1,55 @@
+"""Reasons to trust one patient's forecast less."""
+
+import numpy as np
+
+from coxian_app.clinic.labels import figure
+from coxian_app.clinic.outlook import Outlook
+from coxian_app.clinic.standing import LIVING, last_result
+from coxian_app.formatting import plural
+from coxian_core.cohort import Cohort
+from coxian_core.eligibility import usable_results
+from coxian_core.model import FittedModel
+
+
+def stale(model: FittedModel, age: np.ndarray | float) -> np.ndarray:
+    """Whether a result is older than 19 in 20 of the gaps between results in the cohort."""
+    return np.asarray(age) > (model.scope.long_gap or np.inf)
+
+
+def out_of_range(model: FittedModel, cohort: Cohort) -> dict[str, np.ndarray]:
+    """(r,) for each marker and number: its values that the model's cohort never had, else NaN."""
+    found = {}
+    for name, (low, high) in model.scope.limits.items():
+        values = cohort.markers[name] if name in cohort.markers else cohort.at_results(name)
+        if isinstance(values, np.ndarray):
+            found[name] = np.where((values < low) | (values > high), values, np.nan)
+    return found
+
+
+def flags(outlook: Outlook) -> list[str]:
+    model, labels = outlook.model, outlook.labels
+    used, found = usable_results(outlook.known, model.spec), []
+    if len(used.times) == 1:
+        found.append("This rests on one result, so it leans on what is usual in the cohort.")
+    for marker in model.spec.markers:
+        own = used.keep_results(~np.isnan(used.markers[marker]))
+        age, name = outlook.at - last_result(own)[0], labels.name(marker)
+        if np.isnan(age):
+            found.append(f"There is no result of {name}, so the model infers it from the rest.")
+        elif stale(model, age) and outlook.standing == LIVING:
+            usual = labels.gap(model.scope.typical_gap or 0)
+            found.append(
+                f"Stale result: the latest {name} is {labels.gap(age)} old. "
+                f"Results in this cohort are usually {usual} apart."
+            )
+    for name, values in out_of_range(model, used).items():
+        if len(odd := values[~np.isnan(values)]):
+            low, high = map(figure, model.scope.limits[name])
+            found.append(
+                f"Outside the cohort's range: {labels.result(name, odd[-1])}, where the model has "
+                f"seen {low} to {high}. Check the value and its unit."
+            )
+    measured = np.any([~np.isnan(outlook.known.markers[m]) for m in model.spec.markers], axis=0)
+    if unused := int(measured.sum()) - len(used.times):
+        found.append(f"Left out because a covariate is missing: {plural(unused, 'result')}.")
+    return found

@@ -1,0 +1,35 @@
+"""Three round lengths of time that suit a cohort."""
+
+from typing import NamedTuple
+
+from coxian_app.formatting import duration
+from coxian_core.spec import DAYS_IN
+
+# Shortest first. A cohort gets the last set that leaves most of its patients within its support.
+_SETS = (
+    ((1, "days"), (2, "days"), (3, "days")),
+    ((1, "days"), (3, "days"), (7, "days")),
+    ((7, "days"), (14, "days"), (30, "days")),
+    ((1, "months"), (2, "months"), (3, "months")),
+    ((1, "months"), (3, "months"), (6, "months")),
+    ((3, "months"), (6, "months"), (1, "years")),
+    ((6, "months"), (1, "years"), (2, "years")),
+    ((1, "years"), (2, "years"), (5, "years")),
+    ((2, "years"), (5, "years"), (10, "years")),
+)
+SHARE_OF_SUPPORT = 0.42
+
+
+class Horizon(NamedTuple):
+    label: str
+    length: float  # in the model's time unit
+
+
+def horizons_for(support: float, time_unit: str) -> list[Horizon]:
+    """For a cohort that was followed until `support`."""
+    sets = [
+        [Horizon(duration(n, unit), n * DAYS_IN[unit] / DAYS_IN[time_unit]) for n, unit in three]
+        for three in _SETS
+    ]
+    fitting = [three for three in sets if three[-1].length <= SHARE_OF_SUPPORT * support]
+    return fitting[-1] if fitting else sets[0]

@@ -1,0 +1,1 @@
+"""The pieces of the patient and unit pages."""
