@@ -23,6 +23,11 @@ class Method(NamedTuple):
 
 
 def method_of(spec: ModelSpec) -> Method:
+    if spec.method == "transplant":  # imported late, as it alone needs scipy.special
+        from coxian_core.transplant import fit as transplant_fit
+        from coxian_core.transplant.model import TransplantModel
+
+        return Method(transplant_fit.fit, TransplantModel)
     return Method(linear_fit.fit, LinearModel)
 
 
@@ -60,7 +65,9 @@ def _load_kernels(method: str) -> None:
         follow_up=generator.uniform(3, 9, size),
         event=True,
     )
-    spec = ModelSpec(("y",), method=method, phases=1)
+    if method == "transplant":  # its quickest variant leaves out stage 2's search
+        _load_kernels("two-stage")
+    spec = ModelSpec(("y",), method=method, transplant_variant="separate", phases=1)
     model = method_of(spec).fit(cohort, spec, no_progress)
     forecast(model, cohort.take([0]), 1.0, [1.0], band=False)
     model.baseline.survival(1.0)

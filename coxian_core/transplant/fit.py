@@ -1,0 +1,249 @@
+"""The transplant model's fit of a cohort, from first check to fitted model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from coxian_core import starts
+from coxian_core.candidates import Candidate, candidate_at, grow_phases, most_phases
+from coxian_core.cohort import Cohort
+from coxian_core.design import Design, refuse_collinear
+from coxian_core.eligibility import eligible
+from coxian_core.errors import InputError
+from coxian_core.kernels import frailty_nodes as k
+from coxian_core.scope import Scope
+from coxian_core.spec import ModelSpec, Progress
+from coxian_core.transplant.integration import DENSE, Records
+from coxian_core.transplant.likelihood import LEAST_SHARE, Summit, TransplantProblem, Units
+from coxian_core.transplant.model import Comparator, TransplantModel, Transplants
+from coxian_core.transplant.parameters import Layout
+from coxian_core.transplant.search import AGREEMENT, Branch, one_phase_summits, ranked
+
+SEARCHED_PATIENTS, SEARCHED_EVENTS = 800, 100  # a larger cohort's starts are tried on a sample
+BRANCH_REACH = 8.0  # an optimum this far behind the best is not followed to more phases
+
+CHAPTER_NOTE = (
+    "The chapter's model ties the spread of the marker's level, of its rate (taken per year) and of "
+    "the risk to one θ, so it depends on the marker's unit and usually fits worse than the default."
+)
+SEPARATE_NOTE = (
+    "The marker and survival were fitted separately, so a patient's results do not change their "
+    "survival forecast. Use this fit only for comparison."
+)
+
+
+def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> TransplantModel:
+    """Of a cohort as `eligible` leaves it."""
+    latest = (0.0, "Fitting the marker's path and the frailty")
+
+    def report(share: float, step: str) -> None:
+        nonlocal latest
+        latest = share, step
+        progress(share, step)
+
+    _refuse_options(spec)
+    transplants, generator = Transplants.of(cohort), np.random.default_rng(spec.seed)
+    problem = _problem(cohort, spec, transplants.followed_for is not None, lambda: report(*latest))
+    layout = problem.layout
+    coefficients = layout.freed + len(layout.design.risk_terms)
+    most_phases(problem.events, coefficients)
+    summits = _first_summits(problem, spec, generator)
+    branches: list[Branch] = []
+    best = summits[0]
+
+    def fit_next(phases: int) -> Candidate:
+        nonlocal best, branches
+        if phases == 1:
+            best = problem.finish(best.point)
+            return _candidate(problem, best, (0, 0))
+        branches = branches or [Branch.at(problem, summit) for summit in summits]
+        for branch in branches:
+            branch.grow(generator)
+        leader = max(branches, key=lambda branch: branch.summit.log_likelihood)
+        close = leader.summit.log_likelihood - BRANCH_REACH
+        branches = [branch for branch in branches if branch.summit.log_likelihood > close]
+        smaller, best = best, problem.finish(leader.summit.point)
+        if best.log_likelihood < smaller.log_likelihood:
+            rates = starts.same_with_extra_phase(problem.baseline(smaller.point))
+            best = problem.finish(problem.with_rates(smaller.point, rates))
+        return _candidate(problem, best, (leader.found.starts, leader.found.starts_agreed))
+
+    sized = spec if layout.freed else replace(spec, phases=1)
+    candidates, phases = grow_phases(fit_next, sized, problem.events, coefficients, report)
+    comparator = None
+    if layout.linked:
+        report(0.95, "Fitting the marker and survival separately, for comparison")
+        comparator = _comparator(problem, spec, summits)
+    notes = _left_out(cohort, transplants)
+    notes += (CHAPTER_NOTE,) * (not layout.freed) + (SEPARATE_NOTE,) * (not layout.linked)
+    return TransplantModel(
+        spec,
+        cohort.time_unit,
+        layout.design,
+        Scope.of(cohort, spec),
+        candidates,
+        phases,
+        notes,
+        transplants=transplants,
+        comparator=comparator,
+    )
+
+
+def refit(model: TransplantModel, cohort: Cohort) -> TransplantModel:
+    """Climb from the model's own estimates."""
+    spec = replace(model.spec, reference_levels=model.design.reference_levels)
+    problem = _problem(eligible(cohort, spec)[0], spec, model.layout.after, lambda: None)
+    if problem.layout.names != model.layout.names:
+        raise InputError("A category of a covariate is missing from this sample.")
+    most_phases(problem.events, model.layout.freed + len(model.design.risk_terms))
+    start = problem.point(model.chosen.estimates)
+    # A rate at zero, or a share at its limit, has no slope there and would never leave.
+    start += 0.02 * np.isin(np.arange(len(start)), model.chosen.undetermined)
+    best = problem.finish(problem.climb(start).point)
+    candidate = _candidate(problem, best, (1, 1))
+    return replace(
+        model, design=problem.layout.design, candidates=(candidate,), notes=(), comparator=None
+    )
+
+
+def _refuse_options(spec: ModelSpec) -> None:
+    if len(spec.markers) > 1:
+        raise InputError(
+            f"The transplant method follows one marker, not {' and '.join(spec.markers)}. "
+            "Choose one, or use the joint method."
+        )
+    if spec.link != "deviations":
+        raise InputError(
+            f"The transplant method links the marker to the risk through a frailty, so it has no "
+            f"'{spec.link}' link. Leave the link out, or use the joint method."
+        )
+    if not spec.random_slope:
+        raise InputError(
+            "The transplant method gives every patient a rate of their own, so it cannot be fitted "
+            "without a slope. Allow the slope, or use the joint method."
+        )
+    if spec.transplant_variant != "freed" and (spec.phases or 1) > 1:
+        raise InputError(
+            f"The '{spec.transplant_variant}' transplant model has one phase. "
+            "Leave the phases out, or choose the 'freed' model."
+        )
+
+
+def _problem(
+    cohort: Cohort, spec: ModelSpec, after: bool, pulse: Callable[[], None]
+) -> TransplantProblem:
+    design, name = Design.learn(cohort, spec), spec.markers[0]
+    layout = Layout.of(spec, design, cohort.time_unit, after)
+    records = Records.of(cohort, spec, design, after)
+    later = (np.diff(cohort.patient) == 0) & (np.diff(cohort.times) > 0)
+    if (np.bincount(cohort.patient[1:][later], minlength=1) >= 2).sum() < 3:
+        raise InputError(
+            f"Fewer than three patients have results of '{name}' at three different times, too few "
+            "to fit its path. Use the two-stage method without a slope (--no-slope)."
+        )
+    if not np.diff(records.results[:, k.MARKER])[later].any():
+        raise InputError(
+            f"'{name}' never changes within a patient. Use it as a covariate, not as a marker."
+        )
+    refuse_collinear(records.x @ records.x.T, layout.level_terms)
+    refuse_collinear(records.w @ records.w.T, design.risk_terms)
+    return TransplantProblem(cohort, spec, layout, Units.of(cohort, records), pulse)
+
+
+def _first_summits(
+    problem: TransplantProblem, spec: ModelSpec, generator: np.random.Generator
+) -> list[Summit]:
+    """The distinct one-phase optima that are worth following."""
+    cohort = problem.cohort
+    share = max(SEARCHED_PATIENTS / len(cohort), SEARCHED_EVENTS / problem.events)
+    if share > 0.7:
+        summits = one_phase_summits(problem)
+    else:
+        sample = cohort.take(generator.random(len(cohort)) < share)
+        tried = TransplantProblem(sample, spec, problem.layout, problem.units, problem.pulse)
+        summits = ranked([problem.climb(s.point) for s in _within_reach(one_phase_summits(tried))])
+    if summits[0].log_likelihood == -np.inf:
+        raise InputError(
+            f"The transplant model could not be fitted to '{spec.markers[0]}'. "
+            "Try its log scale, or the joint method."
+        )
+    return _within_reach(summits)
+
+
+def _within_reach(summits: list[Summit]) -> list[Summit]:
+    kept = summits[:1]
+    for summit in summits[1:]:
+        same = abs(summit.log_likelihood - kept[-1].log_likelihood) < AGREEMENT and (
+            np.abs(summit.point - kept[-1].point).max() < 0.1
+        )
+        # A flexible baseline can change the order a good deal, so the first cut is a wide one.
+        if not same and summit.log_likelihood > kept[0].log_likelihood - 3 * BRANCH_REACH:
+            kept.append(summit)
+    return kept
+
+
+def _candidate(problem: TransplantProblem, summit: Summit, tried: tuple[int, int]) -> Candidate:
+    layout, phases = problem.layout, problem.baseline(summit.point).phases
+    candidate = candidate_at(
+        summit.point,
+        problem.objective(summit.placing),
+        problem.natural,
+        phases=phases,
+        cohort_size=(len(problem.cohort), problem.events),
+        time_scale=problem.units.time,
+        survival_parameters=2 * phases
+        - 1
+        + (layout.freed and layout.linked)
+        + len(layout.design.risk_terms),
+        starts=tried,
+    )
+    value = problem.evaluate(summit.point, DENSE, summit.placing.copy())[0]
+    log_likelihood = -value - problem.events * float(np.log(problem.units.time))
+    candidate = replace(candidate, log_likelihood=log_likelihood)
+    place = 2 * phases - 1 + len(layout.level_terms) + layout.symbols.index("gamma1")
+    if abs(candidate.estimates[place] - 0.5) < 0.5 - LEAST_SHARE - 1e-4:
+        return candidate
+    caution = (
+        "The frailty rests almost wholly on one of the marker's starting level and its rate: "
+        "γ1 is at its limit, and has no standard error."
+    )
+    return replace(
+        candidate,
+        undetermined=(*candidate.undetermined, place),
+        cautions=(*candidate.cautions, caution),
+    )
+
+
+def _comparator(joint: TransplantProblem, spec: ModelSpec, summits: list[Summit]) -> Comparator:
+    """The same marker model with no frailty in the risk, and one phase."""
+    layout = replace(joint.layout, linked=False)
+    problem = TransplantProblem(joint.cohort, spec, layout, joint.units, joint.pulse)
+    climbs = []
+    for summit in summits:
+        roots, own = joint.split(summit.point)
+        climbs.append(problem.climb(np.append(roots, layout.join(*joint.layout.split(own)))))
+    fitted = _candidate(problem, problem.finish(ranked(climbs)[0].point), (0, 0))
+    names = ["exit rate 1", *layout.names]
+    errors = [None if np.isnan(error) else error for error in fitted.standard_errors.tolist()]
+    return Comparator(
+        dict(zip(names, fitted.estimates.tolist(), strict=True)),
+        dict(zip(names, errors, strict=True)),
+        fitted.log_likelihood,
+        fitted.aic,
+        fitted.converged,
+    )
+
+
+def _left_out(cohort: Cohort, transplants: Transplants) -> tuple[str, ...]:
+    if transplants.followed_for is not None:
+        return ()
+    terms = "so the jump at transplant and its growth (β3 and β4) were left out"
+    if not transplants.count:
+        return (f"No patient was transplanted, {terms}, and there is no rate of transplants.",)
+    later = int((cohort.times > cohort.transplant_time[cohort.patient]).sum())
+    if not later:
+        return (f"No result follows a transplant, {terms}.",)
+    return (f"Too few patients have results after a transplant, {terms}, with {later:,} results.",)

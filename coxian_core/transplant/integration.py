@@ -1,0 +1,173 @@
+"""Patients' results as the kernels read them, and the rules that integrate over their effects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import digamma
+
+from coxian_core import quadrature
+from coxian_core.cohort import Cohort
+from coxian_core.coxian import Table
+from coxian_core.design import Design, modelled
+from coxian_core.kernels import frailty_nodes as k
+from coxian_core.kernels.frailty import integrate
+from coxian_core.spec import ModelSpec
+from coxian_core.transplant.parameters import Parameters, rough_moments
+
+MOVES = 40  # of a patient's placing in one call; from the prior it takes about five
+STRETCH = 3.0  # scores of r2 spread out beyond this, since its tails can be long
+
+Line = tuple[np.ndarray, np.ndarray]  # standard scores, and the logs of their weights
+
+
+def _hermite(count: int) -> Line:
+    scores, weights = hermegauss(count)
+    return scores, np.log(weights) + scores**2 / 2
+
+
+def _stretched(scores: np.ndarray) -> Line:
+    return STRETCH * np.sinh(scores / STRETCH), np.log(np.cosh(scores / STRETCH))
+
+
+def _trapezoid(count: int, reach: float) -> Line:
+    even, step = np.linspace(-reach, reach, count, retstep=True)
+    scores, log_weights = _stretched(even)
+    return scores, log_weights + np.log(step)
+
+
+def _product(second: Line, fourth: Line, first: Line) -> np.ndarray:
+    lines = (second, fourth, first)
+    scores = np.meshgrid(*(line[0] for line in lines), indexing="ij")
+    log_weight = sum(np.meshgrid(*(line[1] for line in lines), indexing="ij"))
+    return np.stack([*scores, log_weight], axis=-1).reshape(-1, len(first[0]), 4)
+
+
+def _tilted(spacing: float, radius: float) -> np.ndarray:
+    """No two nodes share an r2 or an r1, so quantiles can be read whichever drives the risk."""
+    along, across = quadrature.lattice(spacing, radius)
+    second, log_weight = _stretched(along)
+    columns = [second, np.zeros(len(along)), across, log_weight + 2 * np.log(spacing)]
+    return np.column_stack(columns)[:, None].copy()
+
+
+class Rules(NamedTuple):
+    before: np.ndarray  # for a patient with no result after a transplant
+    after: np.ndarray
+
+
+_POINT = np.zeros(1), np.zeros(1)
+ROUGH = Rules(
+    _product(_trapezoid(11, 3.8), _POINT, _hermite(3)),
+    _product(_trapezoid(9, 3.6), _hermite(3), _hermite(3)),
+)
+FINE = Rules(
+    _product(_trapezoid(25, 4.8), _POINT, _hermite(7)),
+    _product(_trapezoid(13, 4.2), _hermite(5), _hermite(7)),
+)
+FORECAST = _tilted(0.48, 4.8)
+DENSE = Rules(
+    _product(_trapezoid(61, 5.4), _POINT, _hermite(15)),
+    _product(_trapezoid(25, 4.8), _trapezoid(13, 4), _hermite(9)),
+)
+
+
+class Derivatives(NamedTuple):
+    scores: np.ndarray  # (spells, VALUES + 1) for `Parameters.values`, then for w'zeta
+    by_long_run: np.ndarray  # (r,) for x'alpha
+    by_table: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """One spell for each patient, and for a fit one more, without results, for each late entry."""
+
+    results: np.ndarray  # (r, 3) time, time since transplant (-1 before it), marker
+    x: np.ndarray  # (1 + terms, r)
+    ranges: np.ndarray  # (spells, 2) of each one's results
+    w: np.ndarray  # (risk terms, spells)
+
+    @classmethod
+    def of(cls, cohort: Cohort, spec: ModelSpec, design: Design, after: bool) -> Records:
+        """Without `after`, each patient's results stop at their transplant."""
+        since = cohort.times - cohort.transplant_time[cohort.patient]
+        starts, ends = cohort.offsets[:-1], cohort.offsets[1:]
+        if not after:
+            ends = ends - np.bincount(cohort.patient[since > 0], minlength=len(cohort))
+        since = np.where((since >= 0) & after, since, -1.0)
+        return cls(
+            np.column_stack([cohort.times, since, modelled(cohort, spec, spec.markers[0])]),
+            np.vstack([np.ones(len(since)), design.at_results(cohort)]),
+            np.column_stack([starts, ends]),
+            design.risks(cohort),
+        )
+
+    @cached_property
+    def after(self) -> np.ndarray:
+        """(spells,) which have a result after a transplant."""
+        starts, ends = self.ranges.T
+        return (ends > starts) & (self.results[ends - 1, k.SINCE] >= 0)
+
+    def unplaced(self, parameters: Parameters) -> np.ndarray:
+        """The placing that covers the priors."""
+        means, spreads = rough_moments(parameters.values[k.SHAPE : k.SHAPE + 4])
+        return np.tile([*means, spreads[1], spreads[3], 0.0, 0.0, 1.0], (len(self.ranges), 1))
+
+    def likelihood(
+        self,
+        parameters: Parameters,
+        table: Table,
+        outcomes: np.ndarray,
+        rules: Rules,
+        placing: np.ndarray,
+        moves: int = MOVES,
+    ) -> tuple[float, Derivatives]:
+        """`outcomes` (spells, 3) holds the time, whether it is a death, and the sign.
+
+        `placing` is moved in place.
+        """
+        found = self._derivatives(len(outcomes), table)
+        inputs, total = self._inputs(parameters, table, outcomes), 0.0
+        for rule, chosen in zip(rules, (~self.after, self.after), strict=True):
+            nodes = np.empty((1, *rule.shape[:2], k.COLUMNS))
+            total += integrate(
+                np.flatnonzero(chosen), *inputs, rule, placing, moves, *table[:3], *found, nodes
+            )
+        shapes = parameters.values[k.SHAPE : k.SHAPE + 4]
+        has_effect = np.where(self.after[:, None], 1.0, [1.0, 1.0, 0.0, 0.0]) * outcomes[:, 2:]
+        found.scores[:, k.SHAPE : k.SHAPE + 4] += has_effect * (
+            np.log(shapes) + 1 - digamma(shapes)
+        )
+        return total, found
+
+    def nodes(
+        self,
+        parameters: Parameters,
+        table: Table,
+        alive_at: np.ndarray,
+        rule: np.ndarray,
+        placing: np.ndarray,
+        moves: int = MOVES,
+    ) -> np.ndarray:
+        """(COLUMNS, n, J), placed for patients alive at these times. `placing` is moved in place."""
+        size = len(alive_at)
+        outcomes = np.column_stack([alive_at, np.zeros(size), np.ones(size)])
+        nodes = np.empty((size, *rule.shape[:2], k.COLUMNS))
+        inputs, unused = self._inputs(parameters, table, outcomes), self._derivatives(0, table)
+        integrate(np.arange(size), *inputs, rule, placing, moves, *table[:3], *unused, nodes)
+        return np.moveaxis(nodes.reshape(size, -1, k.COLUMNS), 2, 0)
+
+    def _inputs(
+        self, parameters: Parameters, table: Table, outcomes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        spells = np.column_stack([outcomes * [table.scale, 1, 1], parameters.zeta @ self.w])
+        results = np.column_stack([self.results, parameters.alpha @ self.x])
+        return self.ranges, spells, results, parameters.values
+
+    def _derivatives(self, spells: int, table: Table) -> Derivatives:
+        scores = np.zeros((spells, k.VALUES + 1))
+        return Derivatives(scores, np.zeros(len(self.results)), np.zeros(table.values.shape))

@@ -1,0 +1,112 @@
+"""Where to start the transplant model's climbs.
+
+The effects are skewed and the frailty adds two of them, so each choice of the scales' signs is a
+different model with an optimum of its own. The long-run level may lie on either side of the data.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from coxian_core import stage2
+from coxian_core.kernels import frailty_nodes as k
+from coxian_core.optimiser import to_roots
+from coxian_core.transplant.integration import ROUGH
+from coxian_core.transplant.likelihood import Summit, TransplantProblem
+
+LEVELS = ((-0.8, 0.2), (0.0, 1.5), (0.8, 0.2))  # the long-run level's angle, and the rate
+SCOUTING_CALLS = 12
+AGREEMENT = 0.5  # rough climbs this close in log-likelihood found the same optimum
+REACH = 3.0  # the joint fit climbs from two-stage baselines this close to the best
+
+
+def one_phase_summits(problem: TransplantProblem) -> list[Summit]:
+    """Rough optima, best first: one for each pair of signs, or each guess at theta."""
+    freed = problem.layout.freed
+    kinds = (
+        [{"scale1": 0.7 * a, "scale2": 0.4 * b} for a, b in product((1, -1), repeat=2)]
+        if freed
+        else [{"theta": np.log(theta)} for theta in (0.03, 0.3)]
+    )
+    summits = []
+    for kind in kinds:
+        scouts = [
+            problem.climb(_start(problem, angle, {"beta2": rate, **kind}), calls=SCOUTING_CALLS)
+            for angle, rate in LEVELS
+        ]
+        summits.append(problem.climb(ranked(scouts)[0].point))
+    summits = ranked(summits)
+    for symbol in ("scale3", "scale4") if freed and problem.layout.after else ():
+        mirrored = problem.climb(_mirrored(problem, summits[0].point, symbol))
+        summits[0] = ranked([summits[0], mirrored])[0]
+    return summits
+
+
+def ranked(summits: list[Summit]) -> list[Summit]:
+    return sorted(summits, key=lambda summit: -summit.log_likelihood)
+
+
+@dataclass(eq=False)
+class Branch:
+    """One of the one-phase optima, followed as phases are added.
+
+    The search over baselines is stage 2's, with the predicted log frailty as its covariate.
+    """
+
+    problem: TransplantProblem
+    summit: Summit
+    survival: stage2.SurvivalProblem
+    found: stage2.Search
+
+    @classmethod
+    def at(cls, problem: TransplantProblem, summit: Summit) -> Branch:
+        estimates, patients = problem.natural(summit.point), len(problem.cohort)
+        parameters, records = (
+            problem.layout.parameters(problem.split(estimates)[1]),
+            problem.records,
+        )
+        placing, table = summit.placing.copy(), problem.baseline(summit.point).table
+        start = np.zeros(len(placing))
+        records.likelihood(parameters, table, np.column_stack([start] * 3), ROUGH, placing)
+        gamma, effects = parameters.values[k.GAMMA], np.exp(placing[:patients, [k.R1, k.R2]])
+        features = -np.vstack([np.log(effects @ [gamma, 1 - gamma]), records.w[:, :patients]])
+        spells = stage2.Spells.of(problem.cohort)
+        survival = stage2.SurvivalProblem(spells, features, 0 * features, pulse=problem.pulse)
+        return cls(
+            problem, summit, survival, stage2.search(survival, None, np.random.default_rng(0))
+        )
+
+    def grow(self, generator: np.random.Generator) -> None:
+        """Add a phase."""
+        self.found = stage2.search(self.survival, self.found, generator)
+        close = self.found.optima[0].log_likelihood - REACH
+        starts = [start for start in self.found.optima[:2] if start.log_likelihood > close]
+        self.summit = ranked([self.problem.climb(self._joined(s.point)) for s in starts])[0]
+
+    def _joined(self, survival_point: np.ndarray) -> np.ndarray:
+        """The present marker model with stage 2's rates, kappa and zeta."""
+        problem, layout = self.problem, self.problem.layout
+        alpha, named, zeta = layout.split(problem.split(problem.natural(self.summit.point))[1])
+        rates, (kappa, *others) = np.split(self.survival.natural(survival_point), [-1 - len(zeta)])
+        point = problem.point(
+            np.append(rates, layout.join(alpha, {**named, "kappa": kappa}, others))
+        )
+        return problem.with_rates(point, problem.baseline(point).rates)
+
+
+def _start(problem: TransplantProblem, angle: float, given: dict[str, float]) -> np.ndarray:
+    layout, times = problem.layout, problem.outcomes[:, 0] @ problem.outcomes[:, 2]
+    free = dict.fromkeys(layout.symbols, 0.0)
+    free |= {"scale3": 0.4, "scale4": 0.3, "residual_variance": -0.7, **given}
+    level = [angle, *np.zeros(len(layout.design.terms))]
+    own = layout.join(level, free, np.zeros(len(layout.design.risk_terms)))
+    return np.append(to_roots(np.array(problem.events / times)), own)
+
+
+def _mirrored(problem: TransplantProblem, point: np.ndarray, symbol: str) -> np.ndarray:
+    roots, own = problem.split(point)
+    level, free, risk = problem.layout.split(own)
+    return np.append(roots, problem.layout.join(level, {**free, symbol: -free[symbol]}, risk))
