@@ -51,9 +51,9 @@ def card(
     **props: Any,
 ) -> Component:
     """A white panel about one subject."""
-    heading = html.Div([html.H2(title) if title else None, _muted(description)])
+    heading = html.Div([html.H2(title) if _given(title) else None, _muted(description)])
     header = html.Div([heading, _actions(actions)], className="card-header")
-    shown = header if title or description or actions else None
+    shown = header if _given(title) or _given(description) or actions else None
     return html.Section(_flat([shown, *children]), className="card", **props)
 
 
@@ -62,7 +62,7 @@ def stat_tile(label: str, value: Content, note: Content = None, **props: Any) ->
     parts = [
         html.Div(label, className="stat-label"),
         html.Div(value, className="stat-value"),
-        html.Div(note, className="stat-note") if note else None,
+        html.Div(note, className="stat-note") if _given(note) else None,
     ]
     return html.Div(parts, className="stat", **props)
 
@@ -145,8 +145,13 @@ def _notice(tone: Tone, message: Content, title: str | None) -> Component | None
     )
 
 
+def _given(content: Content) -> bool:
+    """A component with no children is falsy, but a callback may be about to fill it."""
+    return isinstance(content, Component) or bool(content)
+
+
 def _muted(text: Content) -> Component | None:
-    return html.Div(text, className="muted") if text else None
+    return html.Div(text, className="muted") if _given(text) else None
 
 
 def _actions(actions: Sequence[Content]) -> Component | None:
