@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import argparse
 import json
-import sys
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from coxian_app.cli.inputs import add_data_options, load_cohort, mapping_from
 from coxian_app.cli.model_options import add_model_options, spec_from
 from coxian_app.cli.output import output_file, progress_printer
+from coxian_app.cli.saved_model import read_model
 from coxian_app.verdict import summarised
 from coxian_core.errors import InputError
-
-if TYPE_CHECKING:
-    from coxian_core.model import FittedModel
 
 
 def register(subparsers: argparse._SubParsersAction) -> None:
@@ -52,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     with output_file(args.out, [args.results, args.patients, args.mapping, args.model]) as draft:
         result = summarised(_check_stored(args) if args.model else _cross_validate(args))
         draft.write_text(json.dumps(result, indent=2, allow_nan=False) + "\n")
-    print(*_account(result), sep="\n", file=sys.stderr)
+    print(*_account(result), sep="\n")
 
 
 def _cross_validate(args: argparse.Namespace) -> dict[str, Any]:
@@ -66,7 +62,7 @@ def _cross_validate(args: argparse.Namespace) -> dict[str, Any]:
 def _check_stored(args: argparse.Namespace) -> dict[str, Any]:
     from coxian_core.validation import validate_model
 
-    model, has_mapping = _read_model(args.model)
+    model = read_model(args.model).model
     spec = model.spec
     _refuse_model_options(args)
     # --marker names this file's columns, in the order of the model's markers.
@@ -78,20 +74,10 @@ def _check_stored(args: argparse.Namespace) -> dict[str, Any]:
         names = {name: name for name in columns}
     args.marker, args.log = columns, [names[name] for name in spec.log_markers]
     args.covariate, args.risk_covariate = spec.covariates, spec.risk_covariates
-    args.mapping = args.mapping or (args.model if has_mapping else None)
+    args.mapping = args.mapping or args.model
     cohort, _ = load_cohort(args)
     cohort = replace(cohort, markers={own: cohort.markers[given] for own, given in names.items()})
     return validate_model(model, cohort, args.landmark, args.horizon, progress_printer(), args.seed)
-
-
-def _read_model(path: str) -> tuple[FittedModel, bool]:
-    from coxian_core import model_from_dict
-
-    try:
-        saved = json.loads(Path(path).read_bytes())
-    except ValueError as error:
-        raise InputError(f"'{path}' is not a model file. Use one from `coxian fit`.") from error
-    return model_from_dict(saved), "mapping" in saved
 
 
 def _refuse_model_options(args: argparse.Namespace) -> None:
@@ -108,15 +94,14 @@ def _refuse_model_options(args: argparse.Namespace) -> None:
 
 
 def _account(result: dict[str, Any]) -> list[str]:
-    from coxian_app.report.validation import comparison_table
+    from coxian_app.report.summary import _aligned
+    from coxian_app.report.validation import advice, comparison_table
 
-    table = comparison_table(result)
-    rows = [[column.header for column in table.columns], *table.shown()]
-    widths = [max(len(row[k]) for row in rows) for k in range(6)]
     landmarks = ", ".join(f"{each['landmark']:g}" for each in result["landmarks"])
     return [
         f"Landmarks {landmarks}; horizon {result['horizon']:g} ({result['time_unit']})",
-        *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
+        _aligned(comparison_table(result)),
         *(f"Caution: {caution}" for caution in result["cautions"]),
         result["summary"],
+        *advice(result),
     ]

@@ -45,7 +45,7 @@ def calibration_figure(result: Result, landmark: Mapping[str, Any]) -> Figure:
         points(
             predicted,
             [each["estimate"] for each in observed],
-            "Groups, with 95% intervals",
+            "Groups of patients (95% interval)",
             PATIENT,
             error_y=_whiskers(observed, PATIENT),
             customdata=[group["patients"] for group in groups],

@@ -37,39 +37,45 @@ _MODEL_IS = {-1: "Better", 0: "Not clearly different", 1: "Worse"}
 
 
 def validation_blocks(results: Sequence[Result]) -> list[Block]:
-    """Of each result in turn."""
-    blocks: list[Block] = []
-    for place, result in enumerate(results):
-        for block in result_blocks(result):
-            keyed = place and isinstance(block, Table | Chart)
-            blocks.append(replace(block, key=f"{block.key}-{place + 1}") if keyed else block)  # type: ignore[call-arg, union-attr]
+    blocks = [block for place, each in enumerate(results) for block in result_blocks(each, place)]
     return blocks or [_verdict_notice(None)]
 
 
-def result_blocks(result: Result) -> list[Block]:
+def result_blocks(result: Result, place: int) -> list[Block]:
+    """`place` among the fit's validations keeps their keys, which name files, apart."""
     return [
-        _verdict_notice(result, heading(result)),
+        replace(block, key=f"{block.key}-{place + 1}")
+        if place and isinstance(block, Table | Chart)
+        else block
+        for block in _result_blocks(result)
+    ]
+
+
+def _result_blocks(result: Result) -> list[Block]:
+    return [
+        _verdict_notice(result, _heading(result)),
         Notice(result["cautions"], "caution"),
         _headline(result),
         comparison_table(result),
+        Notice(advice(result)),
         Chart(
             "validation-brier",
             "Error at each landmark",
             score_figure(result, "brier", "Brier score (lower is better)"),
-            "With 95% intervals. They overlap even where the paired difference is clear.",
+            "Each forecast's own 95% interval.",
         ),
         Chart(
             "validation-auc",
             "Ranking at each landmark",
             score_figure(result, "auc", "AUC (higher is better)"),
-            "With 95% intervals. An AUC of 0.5 is chance, and 1 is perfect.",
+            "An AUC of 0.5 is chance, and 1 is perfect.",
         ),
         *(
             Chart(
-                f"calibration-{place}",
+                f"calibration{place}",
                 f"Calibration at {_when(result, landmark)}",
                 calibration_figure(result, landmark),
-                "Patients grouped by forecast. Above the line, the model understates the risk.",
+                "Above the line, the model understates the risk.",
             )
             for place, landmark in enumerate(result["landmarks"], 1)
         ),
@@ -79,7 +85,7 @@ def result_blocks(result: Result) -> list[Block]:
     ]
 
 
-def heading(result: Result) -> str:
+def _heading(result: Result) -> str:
     kind = "Cross-validation" if result["kind"] == "cross-validation" else "The model as it stands"
     return f"{kind} on {result['cohort']}" if "cohort" in result else kind
 
@@ -116,6 +122,23 @@ def comparison_table(result: Result) -> Table:
         if "baseline_covariates" in scores
         else "The model has no covariates, so baseline covariates alone would be Kaplan–Meier.",
     )
+
+
+def advice(result: Result) -> list[str]:
+    """What to try, if the model does not clearly beat the last result alone."""
+    spec, cox = result["spec"], result["average"]["scores"]["landmark_cox"]
+    if (
+        side(cox["brier_difference"]) < 0
+        or spec["link"] == "value"
+        or spec["method"] == "transplant"
+    ):
+        return []
+    return [
+        "A fit with the value link, which follows the marker's current level, often forecasts "
+        "better. Validate one at the same landmarks, and choose by Brier score rather than AIC."
+        + " It needs marker covariates that do not change."
+        * bool(spec["covariates"])
+    ]
 
 
 def _verdict_notice(result: Result | None, title: str | None = None) -> Notice:
@@ -193,10 +216,11 @@ def _score_table(result: Result) -> Table:
 def _method(result: Result) -> list[str]:
     size = f"{plural(result['patients'], 'patient')} ({plural(result['events'], 'event')})"
     if result["kind"] == "cross-validation":
-        phases = joined([str(fold["phases"]) for fold in result["folds"] if fold])
+        *fewer, most = sorted({fold["phases"] for fold in result["folds"] if fold})
+        phases = joined([*map(str, fewer), plural(most, "phase")], "or")
         design = (
             f"The {size} were dealt into {len(result['folds'])} folds. Each fold was forecast by a "
-            f"model fitted from scratch to the others; those fits had {phases} phases. "
+            f"model fitted from scratch to the others; those fits had {phases}. "
             "The comparators were fitted in the same folds, and the AUC compares patients only "
             "within a fold."
         )

@@ -152,7 +152,7 @@ def _run(job: Job, progress: Progress) -> Save:
     def save(db: Session) -> Document:
         fits.attach(db, fit.id, _kind(own, cohort), _labelled(result, cohort))
         record(db, job.account, "validated model", own, detail=f"{fit.name}, on {cohort.name}")
-        return {"fit_id": fit.id}
+        return {"fit_id": fit.id, "cohort_id": cohort.id}
 
     return save
 
