@@ -18,6 +18,7 @@ from coxian_app.ui.components import (
     stat_tile,
 )
 from coxian_app.ui.erasure import erasure_card
+from coxian_app.ui.fit.listing import fits_card
 from coxian_app.ui.links import download_button, link_button
 from coxian_app.ui.publishing import publishing_card
 from coxian_app.ui.tables import table
@@ -44,6 +45,7 @@ def layout(cohort_id: str = "", **_: str) -> Component:
     return page(
         header,
         _totals(summary),
+        fits_card(cohort.id) if cohort.fits else None,
         publishing_card(cohort.id) if cohort.fits else None,
         _variables(summary),
         flow_card(report, summary.mapping.event_name) if report else None,

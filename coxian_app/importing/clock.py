@@ -103,22 +103,21 @@ class Clock:
         """Settled by any date such as 25/03/2024; asked for when no date settles it."""
         rules = self.files.mapping.rules
         proofs = {
-            order: self.columns[name].place(int(rows.argmax()))
+            order: (self.columns[name], rows)
             for order in _ORDERS
             for name, read in self.dates.items()
             if (rows := read.only(order)).any()
         }
         if len(proofs) == 2:
+            day, month = (column.place(int(rows.argmax())) for column, rows in proofs.values())
             raise InputError(
-                f"Some dates have the day first ({proofs['day-first']}) and some the month first "
-                f"({proofs['month-first']}). Write them all one way, such as 2024-01-31."
+                f"Some dates have the day first ({day}) and some the month first "
+                f"({month}). Write them all one way, such as 2024-01-31."
             )
-        for order, place in proofs.items():
+        for order, proof in proofs.items():
             if rules.setdefault("date_order", order) != order:
-                raise InputError(
-                    f"Dates are read {rules['date_order']}, but {place}. Correct it, or read the "
-                    f"dates {order} (--date-order {order})."
-                )
+                summary = f"Dates are read {rules['date_order']}, which is impossible on {{rows}}."
+                self.files.flag("date_order", *proof, summary, rule="date_order", ask_again=True)
             return order
         for name, read in self.dates.items():
             summary = f"The day and month in column '{name}' could be either way round on {{rows}}."

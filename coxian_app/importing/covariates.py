@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from coxian_app.formatting import plural
 from coxian_app.importing import names, numbers
 from coxian_app.importing.files import Files
 from coxian_app.importing.findings import Column
@@ -56,6 +57,15 @@ def read_covariate(files: Files, name: str, times: np.ndarray) -> Covariate:
     if name not in mapping.scopes:
         per_result = table is files.results and (as_test or changes.any())
         mapping.scopes[name] = "result" if per_result else "patient"
+        if per_result and not as_test and changes.sum() <= max(1, len(changes) // 100):
+            files.flag(
+                "rarely_changes",
+                column,
+                patients.rows_of(table, changes),
+                f"'{name}' changes over time for only {plural(int(changes.sum()), 'patient')}, so "
+                "it is read result by result.",
+                advice="If it should never change, correct those rows.",
+            )
     owner = patients.owners[files.results]
     if table is files.results and mapping.scopes[name] == "result":
         if levels is None:
@@ -82,12 +92,12 @@ def _categories(files: Files, name: str, column: Column) -> tuple[np.ndarray, li
     spellings = [names.level(text) for text in written.to_pylist()]
     counts = np.bincount(codes[codes >= 0], minlength=len(spellings))
     ranked = [spelling for _, spelling in sorted(zip(counts, spellings, strict=True))]
-    chosen = {each.casefold(): each for each in (*ranked, *files.mapping.levels.get(name, ()))}
+    chosen = {names.code(each): each for each in (*ranked, *files.mapping.levels.get(name, ()))}
     levels = sorted(chosen.values())
     if len(levels) <= MOST_LEVELS:
         files.mapping.levels[name] = levels
-    position = {level.casefold(): i for i, level in enumerate(levels)}
-    return spread([position[each.casefold()] for each in spellings], codes, np.nan), levels
+    position = {names.code(level): i for i, level in enumerate(levels)}
+    return spread([position[names.code(each)] for each in spellings], codes, np.nan), levels
 
 
 def _shared_by_visit(values: np.ndarray, owner: np.ndarray, times: np.ndarray) -> np.ndarray:

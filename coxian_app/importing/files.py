@@ -155,7 +155,7 @@ class Files:
             table.typed or not (chosen == "comma" or self._with_commas[table])
         ):
             return "point"
-        mark = numbers.decimal_mark([column.cells]) or numbers.decimal_mark(table.cells.values())
+        mark = numbers.decimal_mark([column.cells]) or self._table_marks[table]
         if mark:
             self.mapping.rules.setdefault("decimal", mark)
             return mark
@@ -163,6 +163,10 @@ class Files:
         doubtful = matching(column.cells, numbers.either_way("comma"))
         self.flag("decimal", column, doubtful, summary, rule="decimal", level="note")
         return chosen or "point"
+
+    @cached_property
+    def _table_marks(self) -> dict[Table, str | None]:
+        return {table: numbers.decimal_mark(table.cells.values()) for table in self.tables}
 
     @cached_property
     def _with_commas(self) -> dict[Table, bool]:

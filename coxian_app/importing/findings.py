@@ -87,16 +87,19 @@ class Findings:
         rule: str | None = None,
         level: str = "warning",
         advice: str = "",
+        ask_again: bool = False,
     ) -> str | None:
         """Records the rows under this mask, if any. Returns the rule's choice, if there is one.
 
-        '{rows}' in the summary becomes their count.
+        '{rows}' in the summary becomes their count. `ask_again` sets the rule's choice aside.
         """
         indexes = np.flatnonzero(rows)
         if not len(indexes):
             return None
         choice = None
-        if rule:
+        if ask_again:
+            level = "stop"
+        elif rule:
             few = len(indexes) <= max(2, RULES[rule].most_share * len(rows))
             choice = self.rules.get(rule, RULES[rule].default if few else None)
             level = level if choice else "stop"

@@ -58,8 +58,8 @@ def level(text: str) -> str:
 
 
 def code(text: str) -> str:
-    """A status value as it is compared: like `level`, and in any letter case."""
-    return level(text).casefold()
+    """A status or category as it is compared: like `level`, in any letter case or width."""
+    return level(unicodedata.normalize("NFKC", text)).casefold().removesuffix(".")
 
 
 def matches(name: str, headers: Sequence[str]) -> list[int]:

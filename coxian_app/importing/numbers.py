@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coxian_app.importing.table import Cells, matching
+from coxian_app.importing.table import Cells, factorize, matching, spread
 
 LIMIT = r"^(?:<=?|>=?|≤|≥)\s*"
 LOWER_LIMIT = r"^(?:<|≤)"
 FIGURE = r"^(?:[<>≤≥]=?\s*)?[+\-−]?[.,]?\d[\d.,'’ \x{a0}\x{202f}]*(?:[eE][+-]?\d+)?$"
 """Looks like a number in some convention."""
 
+_SAMPLE = 50_000
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}
 
 
@@ -23,27 +24,32 @@ def either_way(mark: str) -> str:
 
 def parse(cells: Cells, mark: str = "point") -> np.ndarray:
     """NaN where a cell is empty or is not a finite number written with this decimal mark."""
-    values = _cast(cells) if mark == "point" else None
+    if mark == "point":
+        values = _cast(cells)
+    else:
+        values = None if _has(cells, ".") else _cast(pc.replace_substring(cells, ",", "."))
     if values is None:
         decimal, thousands = _MARKS[mark]
-        text = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
+        codes, distinct = factorize(cells)
+        text = pc.replace_substring(pc.utf8_normalize(distinct, "NFKC"), "−", "-")
         group = f"[{thousands} '’]"
         whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
         number = rf"^[+-]?({whole}({decimal}\d*)?|{decimal}\d+)([eE][+-]?\d+)?$"
         text = pc.if_else(pc.match_substring_regex(text, number), text, None)
         text = pc.replace_substring(pc.replace_substring_regex(text, group, ""), ",", ".")
-        values = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        values = spread(text.cast(pa.float64()).to_numpy(zero_copy_only=False), codes, np.nan)
     return np.where(np.isfinite(values), values, np.nan)
 
 
 def has_commas(cells: Cells) -> bool:
-    return bool(pc.any(pc.match_substring(cells, ",")).as_py())
+    return _has(cells, ",")
 
 
 def decimal_mark(columns: Iterable[Cells]) -> str | None:
     """The mark that the cells prove: 12,5 does, 1,234 does not. None if they leave it open."""
     sure, doubtful = dict.fromkeys(_MARKS, 0), dict.fromkeys(_MARKS, 0)
-    for cells in columns:
+    for column in columns:
+        cells = column.drop_null()[:_SAMPLE]
         for mark, (decimal, _) in _MARKS.items():
             either = int(matching(cells, either_way(mark)).sum())
             once = rf"^[^a-zA-Z{decimal}]*{decimal}\d+([eE][+-]?\d+)?$"
@@ -56,8 +62,18 @@ def decimal_mark(columns: Iterable[Cells]) -> str | None:
 
 
 def mostly_figures(cells: Cells) -> bool:
-    sample = cells.drop_null()[:50_000]
+    sample = cells.drop_null()[:_SAMPLE]
     return 2 * int(matching(sample, FIGURE).sum()) >= len(sample)
+
+
+def _has(cells: Cells, character: str) -> bool:
+    # Searching a chunk's bytes at once is many times quicker than searching each cell.
+    return any(
+        character.encode() in chunk.buffers()[2].to_pybytes()
+        and pc.any(pc.match_substring(chunk, character)).as_py()
+        for chunk in cells.chunks
+        if chunk.buffers()[2] is not None
+    )
 
 
 def _cast(cells: Cells) -> np.ndarray | None:

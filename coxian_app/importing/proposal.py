@@ -58,7 +58,7 @@ def propose(profiles: Sequence[Profile], saved: Mapping | None) -> tuple[Form, l
             markers[k]: v for k, v in saved.marker_units.items() if k in markers
         }
     for field in ("event_values", "transplant_values", "censored_values", "event_name"):
-        form[field] = getattr(saved, field) or ()
+        form[field] = getattr(saved, field)
     times = [name for role in _ROLES if (name := form.get(role))]
     stated = {name: unit for name in times if (unit := names.time_unit_in(name))}
     return form | {

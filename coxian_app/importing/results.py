@@ -76,6 +76,10 @@ def settle_repeats(
         steps = suspects.tenfold_steps(flow.owner[rows], values[rows])
         summary = f"'{name}' rises or falls about tenfold from the previous result on {{rows}}."
         flag("tenfold_step", rows[steps], summary, advice="Check for a change of unit.")
+        summary = f"'{name}' is over fifty times larger than nearly every other value on {{rows}}."
+        flag(
+            "extreme", rows[suspects.extremes(values[rows])], summary, advice="Check those values."
+        )
     shared = np.bincount(visit)[visit] > 1
     rows, visit = rows[shared], visit[shared]
     by_value = np.lexsort((values[rows], visit))

@@ -11,6 +11,7 @@ from coxian_core.spec import DAYS_IN
 
 # Matched against a header's words, the surest pattern first.
 _DEATH = r"death|died|dead|deceased|dth"
+_TIME = r"(?<!pro)(?<!prothrombin )time|date|day|week|month|year"
 _PATTERNS = {
     "test": [r"^(lb ?test|param)$", r"\b(test|analyte|assay|parameter|component|paramcd)\b"],
     "value": [r"^(lb ?stresn|aval|valuenum)$", r"\b(value|result|lborres)\b"],
@@ -27,11 +28,13 @@ _PATTERNS = {
     "follow_up": [
         r"follow ?up|\bfu|last (contact|seen|known|alive|visit)|censor|\bsurv|lstalvdt|\bos\b",
         r"\b(end|exit|stop|last|tte|aval|adt|years|stime)\b|^time$",
+        r"time|days|months",
     ],
     "start": [r"start|baseline|index|enrol|random|diagnos|incept|trtsdt|entry|first|listing"],
     "time": [
-        r"sampl|visit|obs|collect|specimen|result|lab|test|draw|measure|lbdtc|\bady\b",
-        r"time|date|day|week|month|year|\b(t|adt)\b",
+        rf"(?=.*(sampl|visit|obs|collect|specimen|result|lab|test|draw))(?=.*({_TIME}))|lbdtc",
+        rf"{_TIME}|\b(t|ady|adt)\b",
+        r"sampled|collected|taken|visit|wave",
     ],
 }
 _MARKERS = (r"ha?emoglobin|^hb$|^hgb$|ha?ematocrit|bili|cd4|gfr|psa|meld|prothro", r"creat|albumin")
@@ -66,6 +69,8 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
         return column.changes < 0.3 or not of_result(column)
 
     def timed(column: ColumnProfile) -> bool:
+        if re.search(r"\b(age|birth|dob)\b", names.words(column.header)):
+            return False
         return column.kind == "date" or (column.kind == "number" and column.distinct > 2)
 
     found: dict[str, ColumnProfile | None] = {}
@@ -76,7 +81,7 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
     found["status"] = take("status", lambda c: c.kind != "date" and c.distinct <= 8 and steady(c))
     found["transplant_time"] = take("transplant_time", lambda c: timed(c) and steady(c))
     found["follow_up"] = take("follow_up", lambda c: timed(c) and steady(c))
-    found["event_time"] = take("event_time", lambda c: timed(c) and steady(c))
+    found["event_time"] = take("event_time", lambda c: steady(c) and (timed(c) or _is_date(c)))
     if not found["follow_up"]:
         found["follow_up"], found["event_time"] = found["event_time"], None
     found["time"] = found["time"] or take("time", lambda c: of_result(c) and timed(c))

@@ -67,6 +67,12 @@ def tenfold_steps(patient: np.ndarray, values: np.ndarray) -> np.ndarray:
     return tenfold & (tenfold.sum() > ((step >= 0.5) & (step < 0.8)).sum())
 
 
+def extremes(values: np.ndarray) -> np.ndarray:
+    """Values fifty times larger than all but the top hundredth."""
+    sizes = np.abs(values)
+    return sizes > 50 * np.quantile(sizes, 0.99, method="lower") if len(sizes) else sizes > 0
+
+
 def _all_nines(values: np.ndarray) -> np.ndarray:
     return np.isin(np.abs(values), _NINES)
 

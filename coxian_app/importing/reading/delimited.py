@@ -118,7 +118,10 @@ def _split(lines: Sequence[str], separator: str) -> "csv._reader":
 
 def _evenness(lines: Sequence[str], separator: str) -> float:
     """How many lines this separator cuts into the same number of cells."""
-    widths = Counter(len(row) for row in _split(lines, separator) if len(row) > 1)
+    try:
+        widths = Counter(len(row) for row in _split(lines, separator) if len(row) > 1)
+    except csv.Error:  # a very long line, which the wrong separator leaves as one cell
+        return 0
     return max(widths.values(), default=0) * (0.01 if separator == " " else 1)
 
 

@@ -66,7 +66,8 @@ def _is_data(row: Sequence[str], most_words: int) -> bool:
 def _is_units(row: Sequence[str]) -> bool:
     cells = [cell for cell in row if cell not in names.MISSING_WORDS and cell != "-"]
     units = sum(bool(_UNIT.fullmatch(cell) or names.time_unit_in(cell)) for cell in cells)
-    return all(map(_is_word, cells)) and 2 * units > len(cells)
+    dashes = sum(cell == "-" for cell in row)
+    return all(map(_is_word, cells)) and 2 * (units + dashes) > len(cells) + dashes
 
 
 class Collector:

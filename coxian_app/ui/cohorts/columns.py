@@ -187,7 +187,9 @@ def status_rows(draft: Draft, status: str | None) -> Content:
         return caution_notice(f"'{status}' has too many values to be a status. Choose another.")
     meanings, confirmed = suggest_meanings(column.header, column.values), {}
     if status == draft.form.get("status"):
-        confirmed = {names.code(v): m for m in MEANINGS for v in draft.form[f"{m}_values"]}
+        confirmed = {names.code(v): m for m in MEANINGS for v in draft.form[f"{m}_values"] or ()}
+        if draft.form["censored_values"] is None:
+            confirmed = {names.code(value.text): "censored" for value in column.values} | confirmed
     rows = []
     for value in sorted(column.values, key=lambda value: value.text):
         choice = dmc.SegmentedControl(
