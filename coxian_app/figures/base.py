@@ -85,11 +85,14 @@ def base_figure(
         "yaxis": _axis(y_title) | {"showline": False, "ticks": ""},
         "legend": {"orientation": "h", "traceorder": "normal", "font": {"color": INK}}
         | {"x": 0, "y": 0, "yref": "container", "yanchor": "bottom"},
-        "hovermode": "x unified" if _curves_only(traces) else "closest",
+        "hovermode": "closest",
         "hoverlabel": {"bgcolor": "#ffffff", "bordercolor": AXIS, "namelength": -1}
         | {"font": {"family": FONT, "color": INK}},
         "dragmode": False,  # a swipe on a tablet should scroll the page
     }
+    if _curves_only(traces):  # one label reads every curve at the time under the pointer
+        reading = {"hoverformat": ",.4~r", "spikecolor": AXIS, "spikethickness": 1}
+        ours = _merged(ours, {"hovermode": "x unified", "xaxis": reading})
     if title:
         place = {"x": 0, "xref": "paper", "y": 1, "yanchor": "top", "pad": {"t": 14}}
         ours["title"] = {"text": escape(title), "font": {"size": 13, "color": INK}} | place
@@ -161,8 +164,6 @@ def _axis(title: str) -> dict[str, Any]:
         "tickcolor": AXIS,
         "ticklabelstandoff": 4,
         "exponentformat": "power",
-        "spikecolor": AXIS,
-        "spikethickness": 1,
     }
 
 
