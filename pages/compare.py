@@ -7,7 +7,6 @@ import dash_mantine_components as dmc
 from dash import Input, Output, State, callback, dcc
 from dash.development.base_component import Component
 
-from coxian_app.formatting import moment
 from coxian_app.report.comparison import Rival, comparison
 from coxian_app.service import cohorts, fits, validation
 from coxian_app.ui.components import Content, card, empty_state, page, page_header, simulated_badge
@@ -16,10 +15,7 @@ from coxian_app.ui.links import link_button
 from coxian_app.web.identity import current_account
 
 dash.register_page(
-    __name__,
-    path_template="/cohorts/<cohort_id>/compare",
-    title="Compare fits · Coxian",
-    order=1,  # ahead of /cohorts/<cohort_id>, which matches slashes too
+    __name__, path_template="/cohorts/<cohort_id>/compare", title="Compare fits · Coxian"
 )
 
 COHORT = "compare-cohort"
@@ -40,9 +36,7 @@ def layout(cohort_id: str = "", **_: str) -> Component:
     )
     if not stored:
         return page(header, empty_state("This cohort has no fits yet", action=new_fit))
-    options: Any = [
-        {"value": fit.id, "label": f"{fit.name} ({moment(fit.created_at)})"} for fit in stored
-    ]
+    options: Any = [{"value": fit.id, "label": fit.name} for fit in stored]
     picker = dmc.MultiSelect(
         id=CHOSEN,
         label=f"Fits to compare (up to {MOST_FITS})",

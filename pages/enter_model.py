@@ -19,10 +19,7 @@ from coxian_core.mixed import MarkerModel
 from coxian_core.spec import ModelSpec
 
 dash.register_page(
-    __name__,
-    path_template="/cohorts/<cohort_id>/enter",
-    title="Enter a model · Coxian",
-    order=1,  # ahead of /cohorts/<cohort_id>, which matches slashes too
+    __name__, path_template="/cohorts/<cohort_id>/enter", title="Enter a model · Coxian"
 )
 
 COHORT = "enter-cohort"

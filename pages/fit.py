@@ -4,18 +4,18 @@ from typing import Any, cast
 
 import dash
 import dash_mantine_components as dmc
-from dash import ALL, Input, Output, State, callback, clientside_callback, ctx, dcc, no_update
+from dash import ALL, Input, Output, State, callback, clientside_callback, ctx, dcc, html, no_update
 from dash.development.base_component import Component
 
 from coxian_app.formatting import moment
 from coxian_app.service import fits, reports
 from coxian_app.service.fits import StoredFit
-from coxian_app.ui.components import Content, info_notice, page, page_header, simulated_badge
+from coxian_app.ui.components import Content, aria, info_notice, page, page_header, simulated_badge
 from coxian_app.ui.fit import tabs
 from coxian_app.ui.fit.blocks import PATIENT_GRAPH
 from coxian_app.ui.links import href, link_button
 from coxian_app.ui.publishing import publishing_card
-from coxian_app.ui.validation.tab import POLL as VALIDATION_POLL
+from coxian_app.ui.validation.tab import VALIDATION
 from coxian_app.web.identity import current_account
 from coxian_core import worked_example
 
@@ -25,6 +25,8 @@ VERDICT = "report-verdict"
 TABS = "report-tabs"
 TAB = "report-tab"
 PANEL = "report-panel"
+PUBLISHING = "report-publishing"
+TO_PUBLISHING = "report-to-publishing"
 
 
 def layout(fit_id: str = "", tab: str = "", **_: str) -> Component:
@@ -38,6 +40,7 @@ def layout(fit_id: str = "", tab: str = "", **_: str) -> Component:
         target_components=cast(Any, {TAB: "children"}),
         color="#0b5f8a",
     )
+    controls = aria(controls=PANEL)  # one panel serves every tab, so only the open one is drawn
     newer = "The cohort has a newer extract. This page shows the one that was fitted."
     return page(
         _header(fit),
@@ -45,14 +48,16 @@ def layout(fit_id: str = "", tab: str = "", **_: str) -> Component:
         page(tabs.tab(fit.id, "verdict"), id=VERDICT),
         dmc.Tabs(
             [
-                dmc.TabsList([dmc.TabsTab(title, value=key) for key, title in titles.items()]),
-                dmc.TabsPanel(busy, id=PANEL, value=tab),
+                dmc.TabsList(
+                    [dmc.TabsTab(title, value=key, **controls) for key, title in titles.items()]
+                ),
+                html.Div(busy, id=PANEL, role="tabpanel", **aria(label="The open tab")),
             ],
             id=TABS,
             value=tab,
             className="fit-tabs",
         ),
-        publishing_card(fit.cohort_id, fit.id),
+        html.Div(publishing_card(fit.cohort_id, fit.id), id=PUBLISHING),
         dcc.Store(tabs.FIT, data=fit.id),
         dcc.Location(tabs.GO_TO, refresh="callback-nav"),
     )
@@ -69,6 +74,7 @@ def _header(fit: StoredFit) -> Component:
         actions=[
             link_button("Compare", f"{cohort}/compare", primary=False, icon="layers"),
             link_button("Change and refit", f"{cohort}/fit", primary=False, like=fit.id),
+            dmc.Button("Publishing", id=TO_PUBLISHING, variant="default"),
             link_button(
                 "See patients", "/patient", icon="person", cohort=fit.cohort_id, fit=fit.id
             ),
@@ -78,12 +84,14 @@ def _header(fit: StoredFit) -> Component:
 
 # The address keeps the tab, so that a reload or the Back button returns to it.
 clientside_callback(
-    """(tab) => {
-      history.replaceState(history.state, "", `?tab=${encodeURIComponent(tab)}`);
-      return tab;
-    }""",
-    Output(PANEL, "value"),
+    '(tab) => history.replaceState(history.state, "", `?tab=${encodeURIComponent(tab)}`)',
     Input(TABS, "value"),
+    prevent_initial_call=True,
+)
+clientside_callback(
+    f'() => document.getElementById("{PUBLISHING}").scrollIntoView()',
+    Input(TO_PUBLISHING, "n_clicks"),
+    prevent_initial_call=True,
 )
 
 
@@ -95,7 +103,7 @@ def show_tab(key: str, fit_id: str) -> Content:
 @callback(
     Output(VERDICT, "children"),
     Input(tabs.BOOTSTRAP.result, "data", allow_optional=True),
-    Input(VALIDATION_POLL, "disabled", allow_optional=True),
+    Input(VALIDATION.result, "data", allow_optional=True),
     State(tabs.FIT, "data"),
     prevent_initial_call=True,
 )

@@ -17,12 +17,7 @@ from coxian_app.web.identity import current_account
 from coxian_core.errors import InputError
 from coxian_core.spec import ModelSpec
 
-dash.register_page(
-    __name__,
-    path_template="/cohorts/<cohort_id>/fit",
-    title="Fit · Coxian",
-    order=1,  # ahead of /cohorts/<cohort_id>, which matches slashes too
-)
+dash.register_page(__name__, path_template="/cohorts/<cohort_id>/fit", title="Fit · Coxian")
 
 COHORT = "fit-cohort"
 GO_TO = "fit-go-to"

@@ -26,7 +26,7 @@ class Rival(NamedTuple):
 
 def comparison(rivals: Sequence[Rival]) -> list[Block]:
     letters = ascii_uppercase[: len(rivals)]
-    named = [Column("", None), *(Column(letter, None) for letter in letters)]
+    named = [Column("Fit", None), *(Column(letter, None) for letter in letters)]
     described = [_described(rival) for rival in rivals]
     factors = [_factors(rival.model) for rival in rivals]
     likelihoods = Table(
@@ -39,9 +39,9 @@ def comparison(rivals: Sequence[Rival]) -> list[Block]:
         ]
         + [Column("Comparable with", None)],
         _likelihoods(rivals, letters),
-        "Lower AIC is better, but only among fits that are comparable.",
+        "Lower AIC is better, but only among comparable fits, and it need not forecast better.",
         "That needs the same method, patients, results and markers. The published link is not a "
-        "likelihood, so it is never ranked against another. Validation compares any two fits.",
+        "likelihood, so it is never ranked against another. To compare forecasts, validate each.",
     )
     return [
         Table("comparison", "The models", named, _by_label(described)),

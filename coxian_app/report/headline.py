@@ -53,7 +53,7 @@ def findings(subject: Subject) -> list[Block]:
         Tile(
             "Events",
             count(events),
-            f"{subject.mapping.event_name}: {percent(events / len(cohort))}",
+            f"{percent(events / len(cohort))} ended in {subject.mapping.event_name}",
         ),
         Tile("Phases", str(model.phases), _choice(subject)),
         Tile(
@@ -115,7 +115,8 @@ def _sentence(subject: Subject, effect: Effect) -> str:
     if math.isnan(lower):
         return f"{sentence}."
     doubt = ", which could be chance" * bool(lower <= 1 <= upper)
-    return f"{sentence} (95% interval {interval(lower, upper, shown)}){doubt}."
+    kind = "bootstrap interval" if subject.bootstrap else "interval"
+    return f"{sentence} (95% {kind} {interval(lower, upper, shown)}){doubt}."
 
 
 def _steps(subject: Subject) -> dict[str, tuple[str, float, str]]:

@@ -10,6 +10,7 @@ from coxian_app.report import (
     record,
     resampling,
     survival,
+    transplant,
     validation,
 )
 from coxian_app.report.content import Block, Section
@@ -18,6 +19,8 @@ from coxian_app.report.subject import Subject
 SECTIONS = (
     survival.SECTION,
     markers.SECTION,
+    transplant.MODEL,
+    transplant.WAITING_LIST,
     phases.SECTION,
     effects.SECTION,
     example.SECTION,

@@ -34,7 +34,8 @@ SYMBOLS = ("circle", "diamond", "square", "triangle-up", "cross", "x", "triangle
 def blocks(subject: Subject) -> list[Block]:
     model = subject.model
     choice = [] if subject.entered else [candidates_table(model), candidate_estimates_table(model)]
-    shown = [*choice, *structure(model, subject.mapping.event_name)]
+    diagram, *rates = structure(model, subject.mapping.event_name)
+    shown = [diagram, *choice, *rates]
     if model.phases > 1 and subject.cohort.event.any():
         split = split_events(model, subject.cohort)
         shown += [_split(subject, split), _probabilities(subject, split), _groups(subject, split)]

@@ -67,7 +67,7 @@ def _model_options(spec: ModelSpec) -> dict[str, object]:
         "link": spec.link,
         "transplant-model": [spec.transplant_variant] * (spec.method == "transplant"),
         "phases": spec.phases or "auto",
-        "max-phases": [] if spec.phases else spec.max_phases,
+        "max-phases": spec.max_phases,
         "no-slope": [] if spec.random_slope else None,
     }
 

@@ -48,7 +48,7 @@ def _curves(subject: Subject) -> list[Block]:
     seen = seen.at(np.append(seen.times[seen.times < times[-1]], times[-1]))
     patient, average = average_patient(subject.model, times), subject.cohort_average
     band_times, low, high, source = _band(subject)
-    ticks = round_steps(times[-1], 6)
+    ticks = round_steps(times[-1], 8)
     axis = at_risk_axis(ticks, number_at_risk(cohort.follow_up, cohort.entry, ticks), times[-1])
     x_title = f"{subject.time_axis}, with the number at risk"
     survival = base_figure(
@@ -147,7 +147,7 @@ def _histograms(subject: Subject) -> list[Block]:
 
 
 def _at_times(subject: Subject) -> Table:
-    cohort, ticks = subject.cohort, round_steps(subject.times[-1], 6)[1:]
+    cohort, ticks = subject.cohort, round_steps(subject.times[-1], 8)[1:]
     seen = subject.observed.at(ticks)
     headers = ("Kaplan–Meier", "95% lower", "95% upper", "Cohort average", "Average patient")
     listed = zip(

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 import coxian_core
+from coxian_app.formatting import plural
 from coxian_app.importing.mapping import Mapping
 from coxian_app.jobs import queue
 from coxian_app.jobs.kinds import Job, Save, job_kind
@@ -80,11 +81,14 @@ def store_model(
     spec = model.spec
     used = (*spec.markers, *spec.covariates, *spec.risk_covariates)
     mapping = replace(Mapping.from_dict(extract.mapping).only(used), log_markers=spec.log_markers)
+    wanted = name.strip()[:LONGEST_NAME] or fit_name(model)
+    taken = {fit.name for fit in fits.of_cohort(db, extract.cohort_id)}
+    names = [wanted, *(f"{wanted} ({copy + 2})" for copy in range(len(taken)))]
     return fits.add(
         db,
         extract.cohort_id,
         extract_id=None if model.log_likelihood is None else extract.id,
-        name=name.strip()[:LONGEST_NAME] or fit_name(model),
+        name=next(each for each in names if each not in taken),
         spec=spec.to_dict(),
         model=model.to_dict() | {"mapping": mapping.to_dict()},
         by=by,
@@ -163,7 +167,9 @@ def choose_phases(account: Account, fit_id: str, phases: int) -> str:
         if phases == model.phases:
             return fit.id
         other = replace(model.with_phases(phases), spec=replace(model.spec, phases=phases))
-        name = "" if fit.name == fit_name(model) else f"{fit_name(other)} (from {fit.name})"
+        name = (
+            "" if fit.name.startswith(fit_name(model)) else f"{fit.name}, {plural(phases, 'phase')}"
+        )
         saved = store_model(db, extract_of(db, cohort, fit), other, by=account.name, name=name)
         record(db, account, "chose phases", cohort, detail=saved.name)
         return saved.id

@@ -48,10 +48,11 @@ def section(fit_id: str, key: str) -> list[Content]:
 
 
 def _phases(fit_id: str) -> Component:
-    model, (first, *rest) = fits.get(current_account(), fit_id).model, section(fit_id, "phases")
+    model = fits.get(current_account(), fit_id).model
+    diagram, table_3, *rest = section(fit_id, "phases")
     others = [fit.phases for fit in model.candidates if fit.phases != model.phases]
     if not others:
-        return page(first, rest)
+        return page(diagram, table_3, rest)
     options: Any = [{"value": str(phases), "label": plural(phases, "phase")} for phases in others]
     controls = [
         dmc.Select(
@@ -68,7 +69,7 @@ def _phases(fit_id: str) -> Component:
         title="Another number of phases",
         description="Nothing is fitted again, and this fit stays as it is.",
     )
-    return page(first, choice, rest)
+    return page(diagram, table_3, choice, rest)
 
 
 @callback(

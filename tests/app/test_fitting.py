@@ -1,0 +1,136 @@
+"""Fitting through the service and the command line."""
+
+import json
+import shlex
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+from support.public_data import pbcseq_frame
+
+from coxian_app.cli import main
+from coxian_app.importing import Mapping
+from coxian_app.service import bootstraps, cohorts, fits, jobs, reports
+from coxian_core import InputError, ModelSpec
+
+ODD = "it's $(a) -b=c"  # a name that a shell or an option parser could misread
+MAPPING = Mapping(
+    id="id",
+    time="day",
+    markers=("bili", "albumin"),
+    follow_up="futime",
+    status="status",
+    event_values=("2",),
+    covariates=("-age", ODD, "chol"),
+    column_units={"day": "days", "futime": "days"},
+)
+SPEC = ModelSpec(("bili",), ("bili",), (ODD,), ("-age",), {ODD: "m"}, max_phases=3, seed=7)
+DEMO_COLUMNS = shlex.split(
+    "--id patient_id --time month --marker haemoglobin --follow-up follow_up_months "
+    "--status status --event died --time-unit months"
+)
+
+
+@pytest.fixture
+def cohort_id(accounts, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("loky.cpu_count", lambda: 1)  # a few replicates repay no new process
+    pbcseq_frame().rename(columns={"sex": ODD, "age": "-age"}).to_csv("results.csv", index=False)
+    return cohorts.import_files(accounts.analyst, "PBC", tmp_path / "results.csv", MAPPING)
+
+
+@pytest.fixture
+def fitted(accounts, cohort_id, run_jobs):
+    def fit(spec):
+        job = fits.start(accounts.analyst, cohort_id, spec)
+        run_jobs()
+        return jobs.status(accounts.analyst, job)
+
+    return fit
+
+
+@pytest.fixture
+def demo_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert not main(["simulate", "--size", "150", "--seed", "1", "--out", "demo.csv"])
+    return tmp_path / "demo.csv"
+
+
+def repeated(account, fit_id, folder):
+    """The exported model, and the one that the exported command writes."""
+    exported = reports.export(account, fit_id, "model.json").content
+    (folder / "model.json").write_bytes(exported)
+    command = reports.section(account, fit_id, "record")[-1].code
+    assert not main(shlex.split(command.replace("\\\n", ""))[1:])
+    return json.loads(exported), json.loads((folder / "repeat.json").read_text())
+
+
+@pytest.mark.parametrize(
+    "spec", [SPEC, replace(SPEC, method="joint", link="value", random_slope=False, phases=1)]
+)
+def test_the_exported_command_repeats_the_fit_exactly(spec, accounts, fitted, run_jobs, tmp_path):
+    fit_id = fitted(spec).result["fit_id"]
+    bootstraps.start(accounts.analyst, fit_id, 4)
+    run_jobs()
+    exported, again = repeated(accounts.analyst, fit_id, tmp_path)
+    assert exported["bootstrap"]["replicates"] == 4
+    aside = {"fit_seconds": None, "mapping": None}
+    assert again | aside == exported | aside
+
+
+def test_another_number_of_phases_is_a_new_fit_that_repeats_too(accounts, fitted, tmp_path):
+    first = fits.get(accounts.analyst, fitted(SPEC).result["fit_id"])
+    other = next(each for each in first.model.candidates[1:] if each is not first.model.chosen)
+    second = fits.choose_phases(accounts.analyst, first.id, other.phases)
+
+    assert fits.get(accounts.analyst, first.id).model.phases == first.model.phases
+    exported, again = repeated(accounts.analyst, second, tmp_path)
+    assert exported["log_likelihood"] == other.log_likelihood
+    assert again["survival"] == exported["survival"]
+    with pytest.raises(InputError, match="No fit with 8 phases"):
+        fits.choose_phases(accounts.analyst, first.id, 8)
+
+
+def test_a_fit_that_cannot_be_made_says_why_and_stores_nothing(accounts, cohort_id, fitted):
+    job = fitted(replace(SPEC, covariates=("chol",), reference_levels={}, link="value"))
+    assert (job.state, "'chol' changes between visits" in job.error) == ("failed", True)
+    assert fits.of_cohort(accounts.analyst, cohort_id) == []
+
+
+def test_a_new_bootstrap_reaches_a_section_that_was_already_opened(accounts, fitted, run_jobs):
+    fit_id = fitted(replace(SPEC, phases=1)).result["fit_id"]
+    assert len(reports.section(accounts.analyst, fit_id, "bootstrap")) == 1
+    bootstraps.start(accounts.analyst, fit_id, 3)
+    run_jobs()
+    assert "3 replicates" in reports.section(accounts.analyst, fit_id, "bootstrap")[0].sentences[0]
+
+
+def test_simulate_fit_and_report_run_in_turn(demo_file, capsys):
+    assert pd.read_csv(demo_file)["patient_id"].nunique() == 150
+    options = ["--covariate", "iron", "--reference", "iron=Venofer", "--phases", "2"]
+    assert not main(["fit", "demo.csv", *DEMO_COLUMNS, *options, "--out", "model.json"])
+    assert "Two-stage: haemoglobin, 2 phases\n150 patients" in capsys.readouterr().out
+    text = demo_file.with_name("model.json").read_text()
+    assert "SIM" not in text
+    assert "iron: No Iron" in json.loads(text)["markers"][0]["fixed_effects"]
+
+    assert not main(["report", "model.json", "demo.csv", "--out", "report.html"])
+    assert "against Venofer" in demo_file.with_name("report.html").read_text()
+    assert not main(["report", "model.json", "demo.csv", "--out", "tables.xlsx"])
+    assert pd.read_excel("tables.xlsx", "table-3", engine="calamine")["Phases"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--reference", "iron=Venofer"], "names no covariate"),
+        (["--covariate", "iron", "--reference", "iron=Tin"], "has no level 'Tin'"),
+        (["--phases", "9"], "from 1 to 8"),
+        (["--bootstrap", "-5"], "from 2 to"),
+        (["--method", "joint", "--link", "published"], "only the two-stage"),
+    ],
+)
+def test_a_bad_option_gets_a_message_and_no_file(options, message, demo_file, capsys):
+    assert main(["fit", "demo.csv", *DEMO_COLUMNS, *options, "--out", "model.json"])
+    assert message in capsys.readouterr().err
+    assert not demo_file.with_name("model.json").exists()

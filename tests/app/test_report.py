@@ -1,0 +1,190 @@
+"""The report's content and its files."""
+
+import io
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from support.public_data import pbcseq, pbcseq_frame
+
+from coxian_app.importing import Mapping
+from coxian_app.report import files, headline, markers, outline
+from coxian_app.report.comparison import Rival, comparison
+from coxian_app.report.content import Chart, Table
+from coxian_app.report.example import PAPER, Example, example_blocks
+from coxian_app.report.subject import Subject
+from coxian_core import Coxian, InputError, ModelSpec, fit, worked_example
+from coxian_core.bootstrap import bootstrap
+from coxian_core.simulate import Truth, simulate
+
+BILIRUBIN = ModelSpec(("bili",), ("bili",), max_phases=2)
+HAEMOGLOBIN = ModelSpec(("haemoglobin",), max_phases=2)
+
+
+def subject_of(model, cohort, **more):
+    mapping = Mapping(id="id", time="time", markers=tuple(cohort.markers))
+    return Subject(model, cohort, mapping, "A fit", "A cohort", **more)
+
+
+def chapters_of(subject):
+    return [(section, section.blocks(subject)) for section in outline.sections(subject)]
+
+
+def keyed(blocks, kind):
+    return {block.key: block for block in blocks if isinstance(block, kind)}
+
+
+def column(table, header):
+    return table.frame()[header].dropna().tolist()
+
+
+def test_tables_1_and_2_match_lme4():
+    saved = Path(__file__).parents[1] / "core" / "reference" / "lme4_tables.json"
+    lme4 = json.loads(saved.read_text())
+    cohort = pbcseq(pbcseq_frame().astype({"edema": str}))
+    changing = {**cohort.result_covariates, "albumin": cohort.markers["albumin"]}
+    cohort = replace(cohort, result_covariates=changing)
+    covariates = ("age", "sex", "albumin", "edema")
+    spec = replace(BILIRUBIN, covariates=covariates, reference_levels={"edema": "0.5"}, phases=1)
+    tables = keyed(markers.blocks(subject_of(fit(cohort, spec), cohort)), Table)
+
+    nested, fixed, random = tables["table-1"], tables["table-2"], tables["table-2-variances"]
+    assert column(nested, "Parameters") == lme4["parameters"]
+    for header, key in {"−2 log-likelihood": "deviance", "AIC": "aic", "χ²": "chi_squared"}.items():
+        assert column(nested, header) == pytest.approx(lme4[key], abs=1e-4)
+    assert column(nested, "p") == pytest.approx(lme4["p"], rel=1e-3, abs=0)
+    assert column(fixed, "Term")[3:] == ["sex: m", "albumin", "edema: 0.0", "edema: 1.0"]
+    assert column(fixed, "Centre or reference")[-1] == "against 0.5"
+    assert column(fixed, "Estimate") == pytest.approx(lme4["estimate"], rel=1e-4)
+    assert column(fixed, "Standard error") == pytest.approx(lme4["standard_error"], rel=1e-4)
+    assert np.log(column(fixed, "p")) == pytest.approx(np.log(lme4["wald_p"]), rel=1e-3)
+    assert column(random, "Variance") == pytest.approx(lme4["variance"], rel=1e-4)
+    assert column(random, "Covariance with level") == pytest.approx(lme4["covariance"], rel=1e-4)
+    assert column(random, "Correlation") == pytest.approx(lme4["correlation"], rel=1e-4)
+
+
+def sparse_markers():
+    """A third of the patients never have albumin measured."""
+    frame = pbcseq_frame()
+    return pbcseq(frame.assign(albumin=frame["albumin"].where(frame["id"] % 3 > 0)))
+
+
+def simulated(size=200, **truth):
+    return simulate(size, 0, Truth(covariate_effects=False, **truth)).cohort
+
+
+KINDS = {
+    "published": (pbcseq, replace(BILIRUBIN, link="published")),
+    "value in days": (lambda: pbcseq(None, 1, "days"), replace(BILIRUBIN, link="value", phases=2)),
+    "trend": (pbcseq, replace(BILIRUBIN, link="trend", risk_covariates=("age", "sex"))),
+    "no slope": (pbcseq, replace(BILIRUBIN, random_slope=False, phases=2)),
+    "two markers": (sparse_markers, replace(BILIRUBIN, markers=("bili", "albumin"), phases=2)),
+    "joint, late entry": (lambda: simulated(latest_entry=9), replace(HAEMOGLOBIN, method="joint")),
+    "tiny": (lambda: simulated(14), HAEMOGLOBIN),
+    "no variance": (lambda: simulated(covariance=np.zeros((2, 2))), HAEMOGLOBIN),
+    "plateau": (
+        lambda: simulated(baseline=Coxian([0.1, 0], [0.2])),
+        replace(HAEMOGLOBIN, phases=2),
+    ),
+    "entered": (simulated, None),
+}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_fit_has_a_whole_report(kind):
+    cohort, spec = KINDS[kind][0](), KINDS[kind][1]
+    model = fit(cohort, spec) if spec else worked_example.model()
+    attachments = {"bootstrap": bootstrap(model, cohort, 5).to_dict()} if spec else {}
+    subject = subject_of(model, cohort, attachments=attachments)
+    chapters = chapters_of(subject)
+    blocks = [block for _, some in chapters for block in some]
+
+    figures = {key[:8] for key in keyed(blocks, Chart)}
+    assert figures >= {f"figure-{number}" for number in range(1, 10)}
+    for chart in keyed(blocks, Chart).values():
+        json.dumps(chart.figure, allow_nan=False)
+    text = files.to_html(subject, chapters).partition("<main")[2].partition("</main>")[0]
+    assert not re.search(r"\bnan\b|\binf\b|>None</td>|np\.", text)
+    book = openpyxl.load_workbook(io.BytesIO(files.to_workbook(subject, chapters)))
+    assert book.sheetnames == ["contents", *keyed(blocks, Table)]
+
+
+def test_the_bars_of_figure_4_follow_the_true_density_despite_censoring():
+    cohort = simulated(5000, baseline=Coxian([0.03]), alpha=(0, 0), censoring=(1, 60), visit_gap=6)
+    subject = subject_of(fit(cohort, replace(HAEMOGLOBIN, phases=1)), cohort)
+    bars = keyed(outline.SECTIONS[0].blocks(subject), Chart)["figure-4"].figure["data"][0]
+    times, heights = np.array(bars["x"]), np.array(bars["y"])
+    late = (times > 24) & (times < 44)  # by when about half would have been censored
+    assert heights[late].sum() == pytest.approx(0.03 * np.exp(-0.03 * times[late]).sum(), rel=0.1)
+
+
+def test_the_verdict_warns_of_a_model_that_does_not_suit_the_patients():
+    cohort, others = simulated(600), simulated(500, baseline=Coxian([0.01]))
+    model = fit(cohort, HAEMOGLOBIN)
+    assert "strays" not in headline.judgement(subject_of(model, cohort))[0].title
+    [notice] = headline.judgement(subject_of(model, others))
+    assert (notice.tone, "strays" in notice.title) == ("caution", True)
+    assert "fitted to 600 patients" in " ".join(notice.sentences)
+
+    failed = replace(model, candidates=(replace(model.chosen, converged=False),))
+    assert headline.judgement(subject_of(failed, cohort))[0].tone == "error"
+
+
+def test_patient_143_is_as_in_the_paper():
+    tiles, survival, *_ = example_blocks(worked_example.model(), PAPER)
+    assert [tile.value for tile in tiles.tiles] == ["2.368", "−3.85, 0.081", "0.142"]
+    curve = survival.figure["data"][0]
+    assert curve["name"] == "Patient 143"
+    # S0(2.368 t) at 12 and 36 months, worked out to 60 digits with mpmath.
+    held = np.interp([12, 36], curve["x"], curve["y"])
+    assert held == pytest.approx([0.359382209033, 0.0232232962445], rel=2e-3)
+
+    other = example_blocks(worked_example.model(), Example((0.0, 0.0), 3.0))[0].tiles[0]
+    assert (other.label, other.value) == ("Example patient: multiplier", "1.000")
+    with pytest.raises(InputError, match="smaller"):
+        example_blocks(worked_example.model(), Example((-1e9, 0.0), 3.0))
+
+
+def test_a_users_text_stays_text_and_no_patient_is_named():
+    hostile, cohort = '=1+1</script><img src=x onerror="alert(1)">', simulated()
+    cohort = replace(
+        cohort,
+        markers={hostile: cohort.markers["haemoglobin"]},
+        patient_covariates={f"@{hostile}": pd.Categorical(np.resize([hostile, "b"], 200))},
+    )
+    spec = ModelSpec((hostile,), (), (f"@{hostile}",), (f"@{hostile}",), phases=2)
+    subject = replace(subject_of(fit(cohort, spec), cohort), name=hostile, source=hostile)
+    chapters = chapters_of(subject)
+
+    page = files.to_html(subject, chapters)
+    assert "&lt;img src=x" in page
+    assert "<img src=x" not in page
+    assert "\\u003cimg" not in page  # Plotly would render it
+    assert not re.search(r"SIM\d{3}", page)
+    book = openpyxl.load_workbook(io.BytesIO(files.to_workbook(subject, chapters)))
+    cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
+    assert {cell.data_type for cell in cells if hostile in str(cell.value)} == {"s"}
+
+
+def test_only_fits_of_the_same_data_by_the_same_method_are_ranked():
+    cohort, one = pbcseq(), replace(BILIRUBIN, phases=1)
+    specs = [
+        one,
+        replace(one, link="value", risk_covariates=("age",)),
+        replace(one, link="published"),
+        replace(one, method="joint"),
+        replace(one, log_markers=()),
+        replace(one, risk_covariates=("chol",)),  # which some patients lack
+    ]
+    rivals = [Rival("fit", fit(cohort, spec), 1) for spec in specs]
+    rivals += [rivals[0]._replace(extract=2), Rival("entered", worked_example.model(), None)]
+    ranking = keyed(comparison(rivals), Table)["comparison-likelihoods"]
+    assert column(ranking, "Comparable with") == ["B", "A", *["none"] * 6]
+    gap = rivals[0].model.chosen.aic - rivals[1].model.chosen.aic
+    assert column(ranking, "AIC above the best") == pytest.approx([gap, 0])
