@@ -11,8 +11,10 @@ from coxian_app.cli.inputs import add_data_options, load_cohort, mapping_from
 from coxian_app.cli.model_options import add_model_options, spec_from
 from coxian_app.cli.output import output_file, progress_printer
 from coxian_app.cli.saved_model import read_model
+from coxian_app.importing.names import time_unit_in
 from coxian_app.verdict import summarised
 from coxian_core.errors import InputError
+from coxian_core.spec import DAYS_IN
 
 
 def register(subparsers: argparse._SubParsersAction) -> None:
@@ -74,7 +76,11 @@ def _check_stored(args: argparse.Namespace) -> dict[str, Any]:
         names = {name: name for name in columns}
     args.marker, args.log = columns, [names[name] for name in spec.log_markers]
     args.covariate, args.risk_covariate = spec.covariates, spec.risk_covariates
-    args.mapping = args.mapping or args.model
+    if not args.mapping:
+        args.mapping = args.model
+        # A time column of this file's own need not be in the unit of the model's.
+        if args.time and not args.time_unit and (named := time_unit_in(args.time)) in DAYS_IN:
+            args.time_unit = named
     cohort, _ = load_cohort(args)
     cohort = replace(cohort, markers={own: cohort.markers[given] for own, given in names.items()})
     return validate_model(model, cohort, args.landmark, args.horizon, progress_printer(), args.seed)
@@ -94,13 +100,13 @@ def _refuse_model_options(args: argparse.Namespace) -> None:
 
 
 def _account(result: dict[str, Any]) -> list[str]:
-    from coxian_app.report.summary import _aligned
+    from coxian_app.report.summary import aligned
     from coxian_app.report.validation import advice, comparison_table
 
     landmarks = ", ".join(f"{each['landmark']:g}" for each in result["landmarks"])
     return [
         f"Landmarks {landmarks}; horizon {result['horizon']:g} ({result['time_unit']})",
-        _aligned(comparison_table(result)),
+        aligned(comparison_table(result)),
         *(f"Caution: {caution}" for caution in result["cautions"]),
         result["summary"],
         *advice(result),

@@ -17,7 +17,7 @@ def summary(model: FittedModel, resampled: Bootstrap | None = None) -> str:
     tables = [candidates_table(model), rates_table(model), effects_table(model, resampled)]
     parts = [
         f"{fit_name(model)}\n{', '.join(size)}, {plural(scope.results, 'result')}. {state}.",
-        *(_aligned(table) for table in tables if table.rows),
+        *(aligned(table) for table in tables if table.rows),
     ]
     if resampled:
         parts.append(
@@ -27,7 +27,7 @@ def summary(model: FittedModel, resampled: Bootstrap | None = None) -> str:
     return "\n\n".join(parts)
 
 
-def _aligned(table: Table) -> str:
+def aligned(table: Table) -> str:
     rows = [[column.header for column in table.columns], *table.shown()]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     lines = [

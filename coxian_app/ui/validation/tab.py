@@ -22,7 +22,6 @@ FIT = "validation-fit"
 COHORT = "validation-cohort"
 LANDMARKS = "validation-landmarks"
 HORIZON = "validation-horizon"
-POLL = "validation-poll"
 RESULTS = "validation-results"
 VALIDATION = JobPanel("validation")
 
