@@ -59,7 +59,7 @@ class Worker:
                 queue.note_worker(db)
             queue.recover(db)
             queue.remove_old(db)
-            uploads.remove_unused(db)
+        uploads.remove_unused()
         scratch.remove_abandoned()
         purge.run_if_overdue()
         self._stopping.wait(TIDY_EVERY_SECONDS)

@@ -22,6 +22,12 @@ DISK_FULL = (
     "Ask your administrator to free some space, then try again."
 )
 POSTGRESQL_DISK_FULL = "53100"
+SQLITE_PRAGMAS = (
+    "foreign_keys=ON",
+    "secure_delete=ON",  # deleted rows are overwritten
+    "synchronous=FULL",  # a commit survives a power cut
+    f"journal_size_limit={16 * 2**20}",  # the journal shrinks again after a large write
+)
 
 _engine: Engine | None = None
 
@@ -111,7 +117,7 @@ def sqlite_engine(path: Path) -> Engine:
 
     @event.listens_for(opened, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:
-        for pragma in ("foreign_keys=ON", "secure_delete=ON", "synchronous=FULL"):
+        for pragma in SQLITE_PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
 
     return opened

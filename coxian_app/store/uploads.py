@@ -16,8 +16,9 @@ from coxian_app.store.database import transaction
 from coxian_app.store.tables import ChunkRow, UploadRow
 from coxian_core.errors import InputError
 
-CHUNK_BYTES = 4 * 2**20
+CHUNK_BYTES = 2**20
 UNUSED_FOR = timedelta(days=1)
+UNFINISHED_FOR = timedelta(hours=2)  # the process that was receiving it has died
 
 
 def receive(
@@ -39,8 +40,7 @@ def receive(
         with transaction() as db:
             db.execute(update(UploadRow).where(UploadRow.id == upload.id).values(size=size))
     except BaseException:
-        with transaction() as db:
-            remove(db, upload.id)
+        _remove_gradually(upload.id)
         raise
     upload.size = size
     return upload
@@ -79,6 +79,22 @@ def remove(db: Session, upload_id: str) -> None:
     db.execute(delete(UploadRow).where(UploadRow.id == upload_id))
 
 
-def remove_unused(db: Session) -> None:
+def remove_unused() -> None:
     unused = UploadRow.extract_id.is_(None) & (UploadRow.created_at < now() - UNUSED_FOR)
-    db.execute(delete(UploadRow).where(unused))
+    unfinished = UploadRow.size.is_(None) & (UploadRow.created_at < now() - UNFINISHED_FOR)
+    with transaction() as db:
+        upload_ids = db.scalars(select(UploadRow.id).where(unused | unfinished)).all()
+    for upload_id in upload_ids:
+        _remove_gradually(upload_id)
+
+
+def _remove_gradually(upload_id: str) -> None:
+    """A chunk at a time: SQLite journals what it deletes, which a full disk has no room for."""
+    with transaction() as db:
+        db.execute(update(UploadRow).filter_by(id=upload_id).values(size=None))
+        positions = db.scalars(select(ChunkRow.position).filter_by(upload_id=upload_id)).all()
+    for position in positions:
+        with transaction() as db:
+            db.execute(delete(ChunkRow).filter_by(upload_id=upload_id, position=position))
+    with transaction() as db:
+        remove(db, upload_id)

@@ -13,8 +13,8 @@ from coxian_app.ui.components import (
     columns,
     error_notice,
     page,
-    success_notice,
 )
+from coxian_app.ui.feedback import redraw_page, toast
 from coxian_app.ui.links import href
 from coxian_app.web.identity import current_account
 from coxian_core.errors import InputError
@@ -40,7 +40,7 @@ ALSO_GOES = (
 def erasure_card(cohort_id: str) -> Component:
     patient = page(
         _field(
-            dmc.TextInput(id=PATIENT, label="One patient", description="Their id", value=""),
+            dmc.TextInput(id=PATIENT, label="One patient", placeholder="Their id", value=""),
             dmc.Button("Find patient", id=FIND, variant="default"),
         ),
         html.Div(id=PATIENT_OUTCOME),
@@ -50,7 +50,7 @@ def erasure_card(cohort_id: str) -> Component:
             dmc.TextInput(
                 id=TYPED_NAME,
                 label="The whole cohort, with its files and models",
-                description="Type its name to confirm",
+                placeholder="Type its name to confirm",
                 value="",
             ),
             dmc.Button("Erase cohort", id=ERASE_COHORT, color="red", variant="outline"),
@@ -103,20 +103,17 @@ def _whereabouts(patient_id: str, held: erasure.Holdings) -> str:
 
 
 @callback(
-    Output(PATIENT_OUTCOME, "children", allow_duplicate=True),
-    Output(PATIENT, "value"),
     Input(ERASE_PATIENT, "n_clicks"),
     State(FOUND, "data"),
     State(COHORT, "data"),
     running=[(Output(FIND, "loading"), True, False)],
     prevent_initial_call=True,
 )
-def erase_patient(clicks: int | None, patient_id: str, cohort_id: str) -> Content:
-    if not clicks:
-        return no_update
-    erasure.erase_patient(current_account(), cohort_id, patient_id)
-    advice = "Erased. Remove them from future extracts too, or the next import brings them back."
-    return success_notice(advice), ""
+def erase_patient(clicks: int | None, patient_id: str, cohort_id: str) -> None:
+    if clicks:
+        erasure.erase_patient(current_account(), cohort_id, patient_id)
+        toast("Erased. Leave them out of future files, or the next import brings them back.")
+        redraw_page()
 
 
 @callback(

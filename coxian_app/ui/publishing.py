@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 
-from dash import Input, Output, State, callback, dcc, html, no_update
+from dash import Input, State, callback, dcc, html
 from dash.development.base_component import Component
 
 from coxian_app.formatting import moment
 from coxian_app.service import publishing
 from coxian_app.service.publishing import Publication
-from coxian_app.ui.components import Content, badge, card, error_notice, page, success_notice
+from coxian_app.ui.components import Content, badge, card
 from coxian_app.ui.confirming import confirm_button
+from coxian_app.ui.feedback import redraw_page, toast
 from coxian_app.ui.links import link
 from coxian_app.ui.tables import table
 from coxian_app.web.identity import current_account
-from coxian_core.errors import InputError
 
-BODY = "publishing-body"
 SUBJECT = "publishing-subject"
 PUBLISH = "publishing-publish"
 ROLL_BACK = "publishing-roll-back"
@@ -23,52 +22,41 @@ ROLL_BACK = "publishing-roll-back"
 
 def publishing_card(cohort_id: str, fit_id: str | None = None) -> Component:
     """What clinicians see of this cohort. With a fit, it offers to publish that fit."""
-    return card(html.Div(_body(cohort_id, fit_id), id=BODY), title="What clinicians see")
-
-
-@callback(
-    Output(BODY, "children"),
-    Input(PUBLISH, "n_clicks", allow_optional=True),
-    Input(ROLL_BACK, "n_clicks", allow_optional=True),
-    State(SUBJECT, "data"),
-    prevent_initial_call=True,
-)
-def publish_or_roll_back(publish: int | None, roll_back: int | None, subject: dict) -> Content:
-    account, cohort_id, fit_id = current_account(), subject["cohort_id"], subject["fit_id"]
-    try:
-        if publish:
-            version = publishing.publish(account, fit_id).version
-            notice = success_notice(f"Published as version {version}.")
-        elif roll_back:
-            publishing.roll_back(account, cohort_id, subject["version"])
-            notice = success_notice(f"Version {subject['version']} is rolled back.")
-        else:
-            return no_update
-    except InputError as error:
-        notice = error_notice(str(error))
-    return _body(cohort_id, fit_id, notice)
-
-
-def _body(cohort_id: str, fit_id: str | None, notice: Content = None) -> Component:
     history = publishing.history(current_account(), cohort_id)
     current, before, *_ = [*(each for each in history if not each.rolled_back_at), None, None]
     subject = {"cohort_id": cohort_id, "fit_id": fit_id, "version": current and current.version}
     buttons = []
     if fit_id and not (current and current.fit_id == fit_id):
-        question = "Clinicians will see this model's forecasts and cautions at once."
+        question = "From now on, clinicians will see this model's forecasts and cautions."
         buttons.append(confirm_button("Publish this model", question, "Publish", PUBLISH))
     if current:
         instead = f"version {before.version}" if before else "no forecasts for this cohort"
-        question = f"Clinicians will see {instead} at once."
+        question = f"From now on, clinicians will see {instead}."
         label = f"Roll back version {current.version}"
         buttons.append(confirm_button(label, question, "Roll back", ROLL_BACK, variant="default"))
-    return page(
-        notice,
+    return card(
         html.P(_sentence(current, fit_id)),
         html.Div(buttons, className="actions") if buttons else None,
         _history(history, current) if history else None,
         dcc.Store(id=SUBJECT, data=subject),
+        title="What clinicians see",
     )
+
+
+@callback(Input(PUBLISH, "n_clicks"), State(SUBJECT, "data"), prevent_initial_call=True)
+def publish(clicks: int | None, subject: dict) -> None:
+    if clicks:
+        published = publishing.publish(current_account(), subject["fit_id"])
+        toast(f"Published as version {published.version}.")
+        redraw_page()
+
+
+@callback(Input(ROLL_BACK, "n_clicks"), State(SUBJECT, "data"), prevent_initial_call=True)
+def roll_back(clicks: int | None, subject: dict) -> None:
+    if clicks:
+        publishing.roll_back(current_account(), subject["cohort_id"], subject["version"])
+        toast(f"Version {subject['version']} is rolled back.")
+        redraw_page()
 
 
 def _sentence(current: Publication | None, fit_id: str | None) -> str:

@@ -5,7 +5,6 @@ import os
 import pkgutil
 
 import dash
-import dash_mantine_components as dmc
 from dash.development.base_component import Component
 from flask import Flask
 from flask_login import current_user
@@ -16,6 +15,7 @@ from coxian_app.jobs.worker import Worker
 from coxian_app.resources import ASSETS, PAGES
 from coxian_app.service import sign_in
 from coxian_app.settings import Settings
+from coxian_app.ui import feedback
 from coxian_app.ui.shell import INDEX_STRING, frame
 from coxian_app.web import errors, identity, routes, security
 from coxian_app.web.gunicorn_config import LISTENING_AT
@@ -54,6 +54,7 @@ def build(settings: Settings) -> dash.Dash:
         pages_folder=str(PAGES),
         assets_folder=str(ASSETS),
         include_pages_meta=False,
+        routing_callback_inputs={"redrawn": dash.Input(feedback.REDRAW, "data")},
         routes_pathname_prefix="/",
         requests_pathname_prefix=f"{settings.prefix}/",
         suppress_callback_exceptions=True,  # or the first visitor's pages are served to everyone
@@ -83,5 +84,5 @@ def _layout() -> Component:
         return frame("", (), "")
     account = identity.current_account()
     layout = frame(account.name, account.roles, generate_csrf())
-    layout.children.append(dmc.NotificationContainer(id=errors.TOASTS))
+    layout.children += feedback.holders()
     return layout

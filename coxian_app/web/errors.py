@@ -12,12 +12,12 @@ from coxian_app.service import audit
 from coxian_app.service.access import Denied
 from coxian_app.store.database import DiskFull
 from coxian_app.ui.components import card, empty_state, page, page_header
+from coxian_app.ui.feedback import toast
 from coxian_app.ui.links import link_button
 from coxian_app.web.identity import current_account
 from coxian_app.web.security import wants_page
 from coxian_core.errors import InputError
 
-TOASTS = "toasts"
 PAGE_CONTENT, PAGE_TITLE = "_pages_content", "_pages_store"  # Dash's ids in `page_container`
 NO_ACCESS = "Not available to you"
 
@@ -30,8 +30,7 @@ def callback_failed(error: Exception) -> None:
     """Dash would leave the old figures up, so all but a refused input replaces the page."""
     _, title, message = _explain(error)
     if _is_refused_input(error) and PAGE_CONTENT not in str(dash.ctx.outputs_list):
-        toast = {"action": "show", "message": message, "color": "red", "autoClose": 15_000}
-        dash.set_props(TOASTS, {"sendNotifications": [toast]})
+        toast(message, error=True)
     else:
         dash.set_props(PAGE_CONTENT, {"children": _error_page(title, message)})
         dash.set_props(PAGE_TITLE, {"data": {"title": f"{title} · Coxian"}})
@@ -43,7 +42,8 @@ def _is_refused_input(error: Exception) -> bool:
 
 def _error_page(title: str, message: str) -> Component:
     home = link_button("Go to the start page", "/", primary=False)
-    return page(page_header(title), card(empty_state(message, action=home, icon="shield")))
+    picture = "lock" if title == NO_ACCESS else "caution"
+    return page(page_header(title), card(empty_state(message, action=home, icon=picture)))
 
 
 def _route_failed(error: Exception) -> ResponseReturnValue:

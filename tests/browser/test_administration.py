@@ -1,8 +1,9 @@
-"""An administrator's work, in the browser."""
+"""People, the audit trail, publishing and erasure, in the browser."""
 
 from playwright.sync_api import expect
 from support.browser import accessibility_faults, visit
 from support.installations import PASSWORD, add_cohort, small_cohort
+from support.stored import add_fitted_cohort
 
 
 def test_a_person_is_added_chooses_a_password_and_is_disabled(page_of, site_store, watch):
@@ -43,3 +44,26 @@ def test_a_person_is_added_chooses_a_password_and_is_disabled(page_of, site_stor
     with page.expect_download() as download:
         page.get_by_role("link", name="Export as CSV").click()
     assert len(download.value.path().read_text().splitlines()) == page.locator("tr").count()
+
+
+def test_a_model_is_rolled_back_and_a_patient_and_the_cohort_are_erased(analyst_page, site_store):
+    page, (cohort_id, _) = analyst_page, add_fitted_cohort(site_store.analyst, "To be erased")
+    visit(page, f"/cohorts/{cohort_id}")
+    expect(page.locator(".badge", has_text="Published")).to_be_visible()
+    page.get_by_role("button", name="Roll back version 1").click()
+    page.get_by_role("button", name="Roll back", exact=True).click()
+    expect(page.get_by_text("No model is published")).to_be_visible()
+    expect(page.locator(".badge", has_text="Published")).to_have_count(0)
+
+    page.get_by_label("One patient").fill("MRN-0003")
+    page.get_by_role("button", name="Find patient").click()
+    expect(page.get_by_text("is in 1 extract")).to_be_visible()
+    page.get_by_role("button", name="Erase patient MRN-0003").click()
+    expect(page.locator("#cohort-totals .stat-value").first).to_have_text("59")
+
+    page.get_by_role("button", name="Erase cohort").click()
+    expect(page.get_by_text("Type the cohort's name")).to_be_visible()
+    page.get_by_label("The whole cohort").fill("To be erased")
+    page.get_by_role("button", name="Erase cohort").click()
+    expect(page.locator("h1")).to_have_text("Cohorts")
+    expect(page.get_by_text("To be erased")).to_have_count(0)

@@ -76,10 +76,10 @@ def running(command, ready=None, **options):
 
 
 @contextmanager
-def serving(data_dir, port=None, **settings):
+def serving(data_dir, port=None, options=(), **settings):
     """`coxian serve`, ready. Settings are named as in `Settings`: `serving(path, demo=0)`."""
     port = port or free_port()
-    command = [*COXIAN, "serve", "--port", str(port), "--data-dir", str(data_dir)]
+    command = [*COXIAN, "serve", "--port", str(port), "--data-dir", str(data_dir), *options]
     with running(command, "Coxian is ready", env=environment(**settings)) as server:
         server.url = f"http://127.0.0.1:{port}"
         yield server

@@ -125,7 +125,8 @@ def test_an_upload_comes_back_whole_and_expires_if_unused(accounts, monkeypatch)
     add_cohort(small_cohort(4), upload_ids=[used.id])
     with transaction() as db:
         db.execute(update(UploadRow).values(created_at=now() - timedelta(hours=25)))
-        uploads.remove_unused(db)
+    uploads.remove_unused()
+    with transaction() as db:
         assert db.scalars(select(UploadRow.id)).all() == [used.id]
     assert rows_in(ChunkRow) == 4
 
