@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import json
 import sys
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from coxian_app.cli.saved_model import read_json
 from coxian_app.formatting import plural
 from coxian_app.importing import names
 from coxian_app.importing.mapping import FIRST_RESULT, Mapping
@@ -112,15 +111,15 @@ def mapping_from(args: argparse.Namespace) -> Mapping:
         given |= {"markers": args.marker, "log_markers": args.log}
     elif args.log:
         given["log_markers"] = args.log
-    fields = saved | given | {"covariates": [*args.covariate, *args.risk_covariate]}
+    fields: dict[str, Any] = saved | given | {"covariates": [*args.covariate, *args.risk_covariate]}
     needed = ["id", "time", "markers", "follow_up"] + ["status"] * (not fields.get("event_time"))
     absent = [_option(name.replace("markers", "marker")) for name in needed if not fields.get(name)]
     if "status" in needed and not (args.event or fields.get("event_values")):
         absent.append("--event")
     if absent:
         raise InputError(f"Give {', '.join(absent)}, or a saved mapping (--mapping FILE).")
-    if "time_unit" not in fields and (named := names.time_unit_in(fields["time"])) in DAYS_IN:
-        fields["time_unit"] = named
+    if (named := names.time_unit_in(fields["time"])) and named in DAYS_IN:
+        fields.setdefault("time_unit", named)
     mapping = Mapping(**fields)
     for name in args.category:
         if name not in mapping.covariates:
@@ -134,12 +133,9 @@ def mapping_from(args: argparse.Namespace) -> Mapping:
     return _with_file_options(mapping, args)
 
 
-def read_mapping(path: str | Path) -> Mapping:
+def read_mapping(path: str) -> Mapping:
     """From a mapping's own file, or from the model.json that carries one."""
-    try:
-        saved = json.loads(Path(path).read_bytes())
-    except ValueError as error:
-        raise InputError(f"'{path}' is not a saved mapping. Download it again.") from error
+    saved = read_json(path, "a saved mapping. Download it again")
     return Mapping.from_dict(saved.get("mapping", saved) if isinstance(saved, dict) else saved)
 
 

@@ -93,7 +93,7 @@ def _collinear(terms: list[tuple[str, np.ndarray]]) -> dict[str, list[str]]:
     products = design.T @ design
     size = np.sqrt(np.diag(products))
     found, basis = {}, list[int]()
-    for i in np.flatnonzero(size > 1e-9):
+    for i in np.flatnonzero(size > 1e-9).tolist():
         weights = np.linalg.solve(products[np.ix_(basis, basis)], products[basis, i])
         if products[i, i] - products[basis, i] @ weights > 1e-6 * products[i, i]:
             basis.append(i)

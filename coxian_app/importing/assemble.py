@@ -74,7 +74,7 @@ def check(
     tables = [read_table(results, mapping.sheet, mapping.columns)]
     if patients is not None:
         tables.append(read_table(patients, mapping.patients_sheet, mapping.columns))
-    elif mapping.patients_sheet in tables[0].sheets and mapping.patients_sheet != tables[0].sheet:
+    elif len(tables[0].sheets) > 1 and mapping.patients_sheet not in (None, tables[0].sheet):
         tables.append(read_table(results, mapping.patients_sheet, mapping.columns))
     files = Files(tables, mapping, scoring)
     for table in tables:

@@ -48,13 +48,18 @@ def has_commas(cells: Cells) -> bool:
 def decimal_mark(columns: Iterable[Cells]) -> str | None:
     """The mark that the cells prove: 12,5 does, 1,234 does not. None if they leave it open."""
     sure, doubtful = dict.fromkeys(_MARKS, 0), dict.fromkeys(_MARKS, 0)
+    grouped = set()
     for column in columns:
         cells = column.drop_null()[:_SAMPLE]
-        for mark, (decimal, _) in _MARKS.items():
+        for mark, (decimal, thousands) in _MARKS.items():
             either = int(matching(cells, either_way(mark)).sum())
             once = rf"^[^a-zA-Z{decimal}]*{decimal}\d+([eE][+-]?\d+)?$"
             sure[mark] += int(matching(cells, once).sum()) - either
             doubtful[mark] += either
+            if matching(cells, rf"^[+-]?[1-9]\d{{0,2}}({thousands}\d{{3}})+{decimal}\d+$").any():
+                grouped.add(mark)
+    if len(grouped) == 1:  # 1.234,5 shows both marks at work
+        return grouped.pop()
     for mark, other in (("point", "comma"), ("comma", "point")):
         if sure[mark] > sure[other] + doubtful[other]:
             return mark

@@ -46,7 +46,8 @@ def identify(id_columns: list[Column], findings: Findings) -> Patients:
         findings.ids[column.table] = column.cells
         codes, values = factorize(column.cells)
         ids = [
-            text if text.isalnum() and text.isascii() else plain(text) for text in values.tolist()
+            text if text.isascii() and text.isprintable() and " " not in text else plain(text)
+            for text in values.tolist()
         ]
         findings.flag(
             "no_id",
@@ -90,5 +91,6 @@ def _unpadded(text: str) -> str:
 def patients_with(value: np.ndarray, owner: np.ndarray, count: int) -> np.ndarray:
     """For each of `count` values, the patients who have it on any row. -1 is neither."""
     pairs = (owner.astype(np.int64) * count + value)[(value >= 0) & (owner >= 0)]
-    pairs = np.unique(pairs[np.diff(pairs, prepend=-1) != 0])
+    pairs.sort()
+    pairs = pairs[np.diff(pairs, prepend=-1) != 0]
     return np.bincount(pairs % max(count, 1), minlength=count)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +71,7 @@ class Profile:
             ColumnProfile(**column | {"values": [Value(**value) for value in column["values"]]})
             for column in saved["columns"]
         ]
-        return cls(**saved | {"columns": columns})
+        return replace(cls(**saved), columns=columns)
 
 
 def describe(file: Source | Path | str, sheet: str | None = None) -> Profile:

@@ -1,6 +1,7 @@
 """The rows of the results table -> results: markers read, repeats settled, tests side by side."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -67,7 +68,7 @@ def settle_repeats(
     measured = ~np.isnan(values[order])
     rows, visit = order[measured], visit[measured]
 
-    def flag(kind: str, chosen: np.ndarray, summary: str, **details: str) -> str | None:
+    def flag(kind: str, chosen: np.ndarray, summary: str, **details: Any) -> str | None:
         mask = np.zeros(len(values), bool)
         mask[chosen] = True
         return files.flag(kind, marker.column, mask, summary, **details)

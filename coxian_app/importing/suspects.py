@@ -70,7 +70,7 @@ def tenfold_steps(patient: np.ndarray, values: np.ndarray) -> np.ndarray:
 def extremes(values: np.ndarray) -> np.ndarray:
     """Values fifty times larger than all but the top hundredth."""
     sizes = np.abs(values)
-    return sizes > 50 * np.quantile(sizes, 0.99, method="lower") if len(sizes) else sizes > 0
+    return sizes / 50 > np.quantile(sizes, 0.99, method="lower") if len(sizes) else sizes > 0
 
 
 def _all_nines(values: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,9 @@ from coxian_app.importing.reading.layout import HEAD_ROWS, Collector, find_heade
 from coxian_app.importing.table import Source, Table
 from coxian_core.errors import InputError
 
-_BLOCK = 1 << 22  # also the longest row
+BLOCK = 1 << 22  # also the longest row
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030")
 _SEPARATORS = "\t;|, "  # the likelier first when two fit equally: commas also occur in numbers
 
 
@@ -40,23 +43,27 @@ def read_delimited(source: Source, wanted: Sequence[str] | None) -> Table:
 def _encoding(source: Source) -> str:
     """Plain ASCII says nothing of the encoding, so the detector is shown the first that is not."""
     with source.path.open("rb") as stream:
-        while block := stream.read(_BLOCK) + stream.readline(_BLOCK):
-            if not block.isascii() or b"\0" in block:
+        while block := stream.read(BLOCK) + stream.readline(BLOCK):
+            if not block.isascii() or block.count(0) > len(block) / 8:
                 break
         else:
             return "utf-8"
     import chardet
 
-    if b"\0" not in block:
-        block = b"\n".join(line for line in block.splitlines() if not line.isascii())
-    encoding = chardet.detect(block.rstrip(b"\0") if block.count(0) < 9 else block)["encoding"]
+    sample = block
+    if block.count(0) < len(block) / 8:  # not UTF-16
+        lines = block.replace(b"\0", b"").splitlines()
+        sample = b"\n".join(line for line in lines if not line.isascii())
+    # A few accents say too little to choose among code pages; whole words of another script do.
+    pages = _OTHER_SCRIPTS if re.search(rb"[\x80-\xff]{4}", sample) else ()
+    encoding = chardet.detect(sample, include_encodings=(*_ENCODINGS, *pages))["encoding"]
     if encoding is None:
         raise InputError(f"{source.name} is not a table of text. Save it again as CSV in UTF-8.")
     return encoding
 
 
 def _read(name: str, stream: io.TextIOBase, wanted: Sequence[str] | None) -> Table:
-    lines = list(islice(iter(lambda: stream.readline(_BLOCK), ""), HEAD_ROWS))
+    lines = list(islice(iter(lambda: stream.readline(BLOCK), ""), HEAD_ROWS))
     separator = max(_SEPARATORS, key=lambda each: _evenness(lines, each))
     reader = _split(lines, separator)
     head, ends = [], []
@@ -80,7 +87,7 @@ def _read(name: str, stream: io.TextIOBase, wanted: Sequence[str] | None) -> Tab
         return "skip"
 
     def take_ragged(taken: Sequence[tuple[int, str]]) -> None:
-        rows = [next(_split([text], separator), []) for _, text in taken]
+        rows: list[list[str]] = [next(_split([text], separator), []) for _, text in taken]
         for (number, _), row in zip(taken, rows, strict=True):
             if any(cell.strip() for cell in row[width:]):
                 raise _too_wide(name, number, width)
@@ -112,7 +119,7 @@ def _read(name: str, stream: io.TextIOBase, wanted: Sequence[str] | None) -> Tab
     return collector.table(short_rows=short)
 
 
-def _split(lines: Sequence[str], separator: str) -> "csv._reader":
+def _split(lines: Sequence[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
@@ -131,15 +138,15 @@ def _blocks(first: Sequence[str], stream: io.TextIOBase, separator: str) -> Iter
     quoted = re.compile(rf'"(?<![^{gap}\r\n]")[^"]*+(?:""[^"]*+)*+("?)')
     padded = re.compile(rf'{gap} +"')
     text = "".join(first)
-    while text := text + stream.read(_BLOCK) + stream.readline(_BLOCK):
+    while text := text + stream.read(BLOCK) + stream.readline(BLOCK):
         if '"' in text:
             if separator != " " and f'{separator} "' in text:
                 text = padded.sub(f'{separator}"', text)
             # An odd count is a cell that goes on past the block, or a mark inside one: 5'11".
             if text.count('"') % 2 and "" in quoted.findall(text):
                 for _ in range(1000):
-                    text += (line := stream.readline(_BLOCK))
-                    if not line or text.count('"') % 2 == 0 or len(text) > 2 * _BLOCK:
+                    text += (line := stream.readline(BLOCK))
+                    if not line or text.count('"') % 2 == 0 or len(text) > 2 * BLOCK:
                         break
         yield text
         text = ""

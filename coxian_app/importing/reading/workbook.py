@@ -4,7 +4,7 @@ import datetime
 import re
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
@@ -65,14 +65,15 @@ def _read(
     if sheet is not None:
         if not (found := names.matches(sheet, sheets)):
             raise names.not_found(sheet, "sheet", file, sheets, "Choose another.")
-        page = book.get_sheet_by_name(sheets[found[0]])
+        sheet = sheets[found[0]]
     else:
-        page = _choose_sheet(file, book, wanted)
+        sheet = _choose_sheet(file, book, wanted)
+    page = book.get_sheet_by_name(sheet, load_merged_cells=True)
     name = f"{file}, sheet '{page.name}'" if len(sheets) > 1 else file
     if page.end is None:
         raise InputError(f"{name} is empty. Choose another sheet, or export it again.")
     limits.check_shape(name, page.height, page.width)
-    rows = ([_text(cell) for cell in row] for row in page.iter_rows())
+    rows = _rows(page)
     head = list(islice(rows, HEAD_ROWS))
     header = find_header(head, name)
     collector = Collector(name, header, wanted)
@@ -83,13 +84,13 @@ def _read(
     return collector.table(sheet=page.name, sheets=sheets, typed=True)
 
 
-def _choose_sheet(file: str, book: CalamineWorkbook, wanted: Sequence[str] | None) -> CalamineSheet:
+def _choose_sheet(file: str, book: CalamineWorkbook, wanted: Sequence[str] | None) -> str:
     """The one sheet that has most of the wanted columns; with none wanted, the longest."""
     if len(book.sheet_names) == 1:
-        return book.get_sheet_by_index(0)
+        return book.sheet_names[0]
 
     def score(sheet: str) -> int:
-        page = book.get_sheet_by_name(sheet)
+        page = book.get_sheet_by_name(sheet, load_merged_cells=False)
         if wanted is None or page.end is None:
             return page.height
         cells = [_text(cell) for row in islice(page.iter_rows(), 20) for cell in row]
@@ -101,7 +102,24 @@ def _choose_sheet(file: str, book: CalamineWorkbook, wanted: Sequence[str] | Non
         raise InputError(
             f"{file} has the sheets {names.listed(scores)}. Choose one (--sheet NAME)."
         )
-    return book.get_sheet_by_name(best[0])
+    return best[0]
+
+
+def _rows(page: CalamineSheet) -> Iterator[list[str]]:
+    """A cell merged down several rows, as an id often is, counts on each of them."""
+    left = page.start[1] if page.start else 0
+    merged: dict[int, list[tuple[int, int]]] = {}
+    for (top, column), (bottom, _) in page.merged_cell_ranges:
+        if 0 <= column - left < page.width:
+            merged.setdefault(top, []).append((column - left, bottom))
+    carried: dict[int, tuple[str, int]] = {}
+    for number, cells in enumerate(page.iter_rows()):
+        row = [_text(cell) for cell in cells]
+        for column, (text, bottom) in carried.items():
+            if number <= bottom:
+                row[column] = text
+        carried |= {column: (row[column], bottom) for column, bottom in merged.get(number, ())}
+        yield row
 
 
 def _text(cell: object) -> str:

@@ -1,0 +1,61 @@
+"""The options that commands share for reading a cohort."""
+
+import argparse
+import json
+
+import pandas as pd
+import pytest
+from support.files import assert_matches, clean_table, edited, saved
+
+from coxian_app.cli import inputs
+from coxian_core.errors import InputError
+
+CLEAN = clean_table()
+COLUMNS = "--id id --time day --marker hb --follow-up futime --status status --event 1"
+COVARIATES = "--covariate age --risk-covariate centre"
+
+
+def load(path, options, *more):
+    parser = argparse.ArgumentParser()
+    inputs.add_data_options(parser)
+    return inputs.load_cohort(parser.parse_args([str(path), *options.split(), *map(str, more)]))
+
+
+def test_exclusions_and_statuses_go_to_standard_error(tmp_path, capsys):
+    table = edited(CLEAN, (5, "day", 3000), (slice(4, 7), "status", 7))
+    cohort, mapping = load(saved(tmp_path, table), f"{COLUMNS} {COVARIATES}")
+    assert_matches(cohort, CLEAN.drop(5))
+    assert mapping.time_unit == "days"
+    out, said = capsys.readouterr()
+    assert out == ""
+    assert "left out, after the end of follow-up: 1 row" in said
+    assert "'1' = event (40 patients), '7' = censored (1 patient)" in said
+
+
+def test_a_saved_mapping_carries_its_rules(tmp_path):
+    path = saved(tmp_path, edited(CLEAN, (5, "hb", "<8")))
+    _, mapping = load(path, f"{COLUMNS} --on-text blank --unit-of hb=g/dL")
+    (tmp_path / "model.json").write_text(json.dumps({"mapping": mapping.to_dict()}))
+    cohort, again = load(path, COVARIATES, "--mapping", tmp_path / "model.json")
+    assert_matches(cohort, CLEAN.drop(5))
+    assert again.label("hb") == "hb (g/dL)"
+
+
+def test_problem_rows_are_written_even_when_the_import_stops(tmp_path):
+    path = saved(tmp_path, edited(CLEAN, (5, "hb", "=1+1")))
+    with pytest.raises(InputError, match="--on-text blank"):
+        load(path, COLUMNS, "--problem-rows", tmp_path / "problems.csv")
+    [row] = pd.read_csv(tmp_path / "problems.csv", dtype=str).to_dict("records")
+    assert (row["row"], row["patient"], row["value"]) == ("7", "002", "'=1+1")
+
+
+def test_absent_options_are_named(tmp_path):
+    with pytest.raises(InputError, match="Give --marker, --status, --event, or a saved mapping"):
+        load(saved(tmp_path, CLEAN), "--id id --time day --follow-up futime")
+
+
+@pytest.mark.parametrize("text", ["not json", "[]", '{"id": "id"}', '{"mapping": {"colour": 1}}'])
+def test_a_file_that_is_no_mapping(tmp_path, text):
+    (tmp_path / "mapping.json").write_text(text)
+    with pytest.raises(InputError, match="not a saved mapping"):
+        load(saved(tmp_path, CLEAN), "--mapping", tmp_path / "mapping.json")

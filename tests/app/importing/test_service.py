@@ -1,0 +1,127 @@
+"""An import from upload to stored cohort, without a browser."""
+
+import io
+import json
+
+import pandas as pd
+import pytest
+from sqlalchemy import func, select
+from support.files import assert_matches, clean_table, edited, two_tables
+
+from coxian_app.importing import limits
+from coxian_app.service import cohorts, imports
+from coxian_app.store.database import transaction
+from coxian_app.store.tables import ChunkRow, UploadRow
+from coxian_app.web.security import LARGEST_BODY
+from coxian_core.errors import InputError
+
+CLEAN = clean_table()
+
+
+def begin(account, table, cohort_id=None):
+    content = table if isinstance(table, bytes) else table.to_csv(index=False).encode()
+    upload_id = imports.receive(account, io.BytesIO(content), "unit.csv", len(content))
+    imports.begin(account, upload_id, None, cohort_id)
+    return upload_id
+
+
+def accept(account, upload_id):
+    imports.confirm(account, upload_id, imports.draft(account, upload_id).form, "Unit", False)
+
+
+def finish(account, upload_id):
+    imports.save(account, upload_id)
+    return cohorts.current(account, imports.draft(account, upload_id).cohort_id)
+
+
+def stored_files():
+    with transaction() as db:
+        return sum(db.scalar(select(func.count()).select_from(t)) for t in (UploadRow, ChunkRow))
+
+
+def test_next_months_file_gets_the_saved_mapping_and_rules(accounts):
+    analyst = accounts.analyst
+    first = edited(CLEAN[:200], (5, "hb", "<8")).rename(columns={"hb": "hb (g/dL)"})
+    upload_id = begin(analyst, first)
+    accept(analyst, upload_id)
+    imports.save(analyst, upload_id)
+    assert cohorts.listing(analyst) == []  # the text is not settled
+    imports.choose_rules(analyst, upload_id, {"text": "blank"})
+    cohort = finish(analyst, upload_id)
+    assert_matches(cohort.data, CLEAN[:200].drop(5))
+    assert cohort.mapping.label("hb") == "hb (g/dL)"
+    assert b"002,hb (g/dL),<8" in cohorts.problems_csv(analyst, cohort.id)
+    assert "002" not in json.dumps(cohorts.summary(analyst, cohort.id).report)
+
+    second = edited(CLEAN, (300, "hb", "clotted")).rename(columns=str.upper)
+    upload_id = begin(analyst, second, cohort.id)
+    assert imports.draft(analyst, upload_id).lost == []
+    accept(analyst, upload_id)
+    assert_matches(finish(analyst, upload_id).data, CLEAN.drop(300))
+    assert [e.patients for e in cohorts.about(analyst, cohort.id).extracts] == [80, 50]
+
+
+def test_a_bad_extract_leaves_the_stored_one_alone(accounts):
+    analyst = accounts.analyst
+    upload_id = begin(analyst, CLEAN)
+    accept(analyst, upload_id)
+    cohort_id, files = finish(analyst, upload_id).id, stored_files()
+    upload_id = begin(analyst, CLEAN.drop(columns="age").assign(day=-1), cohort_id)
+    assert imports.draft(analyst, upload_id).lost == ["age"]
+    accept(analyst, upload_id)
+    imports.save(analyst, upload_id)
+    assert imports.draft(analyst, upload_id).report["stopped"]
+    imports.discard(analyst, upload_id)
+    assert_matches(cohorts.current(analyst, cohort_id).data, CLEAN)
+    assert stored_files() == files
+
+
+def test_large_files_are_read_by_a_worker(accounts, run_jobs, monkeypatch):
+    monkeypatch.setattr(imports, "SMALL_BYTES", 0)
+    analyst = accounts.analyst
+    upload_id = begin(analyst, CLEAN)
+    for step, stage in ((None, "columns"), (accept, "findings"), (imports.save, "saved")):
+        if step:
+            step(analyst, upload_id)
+        assert imports.draft(analyst, upload_id).job.active
+        run_jobs()
+        assert imports.draft(analyst, upload_id).stage == stage
+    assert_matches(cohorts.current(analyst, cohorts.listing(analyst)[0].id).data, CLEAN)
+
+
+def test_a_workbooks_sheet_of_patients_is_found(accounts):
+    content = io.BytesIO()
+    with pd.ExcelWriter(content) as book:
+        pd.DataFrame({"Read me": ["Simulated"]}).to_excel(book, sheet_name="Notes", index=False)
+        for name, table in zip(("Labs", "People"), two_tables(CLEAN), strict=True):
+            table.to_excel(book, sheet_name=name, index=False)
+    upload_id = begin(accounts.analyst, content.getvalue())
+    accept(accounts.analyst, upload_id)
+    assert_matches(finish(accounts.analyst, upload_id).data, CLEAN)
+
+
+def test_an_import_is_saved_once(accounts):
+    upload_id = begin(accounts.analyst, CLEAN)
+    accept(accounts.analyst, upload_id)
+    finish(accounts.analyst, upload_id)
+    with pytest.raises(InputError, match="no longer open"):
+        imports.save(accounts.analyst, upload_id)
+
+
+def test_an_upload_may_be_larger_than_other_requests(client_of):
+    content, kind = bytes(LARGEST_BODY + 1), "application/octet-stream"
+    assert client_of("analyst").post("/uploads", data=content, content_type=kind).json["id"]
+
+
+def test_an_upload_that_is_cut_off_or_too_large_leaves_nothing(client_of):
+    client = client_of("analyst")
+    for size, message in ((5_000_000, ""), (limits.MOST_BYTES + 1, "larger than the limit")):
+        response = client.post(
+            "/uploads",
+            content_type="application/octet-stream",
+            input_stream=io.BytesIO(bytes(4_500_000)),
+            environ_overrides={"CONTENT_LENGTH": str(size)},
+        )
+        assert response.status_code == 400
+        assert message in response.json["error"]
+        assert stored_files() == 0

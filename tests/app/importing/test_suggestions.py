@@ -1,0 +1,74 @@
+"""The suggested mapping is right for the layouts that analysts meet most."""
+
+import pyreadstat
+import pytest
+from support.files import clean_table, saved, two_tables, with_dates
+from support.public_data import pbcseq_frame
+
+from coxian_app.importing import Mapping, describe, load, suggest
+from coxian_core.simulate import haemodialysis
+
+CLEAN = clean_table()
+
+
+def suggested(folder, *tables):
+    paths = [saved(folder, table, f"{i}.csv") for i, table in enumerate(tables)]
+    return Mapping(**suggest(*map(describe, paths)))
+
+
+def roles(mapping):
+    return mapping.id, mapping.time, mapping.markers, mapping.follow_up, mapping.status
+
+
+def test_pbcseq(tmp_path):
+    mapping = suggested(tmp_path, pbcseq_frame())
+    assert roles(mapping) == ("id", "day", ("bili",), "futime", "status")
+    assert (mapping.event_values, mapping.transplant_values) == (("2",), ("1",))
+    assert (mapping.time_unit, mapping.log_markers) == ("days", ("bili",))
+
+
+def test_the_demo(tmp_path):
+    mapping = suggested(tmp_path, haemodialysis(60))
+    assert roles(mapping) == ("patient_id", "month", ("haemoglobin",), "follow_up_months", "status")
+    assert (mapping.event_values, mapping.time_unit) == (("died",), "months")
+    assert "source" not in mapping.covariates
+
+
+def test_two_tables_in_different_units(tmp_path):
+    results, patients = two_tables(CLEAN)
+    patients = patients.assign(futime=patients["futime"] / 365.25)
+    patients.columns = ["id", "fuyears", "failure", "Age (years)", "centre"]
+    mapping = suggested(tmp_path, results, patients)
+    assert roles(mapping) == ("id", "day", ("hb",), "fuyears", "failure")
+    assert (mapping.time_unit, mapping.column_units) == ("days", {"fuyears": "years"})
+
+
+def test_lab_extract_with_dates(tmp_path):
+    table = with_dates(CLEAN, "%d/%m/%Y").assign(CRP=3)
+    table["Date of death"] = table["last_contact"].where(table.pop("status") == 1)
+    table = table.melt([c for c in table if c not in ("hb", "CRP")], var_name="Test name")
+    mapping = suggested(tmp_path, table)
+    assert roles(mapping) == ("id", "sampled", ("hb",), "last_contact", None)
+    assert (mapping.start, mapping.event_time) == ("start", "Date of death")
+    assert load(tmp_path / "0.csv", mapping).event.sum() == 40
+
+
+@pytest.mark.parametrize(
+    ("header", "alive", "dead"),
+    [
+        *(("status", "0", "1"), ("status", "1", "2"), ("CNSR", "1", "0"), ("Died", "No", "Yes")),
+        *(("outcome", "Not dead", "Deceased"), ("censored", "TRUE", "FALSE")),
+    ],
+)
+def test_status_codings(tmp_path, header, alive, dead):
+    table = CLEAN.drop(columns="status").assign(
+        **{header: CLEAN["status"].map({0: alive, 1: dead})}
+    )
+    mapping = suggested(tmp_path, table)
+    assert (mapping.event_values, mapping.censored_values) == ((dead,), (alive,))
+
+
+def test_value_labels_outrank_the_usual_codes(tmp_path):
+    labels = {"status": {0: "Dead", 1: "Alive"}}
+    pyreadstat.write_sav(CLEAN, tmp_path / "file.sav", variable_value_labels=labels)
+    assert suggest(describe(tmp_path / "file.sav"))["event_values"] == ["0"]

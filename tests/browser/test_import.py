@@ -1,0 +1,65 @@
+"""Importing in the browser."""
+
+import json
+
+import pandas as pd
+from playwright.sync_api import expect
+from support import importing
+from support.browser import accessibility_faults, settle
+from support.files import clean_table, edited, saved, two_tables
+
+CLEAN = clean_table()
+
+
+def totals(page):
+    return page.locator("#cohort-totals .stat-value").all_inner_texts()[:3]
+
+
+def downloaded(page, label):
+    with page.expect_download() as download:
+        page.get_by_role("link", name=label).click()
+    return download.value.path()
+
+
+def test_two_tables_import_with_no_editing(analyst_page, tmp_path):
+    results, patients = two_tables(clean_table(40_000))  # large enough to need the worker
+    paths = saved(tmp_path, results), saved(tmp_path, patients, "patients.csv")
+    importing.import_cohort(analyst_page, *paths)
+    assert totals(analyst_page) == ["40,000", "20,000", "160,000"]
+
+
+def test_choices_and_rules_are_kept_for_the_next_extract(analyst_page, tmp_path):
+    page, markup = analyst_page, "<b>gone.</b>"
+    table = CLEAN.assign(status=CLEAN["status"].map({0: "here", 1: markup}))
+    importing.upload(page, saved(tmp_path, edited(table[:200], (5, "hb", "<8")), sep=";"))
+    assert accessibility_faults(page) == []
+    page.click("#import-check")
+    expect(page.locator("#import-problem")).to_contain_text("that means the event")
+    page.get_by_role("row", name=markup).get_by_text("Event").click()
+    page.get_by_label("Unit of hb").fill("g/dL")
+    importing.confirm_columns(page)
+
+    expect(page.locator("#import-findings")).to_contain_text("row 7, column 'hb' has '<8'")
+    expect(page.locator("#import-save")).to_be_disabled()
+    assert pd.read_csv(downloaded(page, "Problem rows"))["row"].tolist()[0] == 7
+    page.get_by_label("Treat it as missing").click()
+    expect(page.locator("#import-save")).to_be_enabled()
+    page.reload()
+    settle(page)
+    cohort_id = importing.save(page)
+    assert totals(page) == ["50", "25", "199"]
+    mapping = json.loads(downloaded(page, "Mapping").read_text())
+    assert (mapping["rules"], mapping["marker_units"]) == ({"text": "blank"}, {"hb": "g/dL"})
+
+    importing.upload(page, saved(tmp_path, edited(table, (9, "hb", "<8"))), cohort_id=cohort_id)
+    importing.confirm_columns(page)
+    assert importing.save(page) == cohort_id
+    assert totals(page) == ["80", "40", "319"]
+
+
+def test_a_file_that_is_no_table_is_explained_and_can_be_discarded(analyst_page, tmp_path):
+    (tmp_path / "letter.pdf").write_bytes(b"%PDF-1.7")
+    importing.upload(analyst_page, tmp_path / "letter.pdf")
+    expect(analyst_page.get_by_role("alert")).to_contain_text("letter.pdf is not a table")
+    analyst_page.click("#import-discard")
+    expect(analyst_page.locator("h1")).to_have_text("Cohorts")
