@@ -108,6 +108,8 @@
   for (const action of ["pointerdown", "keydown", "wheel"]) {
     addEventListener(action, () => (active = true), { capture: true, passive: true });
   }
+  // Signing in again in another tab changes the token, and signing out here must still work.
+  addEventListener("formdata", (event) => event.formData.set("csrf_token", csrfToken()));
   document.addEventListener("visibilitychange", () => (nextLookAt = 0));
   // The Back button must not bring a page out of the browser's memory after a sign-out.
   addEventListener("pagehide", (event) => event.persisted && document.body.replaceChildren());

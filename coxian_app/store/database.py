@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ DISK_FULL = (
     "Ask your administrator to free some space, then try again."
 )
 POSTGRESQL_DISK_FULL = "53100"
+RESERVE_BYTES = 20 * 2**20
 SQLITE_PRAGMAS = (
     "foreign_keys=ON",
     "secure_delete=ON",  # deleted rows are overwritten
@@ -49,7 +51,7 @@ def connect(settings: Settings) -> None:
     try:
         with reporting_full_disk():
             if opened.name == "sqlite":
-                _let_readers_pass_writers(opened)
+                _set_up_file(opened)
             upgrade(opened)
     except DBAPIError as error:
         opened.dispose()
@@ -104,6 +106,13 @@ def reporting_full_disk() -> Iterator[None]:
         raise
 
 
+def require_room() -> None:
+    """Stop a large write short of a full disk, on which SQLite could not even delete it."""
+    path = engine().url.database
+    if engine().name == "sqlite" and shutil.disk_usage(str(path)).free < RESERVE_BYTES:
+        raise DiskFull
+
+
 def sqlite_engine(path: Path) -> Engine:
     # SQLite would create the file readable by everyone, and its journal takes the same mode.
     if not path.exists():
@@ -123,11 +132,13 @@ def sqlite_engine(path: Path) -> Engine:
     return opened
 
 
-def _let_readers_pass_writers(opened: Engine) -> None:
-    # Changing the journal mode does not wait for another process that is starting, so take turns.
+def _set_up_file(opened: Engine) -> None:
+    # These do not wait for another process that is starting, so take turns.
     with open(f"{opened.url.database}.lock", "w") as turn, opened.connect() as connection:
         fcntl.flock(turn, fcntl.LOCK_EX)
-        connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        if connection.exec_driver_sql("PRAGMA journal_mode").scalar() != "wal":
+            connection.exec_driver_sql("PRAGMA auto_vacuum=FULL")  # deleting frees disk space
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # readers never wait
 
 
 def _postgresql_engine(address: str) -> Engine:

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from coxian_app.store import scratch
 from coxian_app.store.columns import now
-from coxian_app.store.database import transaction
+from coxian_app.store.database import require_room, transaction
 from coxian_app.store.tables import ChunkRow, UploadRow
 from coxian_core.errors import InputError
 
@@ -34,6 +34,7 @@ def receive(
     try:
         size = 0
         for position, data in enumerate(iter(lambda: stream.read(CHUNK_BYTES), b"")):
+            require_room()
             with transaction() as db:
                 db.add(ChunkRow(upload_id=upload.id, position=position, data=data))
             size += len(data)

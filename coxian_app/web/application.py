@@ -3,6 +3,7 @@
 import importlib
 import os
 import pkgutil
+from urllib.parse import urlsplit
 
 import dash
 from dash.development.base_component import Component
@@ -12,6 +13,7 @@ from flask_wtf.csrf import generate_csrf
 
 from coxian_app import installation
 from coxian_app.jobs.worker import Worker
+from coxian_app.logs import log
 from coxian_app.resources import ASSETS, PAGES
 from coxian_app.service import sign_in
 from coxian_app.settings import Settings
@@ -27,6 +29,9 @@ def start(settings: Settings) -> dash.Dash:
     app = build(settings)
     Worker(settings.job_threads).start()
     address = (settings.public_url or os.environ.get(LISTENING_AT, "")).rstrip("/")
+    if not settings.https and urlsplit(address).hostname not in (None, "127.0.0.1", "::1"):
+        log.warning("Other machines may reach this without TLS. See docs/administrator.md.")
+    address = address.replace("//0.0.0.0", "//127.0.0.1")
     if token := sign_in.set_up_token():
         installation.announce(
             "\nCoxian is ready. Open this one-time link to set up the first administrator:\n\n"

@@ -14,4 +14,4 @@ control_socket_disable = True
 
 def when_ready(arbiter: Any) -> None:
     """Tell the application its address, for the link that it prints."""
-    os.environ[LISTENING_AT] = str(arbiter.LISTENERS[0]).replace("0.0.0.0", "127.0.0.1")
+    os.environ[LISTENING_AT] = str(arbiter.LISTENERS[0])

@@ -5,8 +5,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+from argon2 import PasswordHasher
 
-from coxian_app.accounts import directory, passwords
+from coxian_app.accounts import directory
 from coxian_app.accounts.account import ROLES
 from coxian_app.importing.mapping import Mapping
 from coxian_app.store import cohorts
@@ -25,7 +26,8 @@ PEOPLE = {
 
 @cache
 def _password_hash():
-    return passwords.hashed(PASSWORD, "")
+    """A hash names its own cost, so a cheap one makes the tests' many sign-ins quick."""
+    return PasswordHasher(time_cost=1, memory_cost=8, parallelism=1).hash(PASSWORD)
 
 
 def add_account(name, roles):

@@ -162,6 +162,14 @@ def test_a_full_disk_is_named_and_harms_nothing(installation, accounts):
     assert (rows_in(UploadRow), rows_in(CohortRow)) == (0, 1)
 
 
+@pytest.mark.parametrize("installation", ["sqlite"], indirect=True)
+def test_an_upload_stops_short_of_filling_the_disk(accounts, monkeypatch):
+    monkeypatch.setattr(database, "RESERVE_BYTES", 2**62)
+    with pytest.raises(DiskFull):
+        uploads.receive(io.BytesIO(b"id,time"), "a.csv", account_id=accounts.analyst.id)
+    assert rows_in(UploadRow) == 0
+
+
 def test_only_abandoned_scratch_folders_are_removed(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     abandoned = tmp_path / f"{scratch.PREFIX}left"
