@@ -1,4 +1,4 @@
-"""coxian simulate: write a simulated haemodialysis cohort."""
+"""coxian simulate: write a simulated cohort."""
 
 import argparse
 import sys
@@ -7,15 +7,23 @@ from typing import Any
 from coxian_app.cli.output import output_file
 from coxian_app.formatting import plural
 
+SIZES = {"haemodialysis": 577, "liver": 500}
+
 
 def register(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "simulate",
         help="write a simulated cohort",
-        description="Write simulated haemodialysis patients as CSV, one row a result. "
-        "The defaults give the dashboard's demo.",
+        description="Write simulated patients as CSV, one row a result. "
+        "The defaults give the dashboard's demos.",
     )
-    parser.add_argument("--size", type=int, default=577, metavar="N", help="patients (577)")
+    parser.add_argument(
+        "--cohort",
+        choices=SIZES,
+        default="haemodialysis",
+        help="haemodialysis patients (the default), or a liver waiting list with transplants",
+    )
+    parser.add_argument("--size", type=int, metavar="N", help="patients (577, or 500 for liver)")
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="random seed (0)")
     parser.add_argument("--out", required=True, metavar="FILE", help="the CSV file to write")
     parser.set_defaults(run=run)
@@ -26,10 +34,13 @@ def run(args: argparse.Namespace) -> None:
     from pyarrow import csv
 
     from coxian_core.simulate import haemodialysis
+    from coxian_core.transplant.simulate import liver_waiting_list
 
+    make = liver_waiting_list if args.cohort == "liver" else haemodialysis
+    size = SIZES[args.cohort] if args.size is None else args.size
     with output_file(args.out) as draft:
-        table = haemodialysis(args.size, args.seed)
+        table = make(size, args.seed)
         plain = csv.WriteOptions(quoting_style="none", quoting_header="none")
         csv.write_csv(pa.Table.from_pandas(table, preserve_index=False), draft, plain)
-    made = f"{plural(args.size, 'simulated patient')} with {plural(len(table), 'result')}"
+    made = f"{plural(size, 'simulated patient')} with {plural(len(table), 'result')}"
     print(f"Wrote {made} to {args.out}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""What became of a waiting list: the chapter's Table 3.4 and Figure 3.1, and cumulative incidence."""
+"""What became of a waiting list: cumulative incidence, the chapter's Table 3.4 and Figure 3.1."""
 
 from collections.abc import Callable
 
@@ -47,14 +47,14 @@ def incidence_chart(subject: Subject, model: TransplantModel) -> Chart:
         yaxis={"tickformat": ".0%", "hoverformat": ".1%", "rangemode": "tozero"},
         height=420,
     )
+    yearly = number(model.transplants.rate * model.layout.year, 2)
     return Chart(
         "incidence",
         "How the wait ends",
         figure,
         "Observed curves are Aalen–Johansen estimates. The model does not predict transplants, so "
-        f"the fitted curves take them at the cohort's average rate, {number(model.transplants.rate * model.layout.year, 2)} "
-        "for each year of waiting. A gap between the transplant curves means that the rate changes "
-        "over the wait.",
+        f"the fitted curves take them at the cohort's average rate, {yearly} for each year of "
+        "waiting. A gap between the transplant curves means that the rate changes over the wait.",
         wide=True,
     )
 

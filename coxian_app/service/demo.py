@@ -16,6 +16,7 @@ from coxian_app.store import cohorts, fits, scratch
 from coxian_core import worked_example
 from coxian_core.simulate import haemodialysis
 from coxian_core.spec import ModelSpec
+from coxian_core.transplant.simulate import liver_waiting_list
 
 AUTHOR = "coxian"
 COVARIATES = ("age", "mcv", "mchc", "ferritin", "creatinine", "urea", "epo", "iron")
@@ -35,6 +36,27 @@ SPEC = ModelSpec(
     covariates=COVARIATES,
     reference_levels={"epo": "Epoetin Beta", "iron": "No Iron"},
 )
+LIVER_MAPPING = Mapping(
+    id="patient_id",
+    time="month",
+    markers=("bilirubin",),
+    log_markers=("bilirubin",),
+    follow_up="follow_up_months",
+    status="status",
+    event_values=("died",),
+    transplant_time="transplant_month",
+    covariates=("age", "sex", "diagnosis"),
+    time_unit="months",
+    marker_units={"bilirubin": "mg/dL"},
+)
+LIVER_SPEC = ModelSpec(
+    markers=LIVER_MAPPING.markers,
+    log_markers=LIVER_MAPPING.log_markers,
+    covariates=("diagnosis",),
+    risk_covariates=("age",),
+    method="transplant",
+    phases=2,  # as simulated; a search over phases would hold up the first start
+)
 
 
 class Demo(NamedTuple):
@@ -43,18 +65,29 @@ class Demo(NamedTuple):
     mapping: Mapping
     spec: ModelSpec
     with_worked_example: bool = False
+    validated: bool = True
 
 
-DEMOS = (Demo("Haemodialysis demo (simulated)", haemodialysis, MAPPING, SPEC, True),)
+DEMOS = (
+    Demo("Haemodialysis demo (simulated)", haemodialysis, MAPPING, SPEC, with_worked_example=True),
+    # Its five refits would hold up the first start, so the analyst is left to ask for them.
+    Demo(
+        "Liver waiting list (simulated)",
+        liver_waiting_list,
+        LIVER_MAPPING,
+        LIVER_SPEC,
+        validated=False,
+    ),
+)
 
 
 def seed(db: Session) -> None:
-    for demo in DEMOS:
+    for demo in reversed(DEMOS):  # lists put the newest first
         _add(db, demo)
 
 
 def _add(db: Session, demo: Demo) -> None:
-    """It takes the same road as an uploaded file, and is then fitted, validated and published."""
+    """It takes the same road as an uploaded file, and is then fitted and published."""
     with scratch.folder() as folder:
         demo.table().to_csv(folder / "demo.csv", index=False)
         imported = importing.check(folder / "demo.csv", demo.mapping)
@@ -65,5 +98,6 @@ def _add(db: Session, demo: Demo) -> None:
         name = "Worked example: the paper's estimates"
         store_model(db, extract, worked_example.model(), by=AUTHOR, name=name)
     fit = store_model(db, extract, model, by=AUTHOR)
-    validation.validate_demo(db, fit.id, imported.cohort, model)
+    if demo.validated:
+        validation.validate_demo(db, fit.id, imported.cohort, model)
     fits.publish(db, fit, by=AUTHOR)

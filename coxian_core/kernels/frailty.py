@@ -25,6 +25,7 @@ from coxian_core.kernels.frailty_nodes import (
     SHAPE,
     SIGN,
     SINCE,
+    STEEPEST,
     TIME,
     VALUES,
     VARIANCE,
@@ -32,6 +33,8 @@ from coxian_core.kernels.frailty_nodes import (
     settle,
 )
 from coxian_core.kernels.table import DENSITY, SURVIVAL, credit, locate
+
+CAPPED = math.exp(STEEPEST) * (1 - 1e-12)
 
 
 @kernel
@@ -50,23 +53,24 @@ def integrate(
     scores: np.ndarray,
     by_long_run: np.ndarray,
     by_table: np.ndarray,
+    terms: np.ndarray,
     nodes: np.ndarray,
-) -> float:
-    """The sum of sign * log likelihood over the `chosen` spells, whose results lie in `ranges`.
+) -> None:
+    """Put in `terms` the log likelihood of each `chosen` spell, whose results lie in `ranges`.
 
-    Derivatives are added to `by_long_run` (r,), `by_table` and `scores` (spells, VALUES + 1), whose
-    last column is for the spell's risk. They are expected complete-data scores, and leave out the
-    priors' normalising constants. With no rows in `scores`, `nodes` keeps each spell's nodes
-    instead; otherwise it needs room for one.
+    Their signed derivatives are added to `by_long_run` (r,), `by_table` and `scores` (spells,
+    VALUES + 1), whose last column is for the spell's risk. They are expected complete-data scores,
+    and leave out the priors' normalising constants. With no rows in `scores`, `nodes` keeps each
+    spell's nodes instead; otherwise it needs room for one.
     """
-    longest, total = 0, 0.0
+    longest = 0
     for i in chosen:
         longest = max(longest, ranges[i, 1] - ranges[i, 0])
     curves = np.empty((len(rule), longest, 3))
     for i in chosen:
         first, last, spell = ranges[i, 0], ranges[i, 1], spells[i]
         own, kept = results[first:last], nodes[0 if len(scores) else i]
-        total += spell[SIGN] * settle(
+        terms[i] = settle(
             kept, curves, placing[i], rule, own, spell, values, table, lowest, fineness, moves
         )
         if len(scores):
@@ -74,7 +78,6 @@ def integrate(
                 scores[i], by_long_run[first:last], by_table, kept, curves, own, spell, values,
                 lowest, fineness,
             )  # fmt: skip
-    return total
 
 
 @kernel
@@ -127,8 +130,10 @@ def _score(
             by_start, by_scale1 = by_start + plain * left, by_scale1 + with1 * left
             by_jump, by_scale3 = by_jump + plain * jump, by_scale3 + with3 * jump
             distance = (values[BETA] - results[j, LONG_RUN]) * plain + s1 * with1
-            by_decay -= distance * left * results[j, TIME]
-            by_growth += (values[BETA + 2] * plain + s3 * with3) * jump * results[j, SINCE]
+            if left < CAPPED:
+                by_decay -= distance * left * results[j, TIME]
+            if jump < CAPPED:
+                by_growth += (values[BETA + 2] * plain + s3 * with3) * jump * results[j, SINCE]
         score[BETA] += by_start
         score[BETA + 1] += by_decay
         score[BETA + 2] += by_jump

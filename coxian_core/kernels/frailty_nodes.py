@@ -108,13 +108,16 @@ def _fill(
         carried = p13 / (p33 + bend3)
         firmness = max(p11 - carried * p13, 0.0) + bend1
         centre, width = (h1 + lean1 - carried * (h3 + lean3)) / firmness, firmness**-0.5
+        # Bending the nodes cancels the third derivative of r1's prior, and saves half of them.
+        skew = min(bend1 * width**3 / 3.0 + 1e-4, 0.5)
         exp2 = math.exp(r2)
         outer = shared + k2 * (r2 - exp2) - 0.5 * precision * squares
         outer += math.log(width * placing[STRETCH1]) + (k4 * (r4 - math.exp(r4)) if after else 0.0)
         for j in range(rule.shape[1]):
-            r1 = min(centre + width * (placing[SHIFT1] + placing[STRETCH1] * rule[g, j, 2]), 50.0)
+            bent = -skew * (placing[SHIFT1] + placing[STRETCH1] * rule[g, j, 2])
+            r1 = min(centre + width * (1.0 - math.exp(bent)) / skew, 50.0)
             exp1 = math.exp(r1)
-            value = outer + rule[g, j, 3] + r1 * (h1 - 0.5 * p11 * r1) + k1 * (r1 - exp1)
+            value = outer + rule[g, j, 3] + bent + r1 * (h1 - 0.5 * p11 * r1) + k1 * (r1 - exp1)
             r3 = variance3 = by_shape3 = 0.0
             if after:
                 guess = (h3 - p13 * r1 + lean3) / (p33 + bend3)
@@ -188,10 +191,13 @@ def _move(placing: np.ndarray, nodes: np.ndarray, rule: np.ndarray) -> bool:
     # A rule that missed the peak puts all weight on one node, so narrow it by half at most.
     size2 = math.sqrt(max(z22 - z2 * z2, 0.25))
     slant = (z24 - z2 * z4) / size2**2
-    size4 = math.sqrt(max(z44 - z4 * z4 - (slant * size2) ** 2, 0.25)) if rule[0, 0, 1] else 1.0
+    size4 = math.sqrt(max(z44 - z4 * z4 - (slant * size2) ** 2, 0.25))
+    if nodes[0, 0, R3_VARIANCE] == 0.0:  # no result follows a transplant, so r4 has no nodes
+        size4 = 1.0
     size1 = math.sqrt(max(z11 - z1 * z1, 0.25))
     off = max(abs(z2), abs(z4), abs(z1), abs(slant))
-    if off < 0.3 and min(size2, size4, size1) > 0.85 and max(size2, size4, size1) < 1.15:
+    sized = min(size2, size4, size1) > 0.85 and max(size2, size4, size1) < 1.15
+    if off < 0.3 and sized:
         return False
     # Weight at a rule's edge means that the peak lies beyond it, so look wider.
     size2 = max(size2, 0.3 * abs(z2))

@@ -20,14 +20,18 @@ from coxian_core.transplant.integration import DENSE, Records
 from coxian_core.transplant.likelihood import LEAST_SHARE, Summit, TransplantProblem, Units
 from coxian_core.transplant.model import Comparator, TransplantModel, Transplants
 from coxian_core.transplant.parameters import Layout
-from coxian_core.transplant.search import AGREEMENT, Branch, one_phase_summits, ranked
+from coxian_core.transplant.search import Branch, one_phase_summits, ranked
 
-SEARCHED_PATIENTS, SEARCHED_EVENTS = 800, 100  # a larger cohort's starts are tried on a sample
-BRANCH_REACH = 8.0  # an optimum this far behind the best is not followed to more phases
+SEARCHED_PATIENTS, SEARCHED_EVENTS = 200, 40  # a larger cohort's starts are tried on a sample
+BRANCH_REACH = 2.0  # from two phases on, an optimum this far behind the best is dropped
 
 CHAPTER_NOTE = (
-    "The chapter's model ties the spread of the marker's level, of its rate (taken per year) and of "
-    "the risk to one θ, so it depends on the marker's unit and usually fits worse than the default."
+    "The chapter's model ties the spread of the marker's level, of its rate (taken per year) and "
+    "of the risk to one θ, so it depends on the marker's unit. The default is free of that."
+)
+MISFIT_NOTE = (
+    "The transplant model struggles when the marker's paths are far from exponential curves. Try "
+    "the log scale for a skewed marker, or the joint method."
 )
 SEPARATE_NOTE = (
     "The marker and survival were fitted separately, so a patient's results do not change their "
@@ -58,13 +62,14 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> TransplantModel:
         nonlocal best, branches
         if phases == 1:
             best = problem.finish(best.point)
-            return _candidate(problem, best, (0, 0))
+            return _candidate(problem, best, (len(summits), 1))
         branches = branches or [Branch.at(problem, summit) for summit in summits]
         for branch in branches:
             branch.grow(generator)
-        leader = max(branches, key=lambda branch: branch.summit.log_likelihood)
+        branches.sort(key=lambda branch: -branch.summit.log_likelihood)
+        leader = branches[0]
         close = leader.summit.log_likelihood - BRANCH_REACH
-        branches = [branch for branch in branches if branch.summit.log_likelihood > close]
+        branches = [branch for branch in branches[:2] if branch.summit.log_likelihood > close]
         smaller, best = best, problem.finish(leader.summit.point)
         if best.log_likelihood < smaller.log_likelihood:
             rates = starts.same_with_extra_phase(problem.baseline(smaller.point))
@@ -79,6 +84,8 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> TransplantModel:
         comparator = _comparator(problem, spec, summits)
     notes = _left_out(cohort, transplants)
     notes += (CHAPTER_NOTE,) * (not layout.freed) + (SEPARATE_NOTE,) * (not layout.linked)
+    if not candidates[phases - 1].converged:
+        notes += (MISFIT_NOTE,)
     return TransplantModel(
         spec,
         cohort.time_unit,
@@ -100,8 +107,8 @@ def refit(model: TransplantModel, cohort: Cohort) -> TransplantModel:
         raise InputError("A category of a covariate is missing from this sample.")
     most_phases(problem.events, model.layout.freed + len(model.design.risk_terms))
     start = problem.point(model.chosen.estimates)
-    # A rate at zero, or a share at its limit, has no slope there and would never leave.
-    start += 0.02 * np.isin(np.arange(len(start)), model.chosen.undetermined)
+    # A rate at zero has no slope there and would never leave.
+    start[: 2 * model.phases - 1] += 0.02 * (model.baseline.rates == 0)
     best = problem.finish(problem.climb(start).point)
     candidate = _candidate(problem, best, (1, 1))
     return replace(
@@ -159,37 +166,24 @@ def _first_summits(
     """The distinct one-phase optima that are worth following."""
     cohort = problem.cohort
     share = max(SEARCHED_PATIENTS / len(cohort), SEARCHED_EVENTS / problem.events)
-    if share > 0.7:
-        summits = one_phase_summits(problem)
-    else:
-        sample = cohort.take(generator.random(len(cohort)) < share)
-        tried = TransplantProblem(sample, spec, problem.layout, problem.units, problem.pulse)
-        summits = ranked([problem.climb(s.point) for s in _within_reach(one_phase_summits(tried))])
+    sample = problem
+    if share < 0.6:
+        some = cohort.take(generator.random(len(cohort)) < share)
+        sample = TransplantProblem(some, spec, problem.layout, problem.units, problem.pulse)
+    summits = one_phase_summits(problem, sample)
     if summits[0].log_likelihood == -np.inf:
         raise InputError(
             f"The transplant model could not be fitted to '{spec.markers[0]}'. "
             "Try its log scale, or the joint method."
         )
-    return _within_reach(summits)
-
-
-def _within_reach(summits: list[Summit]) -> list[Summit]:
-    kept = summits[:1]
-    for summit in summits[1:]:
-        same = abs(summit.log_likelihood - kept[-1].log_likelihood) < AGREEMENT and (
-            np.abs(summit.point - kept[-1].point).max() < 0.1
-        )
-        # A flexible baseline can change the order a good deal, so the first cut is a wide one.
-        if not same and summit.log_likelihood > kept[0].log_likelihood - 3 * BRANCH_REACH:
-            kept.append(summit)
-    return kept
+    return summits
 
 
 def _candidate(problem: TransplantProblem, summit: Summit, tried: tuple[int, int]) -> Candidate:
     layout, phases = problem.layout, problem.baseline(summit.point).phases
     candidate = candidate_at(
         summit.point,
-        problem.objective(summit.placing),
+        problem.near(summit),
         problem.natural,
         phases=phases,
         cohort_size=(len(problem.cohort), problem.events),
@@ -204,7 +198,7 @@ def _candidate(problem: TransplantProblem, summit: Summit, tried: tuple[int, int
     log_likelihood = -value - problem.events * float(np.log(problem.units.time))
     candidate = replace(candidate, log_likelihood=log_likelihood)
     place = 2 * phases - 1 + len(layout.level_terms) + layout.symbols.index("gamma1")
-    if abs(candidate.estimates[place] - 0.5) < 0.5 - LEAST_SHARE - 1e-4:
+    if not layout.freed or abs(candidate.estimates[place] - 0.5) < 0.5 - LEAST_SHARE - 1e-4:
         return candidate
     caution = (
         "The frailty rests almost wholly on one of the marker's starting level and its rate: "
@@ -225,7 +219,7 @@ def _comparator(joint: TransplantProblem, spec: ModelSpec, summits: list[Summit]
     for summit in summits:
         roots, own = joint.split(summit.point)
         climbs.append(problem.climb(np.append(roots, layout.join(*joint.layout.split(own)))))
-    fitted = _candidate(problem, problem.finish(ranked(climbs)[0].point), (0, 0))
+    fitted = _candidate(problem, problem.finish(ranked(climbs)[0].point), (1, 1))
     names = ["exit rate 1", *layout.names]
     errors = [None if np.isnan(error) else error for error in fitted.standard_errors.tolist()]
     return Comparator(

@@ -20,6 +20,7 @@ from coxian_core.spec import ModelSpec
 from coxian_core.transplant.parameters import Parameters, rough_moments
 
 MOVES = 40  # of a patient's placing in one call; from the prior it takes about five
+IS_AWKWARD = k.PLACING  # a last column of a placing: 1 where the AWKWARD rules replace the others
 STRETCH = 3.0  # scores of r2 spread out beyond this, since its tails can be long
 
 Line = tuple[np.ndarray, np.ndarray]  # standard scores, and the logs of their weights
@@ -44,7 +45,10 @@ def _product(second: Line, fourth: Line, first: Line) -> np.ndarray:
     lines = (second, fourth, first)
     scores = np.meshgrid(*(line[0] for line in lines), indexing="ij")
     log_weight = sum(np.meshgrid(*(line[1] for line in lines), indexing="ij"))
-    return np.stack([*scores, log_weight], axis=-1).reshape(-1, len(first[0]), 4)
+    rule = np.stack([*scores, log_weight], axis=-1).reshape(-1, len(first[0]), 4)
+    # The corners cost as much as the middle, and hold nothing.
+    even = STRETCH * np.arcsinh(rule[:, 0, :2] / STRETCH)
+    return rule[np.hypot(*even.T) <= np.abs(even).max() + 0.2]
 
 
 def _tilted(spacing: float, radius: float) -> np.ndarray:
@@ -60,20 +64,24 @@ class Rules(NamedTuple):
     after: np.ndarray
 
 
-_POINT = np.zeros(1), np.zeros(1)
-ROUGH = Rules(
-    _product(_trapezoid(11, 3.8), _POINT, _hermite(3)),
-    _product(_trapezoid(9, 3.6), _hermite(3), _hermite(3)),
-)
-FINE = Rules(
-    _product(_trapezoid(25, 4.8), _POINT, _hermite(7)),
-    _product(_trapezoid(13, 4.2), _hermite(5), _hermite(7)),
-)
+def _rules(before: tuple[int, int], after: tuple[int, int, int], reach: float) -> Rules:
+    """From the numbers of nodes for r2 and r1, and for r2, r4 and r1."""
+    point, fewer = (np.zeros(1), np.zeros(1)), reach - 0.5
+    fourth = _hermite(after[1]) if after[1] <= 5 else _trapezoid(after[1], 4.0)
+    return Rules(
+        _product(_trapezoid(before[0], reach), point, _hermite(before[1])),
+        _product(_trapezoid(after[0], fewer), fourth, _hermite(after[2])),
+    )
+
+
+ROUGH = _rules((11, 5), (9, 5, 3), 4.0)  # for the search
+FINE = _rules((21, 7), (13, 9, 5), 4.8)  # for the estimates and their standard errors
+DENSE = _rules((61, 11), (25, 15, 7), 5.4)  # for the log-likelihood that is reported
+SCAN = _rules((61, 5), (31, 5, 3), 5.4)  # to find a narrow or second peak in r2
+CHECK = _rules((21, 5), (13, 5, 3), 4.8)  # FINE in r2 and otherwise SCAN, to compare with it
+AWKWARD = _rules((201, 7), (41, 9, 5), 6.0)  # for the patients who have one
 FORECAST = _tilted(0.48, 4.8)
-DENSE = Rules(
-    _product(_trapezoid(61, 5.4), _POINT, _hermite(15)),
-    _product(_trapezoid(25, 4.8), _trapezoid(13, 4), _hermite(9)),
-)
+PORTRAIT = _tilted(0.15, 4.5)  # for one patient's quantiles
 
 
 class Derivatives(NamedTuple):
@@ -115,7 +123,7 @@ class Records:
     def unplaced(self, parameters: Parameters) -> np.ndarray:
         """The placing that covers the priors."""
         means, spreads = rough_moments(parameters.values[k.SHAPE : k.SHAPE + 4])
-        return np.tile([*means, spreads[1], spreads[3], 0.0, 0.0, 1.0], (len(self.ranges), 1))
+        return np.tile([*means, spreads[1], spreads[3], 0, 0, 1, 0], (len(self.ranges), 1))
 
     def likelihood(
         self,
@@ -125,24 +133,25 @@ class Records:
         rules: Rules,
         placing: np.ndarray,
         moves: int = MOVES,
-    ) -> tuple[float, Derivatives]:
-        """`outcomes` (spells, 3) holds the time, whether it is a death, and the sign.
+    ) -> tuple[np.ndarray, Derivatives]:
+        """Each spell's log likelihood, and the derivatives of their signed sum.
 
-        `placing` is moved in place.
+        `outcomes` (spells, 3) holds the time, whether it is a death, and the sign. `placing` is
+        moved in place.
         """
         found = self._derivatives(len(outcomes), table)
-        inputs, total = self._inputs(parameters, table, outcomes), 0.0
-        for rule, chosen in zip(rules, (~self.after, self.after), strict=True):
-            nodes = np.empty((1, *rule.shape[:2], k.COLUMNS))
-            total += integrate(
-                np.flatnonzero(chosen), *inputs, rule, placing, moves, *table[:3], *found, nodes
-            )
+        inputs, terms = self._inputs(parameters, table, outcomes), np.empty(len(outcomes))
+        kinds = self.after + 2 * placing[:, IS_AWKWARD]
+        for kind, rule in enumerate((*rules, *AWKWARD)):
+            if len(chosen := np.flatnonzero(kinds == kind)):
+                nodes = np.empty((1, *rule.shape[:2], k.COLUMNS))
+                integrate(chosen, *inputs, rule, placing, moves, *table[:3], *found, terms, nodes)
         shapes = parameters.values[k.SHAPE : k.SHAPE + 4]
         has_effect = np.where(self.after[:, None], 1.0, [1.0, 1.0, 0.0, 0.0]) * outcomes[:, 2:]
         found.scores[:, k.SHAPE : k.SHAPE + 4] += has_effect * (
             np.log(shapes) + 1 - digamma(shapes)
         )
-        return total, found
+        return terms, found
 
     def nodes(
         self,
@@ -153,12 +162,13 @@ class Records:
         placing: np.ndarray,
         moves: int = MOVES,
     ) -> np.ndarray:
-        """(COLUMNS, n, J), placed for patients alive at these times. `placing` is moved in place."""
+        """(COLUMNS, n, J), for patients alive at these times. `placing` is moved in place."""
         size = len(alive_at)
         outcomes = np.column_stack([alive_at, np.zeros(size), np.ones(size)])
         nodes = np.empty((size, *rule.shape[:2], k.COLUMNS))
         inputs, unused = self._inputs(parameters, table, outcomes), self._derivatives(0, table)
-        integrate(np.arange(size), *inputs, rule, placing, moves, *table[:3], *unused, nodes)
+        everyone, terms = np.arange(size), np.empty(size)
+        integrate(everyone, *inputs, rule, placing, moves, *table[:3], *unused, terms, nodes)
         return np.moveaxis(nodes.reshape(size, -1, k.COLUMNS), 2, 0)
 
     def _inputs(

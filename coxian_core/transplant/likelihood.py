@@ -18,10 +18,21 @@ from coxian_core.kernels.table import rate_gradient, tabulate
 from coxian_core.optimiser import Objective, minimise, to_rates, to_roots
 from coxian_core.orders import canonical
 from coxian_core.spec import ModelSpec
-from coxian_core.transplant.integration import FINE, MOVES, ROUGH, Records, Rules
+from coxian_core.transplant.integration import (
+    CHECK,
+    FINE,
+    IS_AWKWARD,
+    MOVES,
+    ROUGH,
+    SCAN,
+    Records,
+    Rules,
+)
 from coxian_core.transplant.parameters import FREED_THETA, Layout, rough_moments, shapes
 
-LEAST_SHARE = 0.01  # of the frailty, for each of r1 and r2; at zero an effect has no distribution
+# In the freed model, of the frailty for each of r1 and r2. Here an effect's gamma is exponential.
+LEAST_SHARE = FREED_THETA
+DISCORD = 0.03  # between two rules on one patient, beyond which neither is trusted
 TINY_STEP = 1e-30
 RIPPLE = 0.05  # a change in log-likelihood below this may be no more than quadrature error
 
@@ -104,14 +115,14 @@ class TransplantProblem:
         return np.append(to_rates(roots) / self.units.time, self._own(own[:, None]))
 
     def point(self, estimates: np.ndarray) -> np.ndarray:
-        """The inverse of `natural`."""
+        """The inverse of `natural`, but a step inside gamma1's limits, where it has no slope."""
         layout, units, (rates, own) = self.layout, self.units, self.split(estimates)
-        alpha, named, zeta = layout.split(own)
+        alpha, named, effects = layout.split(own)
         named = layout.completed(named)
-        share = np.clip((named["gamma1"] - LEAST_SHARE) / (1 - 2 * LEAST_SHARE), 0, 1)
+        share = np.clip((named["gamma1"] - LEAST_SHARE) / (1 - 2 * LEAST_SHARE), 0.005, 0.995)
         free = {
-            "gamma1": np.arcsin(2 * share - 1),
-            "theta": np.log(named["theta"]),
+            "gamma1": np.arcsin(2 * share - 1) if layout.freed else np.log(shapes(named)[0]),
+            "theta": np.log(shapes(named)[1]),
             "kappa": named["kappa"] * FREED_THETA**0.5,
             "residual_variance": np.log(named["residual_variance"] / units.spread**2) / 2,
         }
@@ -121,7 +132,7 @@ class TransplantProblem:
             free[f"beta{j}"] = (named[f"beta{j}"] + named[f"scale{j}"] * mean - origin) / unit
             free[f"scale{j}"] = named[f"scale{j}"] * spread / unit
         level = [angle, *(alpha[1:] * tilt * units.x / units.spread)]
-        return np.append(to_roots(rates * units.time), layout.join(level, free, zeta * units.w))
+        return np.append(to_roots(rates * units.time), layout.join(level, free, effects * units.w))
 
     def unplaced(self, point: np.ndarray) -> np.ndarray:
         return self.records.unplaced(self.layout.parameters(self.split(self.natural(point))[1]))
@@ -143,11 +154,9 @@ class TransplantProblem:
         parameters = stepped._make(part[:, 0].real.copy() for part in stepped)
         by_values, by_alpha, by_zeta = (part.imag / TINY_STEP for part in stepped)
 
-        rates = to_rates(roots)
-        values, states, steps = tabulate(rates, LOWEST, OCTAVES, FINENESS)
-        table = Table(values, LOWEST, FINENESS, 1.0)
-        total, found = records.likelihood(parameters, table, self.outcomes, rules, placing, moves)
-        by_rate = rate_gradient(rates, LOWEST, FINENESS, states, steps, found.by_table)
+        table, states, steps = _tabulated(roots)
+        terms, found = records.likelihood(parameters, table, self.outcomes, rules, placing, moves)
+        by_rate = rate_gradient(to_rates(roots), LOWEST, FINENESS, states, steps, found.by_table)
         scores = found.scores[:, :-1] @ by_values + (records.w * found.scores[:, -1]).T @ by_zeta
         by_own = scores.sum(axis=0) + records.x @ found.by_long_run @ by_alpha
 
@@ -159,14 +168,20 @@ class TransplantProblem:
             inverse[len(roots) :, len(roots) :] = np.linalg.pinv(each.T @ each + np.eye(len(own)))
             return inverse
 
+        total = float(terms @ self.outcomes[:, 2])
         return -total, -np.append(by_rate * np.sinh(2 * roots), by_own), inverse_hessian
 
-    def objective(self, placing: np.ndarray, rules: Rules = FINE) -> Objective:
+    def near(self, summit: Summit) -> Objective:
         """With the nodes held still, for the curvature at a summit."""
-        return lambda point: self.evaluate(point, rules, placing, moves=0)[:2]
+        return lambda point: self.evaluate(point, FINE, summit.placing, moves=0)[:2]
 
     def climb(
-        self, start: np.ndarray, rules: Rules = ROUGH, tolerance: float = 1e-2, calls: int = 100
+        self,
+        start: np.ndarray,
+        rules: Rules = ROUGH,
+        tolerance: float = 5e-2,
+        calls: int = 60,
+        placing: np.ndarray | None = None,
     ) -> Summit:
         """The local maximum near `start`, in canonical order.
 
@@ -174,7 +189,7 @@ class TransplantProblem:
         does not share. So a small change in value is measured by integrating the gradient.
         """
         start = self._in_order(start)
-        placing = self.unplaced(start)
+        placing = self.unplaced(start) if placing is None else placing
         with np.errstate(all="ignore"):
             value, slope, inverse_hessian = self.evaluate(start, rules, placing)
         if not np.isfinite(value + slope.sum()):
@@ -198,8 +213,25 @@ class TransplantProblem:
         return replace(best, point=self._in_order(best.point))
 
     def finish(self, start: np.ndarray) -> Summit:
-        """Climb to full precision."""
-        return self.climb(start, FINE, 1e-7, 300)
+        """Climb to full precision, and again if that uncovers more awkward patients."""
+        placing = self._scanned(start, None)
+        for _ in range(3):
+            summit = self.climb(start, FINE, 2e-5, 100, placing)
+            start, placing = summit.point, self._scanned(summit.point, summit.placing)
+            if (placing[:, IS_AWKWARD] == summit.placing[:, IS_AWKWARD]).all():
+                break
+        return summit
+
+    def _scanned(self, point: np.ndarray, used: np.ndarray | None) -> np.ndarray:
+        """A fresh placing, which marks those whom the FINE rules get wrong at the `used` one."""
+        parameters = self.layout.parameters(self.split(self.natural(point))[1])
+        inputs = parameters, _tabulated(self.split(point)[0])[0], self.outcomes
+        placing = self.records.unplaced(parameters)
+        scanned = self.records.likelihood(*inputs, SCAN, placing)[0]
+        used = (placing if used is None else used).copy()
+        apart = np.abs(self.records.likelihood(*inputs, CHECK, used)[0] - scanned) > DISCORD
+        placing[:, IS_AWKWARD] = np.maximum(used[:, IS_AWKWARD], apart)
+        return placing
 
     def _in_order(self, point: np.ndarray) -> np.ndarray:
         return self.with_rates(point, canonical(self.baseline(point)).rates)
@@ -208,13 +240,12 @@ class TransplantProblem:
         """Own estimates from their part of a point. Each column of `part` is one point."""
         layout, units = self.layout, self.units
         level, free, risk = layout.split(part)
-        named = {
-            # A sine reaches its limits, where real optima lie.
-            "gamma1": LEAST_SHARE + (1 - 2 * LEAST_SHARE) * (1 + np.sin(free["gamma1"])) / 2,
-            "residual_variance": units.spread**2 * np.exp(2 * free["residual_variance"]),
-        }
-        if "theta" in free:
-            named["theta"] = np.exp(free["theta"])
+        named = {"residual_variance": units.spread**2 * np.exp(2 * free["residual_variance"])}
+        if layout.freed:  # a sine reaches its limits, where real optima lie
+            named["gamma1"] = 0.5 + (0.5 - LEAST_SHARE) * np.sin(free["gamma1"])
+        else:  # the logs of the shapes of r1 and r2, which the marker tells apart
+            named["theta"] = 1 / (np.exp(free["gamma1"]) + np.exp(free["theta"]))
+            named["gamma1"] = np.exp(free["gamma1"]) * named["theta"]
         if "kappa" in free:
             named["kappa"] = free["kappa"] / FREED_THETA**0.5
         named = layout.completed(named)
@@ -234,3 +265,8 @@ class TransplantProblem:
         level, rate = units.spread, 1 / units.time
         frames = (units.centre, level), (0.0, rate * tilt), (0.0, level), (0.0, rate)
         return [(*f, *rough_moments(shape)) for f, shape in zip(frames, shapes(named), strict=True)]
+
+
+def _tabulated(roots: np.ndarray) -> tuple[Table, np.ndarray, np.ndarray]:
+    values, states, steps = tabulate(to_rates(roots), LOWEST, OCTAVES, FINENESS)
+    return Table(values, LOWEST, FINENESS, 1.0), states, steps

@@ -15,7 +15,7 @@ from coxian_core.design import Design
 from coxian_core.kernels import frailty_nodes as k
 from coxian_core.model import Clocks, FittedModel, MarkerPath
 from coxian_core.spec import ModelSpec
-from coxian_core.transplant.integration import FINE, FORECAST, ROUGH, Records
+from coxian_core.transplant.integration import FORECAST, ROUGH, SCAN, Records
 from coxian_core.transplant.parameters import Layout, Parameters, rough_moments
 
 FEWEST_FOLLOWED = 10  # patients with results after a transplant, for its terms to be estimated
@@ -97,7 +97,7 @@ class TransplantModel(FittedModel):
         """Also finds where each patient's effects lie, which serves nearby estimates too."""
         records, start = Records.of(cohort, self.spec, self.design, False), np.zeros(len(cohort))
         placing = records.unplaced(self.parameters)
-        nodes = records.nodes(self.parameters, self.baseline.table, start, FINE.before, placing)
+        nodes = records.nodes(self.parameters, self.baseline.table, start, SCAN.before, placing)
         effects = (nodes[[k.R1, k.R2]] * nodes[k.WEIGHT]).sum(axis=2)
         moved = np.zeros((2, 1)) if shift is None else np.atleast_2d(shift).T
         return History(records, placing, effects, moved)
@@ -107,17 +107,17 @@ class TransplantModel(FittedModel):
         return level - self.parameters.zeta @ history.records.w, np.zeros(len(level))
 
     def clocks(self, history: History, at: np.ndarray) -> Clocks:
-        return self._clocks(history, self.nodes(history, at))
+        return self._clocks(history, self.nodes(history, at, FORECAST))
 
     def rough_clocks(self, history: History, at: np.ndarray) -> Clocks:
         table, rule = self.baseline.table, ROUGH.before
         nodes = history.records.nodes(self.parameters, table, at, rule, history.placing, moves=0)
         return self._clocks(history, nodes)
 
-    def nodes(self, history: History, at: np.ndarray) -> np.ndarray:
+    def nodes(self, history: History, at: np.ndarray, rule: np.ndarray) -> np.ndarray:
         """(COLUMNS, n, J) over r1 and r2, for patients alive at `at`; see frailty_nodes.py."""
         table, placing = self.baseline.table, history.placing.copy()
-        return history.records.nodes(self.parameters, table, at, FORECAST, placing)
+        return history.records.nodes(self.parameters, table, at, rule, placing)
 
     def cohort_clocks(self, cohort: Cohort) -> Clocks:
         """b is Gamma(1 / theta, 1 / theta), here by the trapezoid rule in log b."""
@@ -199,7 +199,7 @@ class TransplantModel(FittedModel):
         if not (0 < named["gamma1"] < 1 and min(named["theta"], named["residual_variance"]) > 0):
             raise ValueError("variances")
         alpha = [fixed[f"long-run level: {term}"] for term in layout.level_terms]
-        return layout.join(alpha, named, [survival["zeta"][term] for term in design.risk_terms])
+        return layout.join(alpha, named, [-survival["zeta"][term] for term in design.risk_terms])
 
     @classmethod
     def read_fields(cls, stored: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,8 @@ from coxian_core.errors import InputError
 from coxian_core.forecasting import forecast, known_by
 from coxian_core.kernels import frailty_nodes as k
 from coxian_core.model import MarkerPath
-from coxian_core.transplant.integration import DENSE, FORECAST, Records
+from coxian_core.transplant.incidence import competing
+from coxian_core.transplant.integration import DENSE, PORTRAIT, Records
 from coxian_core.transplant.model import TransplantModel
 
 DRAWS = 2000
@@ -46,11 +47,17 @@ class Waiting(NamedTuple):
 def frailty(model: TransplantModel, patient: Cohort, at: float) -> Frailty:
     """For a cohort of one, alive at `at`."""
     patient, today = known_by(model, patient, at)
-    nodes = model.nodes(model.prepare(patient), today)[:, 0]
+    nodes = model.nodes(model.prepare(patient), today, PORTRAIT)[:, 0]
     median, lower, upper = np.exp(np.quantile(nodes[k.LOG_FRAILTY, _drawn(nodes)], LEVELS)).tolist()
     shape = 1 / model.symbols["theta"]
     below = float(gammainc(shape, shape * median))
     return Frailty(median, lower, upper, below if model.symbols["kappa"] >= 0 else 1 - below)
+
+
+def frailty_quantile(model: TransplantModel, shares: np.ndarray) -> np.ndarray:
+    """Of b among newly listed patients."""
+    theta = model.symbols["theta"]
+    return gammaincinv(1 / theta, shares) * theta
 
 
 def marker_path(
@@ -65,7 +72,7 @@ def marker_path(
     reach, parameters = model.transplants.followed_for, model.parameters
     patient, values = usable_results(patient, model.spec), parameters.values
     records = Records.of(patient, model.spec, model.design, model.layout.after)
-    rule, placing = DENSE.after if records.after[0] else FORECAST, records.unplaced(parameters)
+    rule, placing = DENSE.after if records.after[0] else PORTRAIT, records.unplaced(parameters)
     nodes = records.nodes(parameters, model.baseline.table, np.zeros(1), rule, placing)[:, 0]
     nodes = nodes[:, _drawn(nodes)]
     effects = nodes[: k.R4 + 1]
@@ -108,13 +115,6 @@ def waiting(
     risks = -np.log(survival.clip(1e-300))
     died, transplanted = (part[:, place] for part in competing(risks, offer_rate * grid))
     return Waiting(died[0], transplanted[0], 1 - died[0] - transplanted[0], died[1], died[2])
-
-
-def competing(death: np.ndarray, transplant: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Cumulative incidences from cumulative hazards (..., T), each constant within a step."""
-    dying, leaving = np.diff(death, prepend=0.0), np.diff(transplant, prepend=0.0)
-    gone = -np.diff(np.exp(-death - transplant), prepend=1.0) / (dying + leaving).clip(1e-300)
-    return np.cumsum(gone * dying, axis=-1), np.cumsum(gone * leaving, axis=-1)
 
 
 def _drawn(nodes: np.ndarray) -> np.ndarray:

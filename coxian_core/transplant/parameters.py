@@ -39,7 +39,10 @@ class Parameters(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """A model's own estimates are alpha, then `symbols`, then zeta."""
+    """A model's own estimates are alpha, then `symbols`, then -zeta.
+
+    Like every method's "effect of" a risk covariate, a positive one slows the patient down.
+    """
 
     design: Design
     freed: bool  # free scales and power, where the chapter has a free theta
@@ -76,17 +79,17 @@ class Layout:
         return [
             *(f"long-run level: {term} (α)" for term in self.level_terms),
             *(NAMES[symbol] for symbol in self.symbols),
-            *(f"log risk: {term} (ζ)" for term in self.design.risk_terms),
+            *(f"effect of {term}" for term in self.design.risk_terms),
         ]
 
     def split(self, own: np.ndarray) -> tuple[np.ndarray, dict[str, Any], np.ndarray]:
-        """alpha, each symbol's value, and zeta. Axes after the first are carried along."""
+        """alpha, each symbol's value, and -zeta. Axes after the first are carried along."""
         first, last = len(self.level_terms), len(self.level_terms) + len(self.symbols)
         return own[:first], dict(zip(self.symbols, own[first:last], strict=True)), own[last:]
 
-    def join(self, alpha: Any, named: Mapping[str, Any], zeta: Any) -> np.ndarray:
+    def join(self, alpha: Any, named: Mapping[str, Any], effects: Any) -> np.ndarray:
         """The inverse of `split`."""
-        return np.array([*alpha, *(named[symbol] for symbol in self.symbols), *zeta])
+        return np.array([*alpha, *(named[symbol] for symbol in self.symbols), *effects])
 
     def completed(self, named: Mapping[str, Any]) -> dict[str, Any]:
         """With what the variant fixes. The chapter's unit scales are taken to be per year."""
@@ -95,14 +98,14 @@ class Layout:
         return {**scales, **fixed, **named}
 
     def parameters(self, own: np.ndarray) -> Parameters:
-        alpha, named, zeta = self.split(own)
+        alpha, named, effects = self.split(own)
         named = self.completed(named)
         values = [
             *(named[f"{part}{j}"] for part in ("beta", "scale") for j in range(1, 5)),
             *shapes(named),
             *(named[symbol] for symbol in ("gamma1", "kappa", "residual_variance")),
         ]
-        return Parameters(np.array(np.broadcast_arrays(*values)), alpha, zeta)
+        return Parameters(np.array(np.broadcast_arrays(*values)), alpha, -effects)
 
 
 def shapes(named: Mapping[str, Any]) -> list[Any]:

@@ -19,30 +19,46 @@ from coxian_core.transplant.likelihood import Summit, TransplantProblem
 
 LEVELS = ((-0.8, 0.2), (0.0, 1.5), (0.8, 0.2))  # the long-run level's angle, and the rate
 SCOUTING_CALLS = 12
-AGREEMENT = 0.5  # rough climbs this close in log-likelihood found the same optimum
-REACH = 3.0  # the joint fit climbs from two-stage baselines this close to the best
+FIRST_REACH = 20.0  # wide, since a second phase or more patients can change the order a good deal
+REACH = 1.0  # the joint fit climbs from two-stage baselines this close to the best
 
 
-def one_phase_summits(problem: TransplantProblem) -> list[Summit]:
-    """Rough optima, best first: one for each pair of signs, or each guess at theta."""
+def one_phase_summits(problem: TransplantProblem, sample: TransplantProblem) -> list[Summit]:
+    """Rough optima, best first: in the freed model, one for each pair of signs.
+
+    The long-run level is sought on `sample`, which holds some or all of the patients.
+    """
     freed = problem.layout.freed
     kinds = (
-        [{"scale1": 0.7 * a, "scale2": 0.4 * b} for a, b in product((1, -1), repeat=2)]
+        [{"scale1": 0.7, "scale2": 0.4}, {"scale1": -0.7, "scale2": -0.4}]
         if freed
-        else [{"theta": np.log(theta)} for theta in (0.03, 0.3)]
+        else [{"gamma1": np.log(shape), "theta": np.log(20 * shape)} for shape in (1.0, 10.0)]
     )
-    summits = []
-    for kind in kinds:
-        scouts = [
-            problem.climb(_start(problem, angle, {"beta2": rate, **kind}), calls=SCOUTING_CALLS)
-            for angle, rate in LEVELS
-        ]
-        summits.append(problem.climb(ranked(scouts)[0].point))
-    summits = ranked(summits)
-    for symbol in ("scale3", "scale4") if freed and problem.layout.after else ():
-        mirrored = problem.climb(_mirrored(problem, summits[0].point, symbol))
-        summits[0] = ranked([summits[0], mirrored])[0]
-    return summits
+    scouts = [
+        sample.climb(_start(sample, angle, {"beta2": rate, **kind}), calls=SCOUTING_CALLS)
+        for kind, (angle, rate) in product(kinds, LEVELS)
+    ]
+    leaders = within_reach([sample.climb(scout.point) for scout in ranked(scouts)[:3]])
+    if not freed:
+        return within_reach([problem.climb(leader.point) for leader in leaders[:2]])
+
+    best = ranked([problem.climb(_turned(problem, leader.point)) for leader in leaders[:2]])[0]
+    for symbol in ("scale3", "scale4") if problem.layout.after else ():
+        best = ranked([best, problem.climb(_turned(problem, best.point, symbol))])[0]
+    turns = (["scale1"], ["scale2"], ["scale1", "scale2"])
+    return within_reach([best, *(problem.climb(_turned(problem, best.point, *t)) for t in turns)])
+
+
+def within_reach(summits: list[Summit]) -> list[Summit]:
+    """Best first, without repeats or those too far behind to be worth following."""
+    kept: list[Summit] = []
+    for summit in ranked(summits):
+        repeat = any(np.abs(summit.point - other.point).max() < 0.1 for other in kept)
+        if not kept or (
+            not repeat and summit.log_likelihood > kept[0].log_likelihood - FIRST_REACH
+        ):
+            kept.append(summit)
+    return kept
 
 
 def ranked(summits: list[Summit]) -> list[Summit]:
@@ -72,7 +88,7 @@ class Branch:
         start = np.zeros(len(placing))
         records.likelihood(parameters, table, np.column_stack([start] * 3), ROUGH, placing)
         gamma, effects = parameters.values[k.GAMMA], np.exp(placing[:patients, [k.R1, k.R2]])
-        features = -np.vstack([np.log(effects @ [gamma, 1 - gamma]), records.w[:, :patients]])
+        features = np.vstack([-np.log(effects @ [gamma, 1 - gamma]), records.w[:, :patients]])
         spells = stage2.Spells.of(problem.cohort)
         survival = stage2.SurvivalProblem(spells, features, 0 * features, pulse=problem.pulse)
         return cls(
@@ -89,8 +105,8 @@ class Branch:
     def _joined(self, survival_point: np.ndarray) -> np.ndarray:
         """The present marker model with stage 2's rates, kappa and zeta."""
         problem, layout = self.problem, self.problem.layout
-        alpha, named, zeta = layout.split(problem.split(problem.natural(self.summit.point))[1])
-        rates, (kappa, *others) = np.split(self.survival.natural(survival_point), [-1 - len(zeta)])
+        alpha, named, risks = layout.split(problem.split(problem.natural(self.summit.point))[1])
+        rates, (kappa, *others) = np.split(self.survival.natural(survival_point), [-1 - len(risks)])
         point = problem.point(
             np.append(rates, layout.join(alpha, {**named, "kappa": kappa}, others))
         )
@@ -106,7 +122,9 @@ def _start(problem: TransplantProblem, angle: float, given: dict[str, float]) ->
     return np.append(to_roots(np.array(problem.events / times)), own)
 
 
-def _mirrored(problem: TransplantProblem, point: np.ndarray, symbol: str) -> np.ndarray:
+def _turned(problem: TransplantProblem, point: np.ndarray, *scales: str) -> np.ndarray:
+    """With these scales' signs changed, and the frailty's link started afresh."""
     roots, own = problem.split(point)
     level, free, risk = problem.layout.split(own)
-    return np.append(roots, problem.layout.join(level, {**free, symbol: -free[symbol]}, risk))
+    free |= {"gamma1": 0.0, "kappa": 0.0, **{symbol: -free[symbol] for symbol in scales}}
+    return np.append(roots, problem.layout.join(level, free, risk))

@@ -13,6 +13,8 @@ from coxian_core.errors import InputError
 from coxian_core.simulate import MOST_PATIENTS
 from coxian_core.transplant.parameters import shapes
 
+CHAPTER_BASELINE = Coxian([np.exp(-2.0)])  # zeta = -2, with w = 1
+
 
 @dataclass(frozen=True, eq=False)
 class Truth:
@@ -25,7 +27,7 @@ class Truth:
     theta: float = 0.03
     kappa: float = 1.0
     residual_variance: float = 1.0
-    baseline: Coxian = Coxian([np.exp(-2.0)])  # zeta = -2, with w = 1
+    baseline: Coxian = CHAPTER_BASELINE
     age_effect: float = 0.0  # on the log risk, for each year of age
     # The chapter gives none of the following, so they are our own choice.
     offer_rate: float = 0.0  # transplants at independent, exponential times

@@ -36,7 +36,7 @@ def site(tmp_path_factory):
         with connected(data_dir):
             accounts = installations.add_accounts()
             with database.transaction() as db:
-                seeded = [cohort.id for cohort in reversed(cohorts.every(db))]
+                seeded = [cohort.id for cohort in cohorts.every(db)]
             for cohort_id in seeded:
                 installations.grant_to_all(cohort_id)
         yield SimpleNamespace(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from dash.development.base_component import Component
 
 from coxian_app.clinic.outlook import Outlook
+from coxian_app.ui.patient import transplant
 from coxian_core.model import FittedModel
 
 
@@ -16,4 +17,4 @@ class MethodPanel(NamedTuple):
     render: Callable[[Outlook, Mapping[str, Any]], Component]  # with their values by name
 
 
-METHOD_PANELS: dict[str, MethodPanel] = {}
+METHOD_PANELS = {"transplant": MethodPanel(transplant.controls, transplant.render)}

@@ -1,0 +1,80 @@
+"""The transplant model's tables of estimates. They need the model alone, and no patients."""
+
+import numpy as np
+
+from coxian_app.formatting import count
+from coxian_app.report.content import Column, Table
+from coxian_app.report.estimates import two_places
+from coxian_core.bootstrap import EFFECT
+from coxian_core.spec import Z95
+from coxian_core.transplant.model import TransplantModel
+
+
+def estimates_table(model: TransplantModel) -> Table:
+    """With the separate fits beside the joint one, as in the chapter's Table 3.1."""
+    names, chosen, apart = model.parameter_names, model.chosen, model.comparator
+    joint = dict(
+        zip(names, zip(chosen.estimates, chosen.standard_errors, strict=True), strict=True)
+    )
+    shown = model.own_parameter_names + ["exit rate 1"] * (model.phases == 1)
+    rows = []
+    for name in shown:
+        label, estimate, error = _as_in_the_chapter(name, *joint[name])
+        row = [label, estimate, error, estimate - Z95 * error, estimate + Z95 * error]
+        if apart and name in apart.estimates:
+            row += _as_in_the_chapter(name, apart.estimates[name], apart.standard_errors[name])[1:]
+        elif apart:
+            row += [None, None]
+        rows.append(row)
+    headers = ["Estimate", "Standard error", "95% lower", "95% upper"]
+    headers += ["Separate fits", "Their standard error"] if apart else []
+    marker, unit = model.spec.markers[0], model.time_unit.removesuffix("s")
+    scale = f"log {marker}" if marker in model.spec.log_markers else marker
+    return Table(
+        "transplant-estimates",
+        "Estimates of the transplant model",
+        [Column("Parameter", None), *map(Column, headers)],
+        rows,
+        f"Levels are of {scale}, and rates are per {unit}. A negative β2 carries patients away "
+        "from the level α, which is then a floor or a ceiling and not where they end up.",
+        "A scale's sign says which way its effect is skewed and whether it adds to the frailty. "
+        "A positive ζ raises the risk."
+        if model.layout.freed
+        else "γ2 is 1 − γ1. γ3 and γ4 are held at 0.4 and 0.6. A positive ζ raises the risk.",
+    )
+
+
+def comparison_table(model: TransplantModel) -> Table | None:
+    """Like for like at one phase, and then the fit in use."""
+    if not (apart := model.comparator):
+        return None
+    rows = [["Separate fits, 1 phase", len(apart.estimates), apart.log_likelihood, apart.aic]]
+    states = [apart.converged]
+    for fit in model.candidates:
+        if fit.phases in (1, model.phases):
+            label = f"Joint fit, {fit.phases} phase{'s' * (fit.phases > 1)}"
+            rows.append([label, fit.parameter_count, fit.log_likelihood, fit.aic])
+            states.append(fit.converged)
+    return Table(
+        "transplant-comparison",
+        "The joint fit against separate fits",
+        [
+            Column("Fit", None),
+            Column("Parameters", count),
+            *(Column(header, two_places) for header in ("Log-likelihood", "AIC")),
+            Column("Converged", None),
+        ],
+        [[*row, "yes" if state else "no"] for row, state in zip(rows, states, strict=True)],
+        "The separate fits have the same marker model, but no frailty in the risk. If their AIC is "
+        "as low as the joint fit's with one phase, the marker adds nothing to the forecast.",
+    )
+
+
+def _as_in_the_chapter(name: str, estimate: float, error: float | None) -> tuple[str, float, float]:
+    """The chapter counts risk covariates, and the one phase's rate, as logs of the risk."""
+    error = np.nan if error is None else error
+    if name == "exit rate 1":
+        return "Log risk: intercept (ζ)", float(np.log(estimate)), error / estimate
+    if name.startswith(EFFECT):
+        return f"Log risk: {name.removeprefix(EFFECT)} (ζ)", -estimate, error
+    return name[0].upper() + name[1:], estimate, error
