@@ -116,7 +116,12 @@ def _busy(button: str) -> dict[str, Any]:
     return {"running": [(Output(button, "loading"), True, False)], "prevent_initial_call": True}
 
 
-@callback(Input(POLL, "n_intervals"), THIS, prevent_initial_call=True)
+@callback(
+    Input(POLL, "n_intervals"),
+    THIS,
+    running=[(Output(POLL, "disabled"), True, False)],  # a new tick would discard a slow answer
+    prevent_initial_call=True,
+)
 def follow(_ticks: int, upload_id: str) -> None:
     if job := imports.draft(current_account(), upload_id).job:
         set_props(PROGRESS, {"children": job_progress(job.share, job.step)})

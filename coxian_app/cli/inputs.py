@@ -120,7 +120,7 @@ def mapping_from(args: argparse.Namespace) -> Mapping:
         raise InputError(f"Give {', '.join(absent)}, or a saved mapping (--mapping FILE).")
     if (named := names.time_unit_in(fields["time"])) and named in DAYS_IN:
         fields.setdefault("time_unit", named)
-    mapping = Mapping(**fields)
+    mapping = Mapping.from_dict(fields).only([*fields["markers"], *fields["covariates"]])
     for name in args.category:
         if name not in mapping.covariates:
             raise InputError(f"--category {name} is not a covariate. Add --covariate {name}.")
@@ -176,7 +176,9 @@ def _account(imported: Imported) -> list[str]:
     for step in imported.flow:
         counts = [plural(step.rows, "row")]
         if step.patients:
-            counts += [plural(step.patients, "patient"), plural(step.events, "event")]
+            counts.append(plural(step.patients, "patient"))
+        if step.events:
+            counts.append(plural(step.events, "event"))
         whole = step is imported.flow[0] or step is imported.flow[-1]
         label = step.label if whole else f"  left out, {step.label.lower()}"
         lines.append(f"{label}: {', '.join(counts)}")

@@ -32,7 +32,7 @@ def check_adequacy(cohort: Cohort, mapping: Mapping, findings: Findings) -> None
         )
     for name, values in cohort.markers.items():
         _check_marker(cohort, name, values, findings)
-    _check_covariates(cohort, findings)
+    _check_covariates(cohort, mapping.time, findings)
 
 
 def _check_marker(cohort: Cohort, name: str, values: np.ndarray, findings: Findings) -> None:
@@ -53,9 +53,9 @@ def _check_marker(cohort: Cohort, name: str, values: np.ndarray, findings: Findi
         )
 
 
-def _check_covariates(cohort: Cohort, findings: Findings) -> None:
+def _check_covariates(cohort: Cohort, time: str, findings: Findings) -> None:
     rows = np.arange(0, len(cohort.times), len(cohort.times) // _SAMPLE + 1)
-    terms = [("the time of the result", cohort.times[rows])]
+    terms = [(time, cohort.times[rows])]
     for name, values in (*cohort.patient_covariates.items(), *cohort.result_covariates.items()):
         at = cohort.patient[rows] if name in cohort.patient_covariates else rows
         if isinstance(values, pd.Categorical):

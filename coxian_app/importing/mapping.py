@@ -14,8 +14,6 @@ from coxian_core.spec import DAYS_IN
 FIRST_RESULT = "first-result"
 """As `Mapping.start`: each patient's clock starts on the date of their first row."""
 
-_PLAIN_TYPES = {"str": str, "str | None": str | None}
-
 
 @dataclass(frozen=True)
 class Mapping:
@@ -66,7 +64,7 @@ class Mapping:
                 object.__setattr__(self, entry.name, tuple(dict.fromkeys(map(str, names))))
             elif kind.startswith("dict"):
                 object.__setattr__(self, entry.name, dict(given))
-            elif not isinstance(given, _PLAIN_TYPES.get(kind, object)):
+            elif given is not None and not isinstance(given, str):
                 raise InputError(f"The mapping's '{entry.name}' must be text.")
         self._check_roles()
         self._check_choices()
@@ -89,10 +87,16 @@ class Mapping:
         return f"{split_unit(marker)[0]} ({unit})" if unit else marker
 
     def only(self, names: Iterable[str]) -> Mapping:
-        """With just these markers and covariates: a model's file need hold no others."""
+        """With just these markers and covariates: a model's file says nothing of the others."""
         used = set(names)
+        kept = used | set(self.time_columns)
+        settled: dict[str, Any] = {
+            entry: {name: value for name, value in getattr(self, entry).items() if name in kept}
+            for entry in ("marker_units", "kinds", "scopes", "levels", "bounds", "usual")
+        }
         return replace(
             self,
+            **settled,
             markers=tuple(name for name in self.markers if name in used),
             log_markers=tuple(name for name in self.log_markers if name in used),
             covariates=tuple(name for name in self.covariates if name in used),

@@ -90,8 +90,8 @@ def to_mapping(form: Form, profiles: Sequence[Profile], saved: Mapping | None) -
     numbers = {name for name, kind in saved.kinds.items() if kind == "number"} if saved else set()
     units = form.get("marker_units", {})
     fields = {name: value for name, value in form.items() if name != "categories"} | {
-        "id": form.get("id") or "",
-        "time": form.get("time") or "",
+        "id": form.get("id"),
+        "time": form.get("time"),
         "markers": named(markers),
         "log_markers": named(form.get("log_markers", ())),
         "marker_units": {renamed.get(name, name): unit for name, unit in units.items() if unit},

@@ -28,7 +28,7 @@ _PATTERNS = {
     "follow_up": [
         r"follow ?up|\bfu|last (contact|seen|known|alive|visit)|censor|\bsurv|lstalvdt|\bos\b",
         r"\b(end|exit|stop|last|tte|aval|adt|years|stime)\b|^time$",
-        r"time|days|months",
+        r"time|days|months|outcome|status",
     ],
     "start": [r"start|baseline|index|enrol|random|diagnos|incept|trtsdt|entry|first|listing"],
     "time": [

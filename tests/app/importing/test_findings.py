@@ -233,6 +233,10 @@ class TestScoring:
         assert not any(f'"{patient}"' in text for patient in CLEAN["id"])
         return Mapping.from_dict(json.loads(text))
 
+    def test_a_model_says_nothing_of_columns_that_it_does_not_use(self, mapping):
+        assert "Köln" in str(mapping.to_dict())
+        assert "centre" not in str(mapping.only(["hb", "age"]).to_dict())
+
     def test_one_patient_with_no_outcome_columns(self, tmp_path, mapping):
         table = CLEAN[:4].drop(columns=["futime", "status"]).assign(centre="LIÈGE")
         cohort = imported(tmp_path, table, None, mapping, scoring=True).cohort

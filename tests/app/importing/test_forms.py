@@ -1,6 +1,7 @@
 """Each form in which hospitals save a cohort gives the values of the clean table."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -59,6 +60,12 @@ def test_file_format(tmp_path, suffix, dated):
     result = check(tmp_path / f"cohort.{suffix}", DATED if dated else MAPPING)
     assert_matches(result.cohort, CLEAN)
     assert result.findings == []
+
+
+def test_sas7bdat():
+    # No Python library writes this format. R's haven wrote it from clean_table(8) saved as CSV:
+    # write_sas(read.csv("clean.csv", colClasses = c(id = "character")), "simulated.sas7bdat")
+    assert_matches(load(Path(__file__).with_name("simulated.sas7bdat"), MAPPING), clean_table(8))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
