@@ -90,7 +90,11 @@ def _refuse_model_options(args: argparse.Namespace) -> None:
     """They would be ignored, and the scores taken for another model's."""
     parser = argparse.ArgumentParser()
     add_model_options(parser)
-    defaults = vars(parser.parse_args([])) | {"log": [], "covariate": [], "risk_covariate": []}
+    defaults: dict[str, Any] = vars(parser.parse_args([])) | {
+        "log": [],
+        "covariate": [],
+        "risk_covariate": [],
+    }
     for name, default in defaults.items():
         if name != "seed" and getattr(args, name) != default:
             raise InputError(

@@ -46,8 +46,10 @@ def cross_validate(
     cohort = _trimmed(cohort, spec)
     study = Study.of(cohort, spec, landmarks, horizon)
     Design.learn(study.cohort, spec)  # refuses what a fit of the whole cohort would
-    work = [study.comparator_risks, *(partial(_fold, cohort, study, k) for k in range(FOLDS))]
-    comparators, *folds = _together(work, progress, "Fitting the comparators and each fold:")
+    fits = [partial(_fold, cohort, study, k) for k in range(FOLDS)]
+    comparators, *folds = _together(
+        [study.comparator_risks, *fits], progress, "Fitting each fold and the comparators:"
+    )
     fitted = [fold for fold in folds if isinstance(fold, Fold)]
     if len(fitted) < FEWEST_FOLDS:
         reason = next(fold for fold in folds if isinstance(fold, InputError))

@@ -95,7 +95,7 @@ class Study:
         scored, omitted = [], np.zeros(len(self.cohort), bool)
         for everyone, own, others in zip(self.risk_sets, model_risks, comparators, strict=True):
             risks = {MODEL: own[everyone.patients], **others}
-            keep = np.isfinite(list(risks.values())).all(axis=0)
+            keep = np.isfinite(np.sum(list(risks.values()), axis=0))
             omitted[everyone.patients[~keep]] = True
             risk_set = everyone.take(keep)
             groups = dict.fromkeys(others, self.folds[risk_set.patients])

@@ -1,12 +1,13 @@
 """Validation through the service and the command line, and the sentence that sums it up."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from support import installations
+from support.stored import MAPPING
 
 from coxian_app.cli import main
-from coxian_app.importing import Mapping
 from coxian_app.report.content import Chart, Table
 from coxian_app.report.validation import validation_blocks
 from coxian_app.service import cohorts, fits, jobs, publishing, validation
@@ -45,15 +46,7 @@ def csv(tmp_path):
 @pytest.fixture
 def add_cohort(accounts, csv):
     def add(seed, marker="hb", unit="g/dL"):
-        mapping = Mapping(
-            id="id",
-            time="years",
-            markers=(marker,),
-            follow_up="follow_up",
-            status="died",
-            event_values=("1",),
-            marker_units={marker: unit},
-        )
+        mapping = replace(MAPPING, markers=(marker,), marker_units={marker: unit})
         return cohorts.import_files(accounts.analyst, f"Unit {seed}", csv(seed, hb=marker), mapping)
 
     return add
@@ -118,6 +111,12 @@ def test_the_command_cross_validates_and_checks_a_stored_model(csv, tmp_path, ca
     assert not main(["fit", *options, "--out", model])
     other = [str(csv(1, hb="Hb", id="mrn")), "--id", "mrn", "--marker", "Hb", "--model", model]
     assert not main(["validate", *other, *TIMES, "--out", str(out)])
+    assert brier(json.loads(out.read_text())) == expected[1]
+
+    frame = installations.small_frame(120, 1)
+    frame.assign(month=frame["years"] * 12, follow_up=frame["follow_up"] * 12).to_csv(other[0])
+    months = [other[0], "--model", model, "--time", "month", "--horizon", "24"]
+    assert not main(["validate", *months, "--landmark=12", "--landmark=24", "--out", str(out)])
     assert brier(json.loads(out.read_text())) == expected[1]
 
     assert main(["validate", *other, "--link", "value", "--out", str(out)])

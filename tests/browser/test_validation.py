@@ -3,8 +3,8 @@
 from playwright.sync_api import expect
 from support import installations
 from support.browser import TABLET, accessibility_faults, settle, visit
+from support.stored import MAPPING
 
-from coxian_app.importing import Mapping
 from coxian_app.service import cohorts
 from coxian_app.service.fits import store_model
 from coxian_app.store.cohorts import current_extract
@@ -13,14 +13,6 @@ from coxian_core import ModelSpec, fit
 from coxian_core.validation import cross_validate
 
 SPEC = ModelSpec(("hb",), phases=1)
-MAPPING = Mapping(
-    id="id",
-    time="years",
-    markers=("hb",),
-    follow_up="follow_up",
-    status="died",
-    event_values=("1",),
-)
 
 
 def add_cohort(account, folder, name, seed):

@@ -12,6 +12,7 @@ from support.installations import small_cohort
 
 from coxian_core import Cohort, InputError, ModelSpec, fit, forecast
 from coxian_core.simulate import Truth, simulate
+from coxian_core.transplant.simulate import LIVER, simulated_cohort
 from coxian_core.validation import cross_validate, default_times, validate_model
 from coxian_core.validation.study import Study
 
@@ -128,6 +129,15 @@ def test_a_correct_model_is_calibrated_and_beats_kaplan_meier_under_late_entry()
     assert average["risk_difference"]["lower"] < 0 < average["risk_difference"]["upper"]
     assert average["scores"]["kaplan_meier"]["brier_difference"]["upper"] < 0
     assert average["scores"]["kaplan_meier"]["auc"]["estimate"] == pytest.approx(0.5)
+
+
+def test_the_transplant_method_is_scored_on_those_still_waiting():
+    cohort = simulated_cohort(400, 0, LIVER)
+    spec = ModelSpec(tuple(cohort.markers), method="transplant", phases=1)
+    (landmark,) = cross_validate(cohort, spec, [12], 18)["landmarks"]
+
+    assert landmark["at_risk"] == (np.fmin(cohort.follow_up, cohort.transplant_time) > 12).sum()
+    assert landmark["scores"]["model"]["auc"]["lower"] > 0.5
 
 
 def test_a_category_seen_only_in_one_fold(cohort):
