@@ -6,6 +6,8 @@ from typing import Any
 
 from coxian_app.cli.inputs import add_file_options, load_with_mapping
 from coxian_app.cli.output import output_file, progress_printer
+from coxian_app.cli.saved_model import read_json, read_model
+from coxian_core.errors import InputError
 
 
 def register(subparsers: Any) -> None:
@@ -20,6 +22,7 @@ def register(subparsers: Any) -> None:
     parser.add_argument(
         "--validation", metavar="FILE", help="this model's validation.json, to include it"
     )
+    parser.add_argument("--simulated", action="store_true", help="label the data as simulated")
     parser.add_argument(
         "--out",
         required=True,
@@ -30,7 +33,6 @@ def register(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from coxian_app.cli.saved_model import read_json, read_model
     from coxian_app.report import files, outline
     from coxian_app.report.subject import Subject
     from coxian_app.report.wording import fit_name
@@ -38,11 +40,11 @@ def run(args: argparse.Namespace) -> None:
     with output_file(args.out, [args.model, args.results, args.patients, args.validation]) as draft:
         model, mapping, document = read_model(args.model)
         if args.validation:
-            document["validation"] = read_json(args.validation, "a file from `coxian validate`")
+            document["validation"] = _read_validation(args.validation, document["spec"])
         cohort, mapping = load_with_mapping(args, mapping, scoring=False)
         names = Path(args.results).name, args.patients and Path(args.patients).name
         subject = Subject(
-            model, cohort, mapping, fit_name(model), names[0], attachments=document, files=names
+            model, cohort, mapping, fit_name(model), names[0], args.simulated, document, names
         )
         sections, progress, chapters = outline.sections(subject), progress_printer(), []
         for done, section in enumerate(sections):
@@ -52,3 +54,14 @@ def run(args: argparse.Namespace) -> None:
             draft.write_bytes(files.to_workbook(subject, chapters))
         else:
             draft.write_text(files.to_html(subject, chapters), "utf-8")
+
+
+def _read_validation(path: str, spec: dict[str, Any]) -> dict[str, Any]:
+    found = read_json(path, "a file from `coxian validate`")
+    checked = found.get("spec") if isinstance(found, dict) and "summary" in found else None
+    if not isinstance(checked, dict) or checked | {"seed": 0} != spec | {"seed": 0}:
+        raise InputError(
+            f"'{path}' is not a validation of this model. "
+            "Run `coxian validate` with the options that `coxian fit` had."
+        )
+    return found

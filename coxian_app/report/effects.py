@@ -13,7 +13,7 @@ from coxian_core.linear_model import LinearModel
 def blocks(subject: Subject) -> list[Block]:
     shown: list[Block] = [effects_table(subject.model, subject.bootstrap)]
     if subject.is_linear:
-        at = float(f"{np.median(subject.cohort.follow_up):.2g}")
+        at = subject.typical_time
         for k, marker in enumerate(subject.model.spec.markers):
             shown.append(multiplier_chart(subject.linear, k, subject.marker_label(marker), at))
     return shown

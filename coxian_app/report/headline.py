@@ -120,9 +120,10 @@ def _sentence(subject: Subject, effect: Effect) -> str:
 
 
 def _steps(subject: Subject) -> dict[str, tuple[str, float, str]]:
-    """For each term: the change to speak of, its size, and how often its factor applies."""
-    each = f" for each {subject.unit.removesuffix('s')} that passes"
-    steps = {"shared drift": ("The drift that everyone shares", 1.0, each)}
+    """For each term: the change to speak of, its size, and when its factor applies."""
+    at = subject.typical_time
+    then = f" at {duration(at, subject.unit)}"
+    steps = {"shared drift": ("The drift that everyone shares", at, then)}
     for covariate in subject.model.design.risk_covariates:
         for term, level in zip(covariate.terms, covariate.levels[1:], strict=False):
             steps[term] = f"For {covariate.name}, {level} against {covariate.levels[0]}", 1.0, ""
@@ -133,6 +134,6 @@ def _steps(subject: Subject) -> dict[str, tuple[str, float, str]]:
             higher = f"of {label} one SD higher (+{number(level)})"
             steeper = f"of {label} one SD higher (+{number(trend)} {subject.per_time})"
             steps[f"{marker}: level"] = f"A level {higher}", level, ""
-            steps[f"{marker}: trend"] = f"A trend {steeper}", trend, each
+            steps[f"{marker}: trend"] = f"A trend {steeper}", trend * at, then
             steps[f"{marker}: current value"] = f"A current {label} one unit higher", 1.0, ""
     return steps

@@ -49,6 +49,11 @@ class Subject:
         return np.linspace(0, ends[-min(5, 1 + len(ends) // 20)], 121)
 
     @cached_property
+    def typical_time(self) -> float:
+        """The median follow-up, rounded: when a trend's effect is shown."""
+        return float(f"{np.median(self.cohort.follow_up):.2g}")
+
+    @cached_property
     def observed(self) -> Empirical:
         return kaplan_meier(self.cohort.follow_up, self.cohort.event, self.cohort.entry)
 

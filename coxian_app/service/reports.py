@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from coxian_app.importing.mapping import Mapping
 from coxian_app.report import files, outline
@@ -16,7 +17,7 @@ from coxian_app.service.fits import extract_of, model_of
 from coxian_app.spreadsheet import to_csv
 from coxian_app.store import cache
 from coxian_app.store.database import transaction
-from coxian_app.store.tables import AttachmentRow, CohortRow, Document, UploadRow
+from coxian_app.store.tables import AttachmentRow, CohortRow, Document, ExtractRow, UploadRow
 from coxian_core.errors import InputError
 
 _subjects: cache.CohortCache[Subject] = cache.CohortCache(size=3)
@@ -89,8 +90,6 @@ def _open(account: Account, fit_id: str, action: str = "", detail: str = "") -> 
 
         def subject() -> Subject:
             extract = extract_of(db, cohort, fit)
-            sources = select(UploadRow.name).filter_by(extract_id=extract.id)
-            results, *patients = db.scalars(sources.order_by(UploadRow.created_at)).all() or [""]
             return Subject(
                 model_of(cohort, fit),
                 cache.extract_data(db, cohort, extract.id),
@@ -99,10 +98,19 @@ def _open(account: Account, fit_id: str, action: str = "", detail: str = "") -> 
                 source=cohort.name,
                 simulated=cohort.simulated,
                 attachments={row.kind: row.content for row in attached},
-                files=(results or "results.csv", patients[0] if patients else None),
+                files=_file_names(db, extract),
             )
 
         report = _Report(cohort, version, _subjects.get(cohort, version, subject), fit.model)
         if action:
             record(db, account, action, cohort, detail=f"{fit.name}: {detail[:60]}")
     return report
+
+
+def _file_names(db: Session, extract: ExtractRow) -> tuple[str, str | None]:
+    """As uploaded. The demo has no upload, and an erasure deletes them."""
+    names = ["results.csv", None]
+    for place, upload_id in enumerate(extract.report.get("uploads", ())):
+        upload = db.get(UploadRow, upload_id)
+        names[place] = upload.name if upload else ("results.csv", "patients.csv")[place]
+    return str(names[0]), names[1]

@@ -117,7 +117,19 @@ def test_simulate_fit_and_report_run_in_turn(demo_file, capsys):
     assert not main(["report", "model.json", "demo.csv", "--out", "report.html"])
     assert "against Venofer" in demo_file.with_name("report.html").read_text()
     assert not main(["report", "model.json", "demo.csv", "--out", "tables.xlsx"])
-    assert pd.read_excel("tables.xlsx", "table-3", engine="calamine")["Phases"].tolist() == [1, 2]
+    assert pd.read_excel("tables.xlsx", "table-3", engine="openpyxl")["Phases"].tolist() == [1, 2]
+
+
+def test_a_report_takes_only_its_own_models_validation(demo_file, capsys):
+    cohort, report = ["demo.csv", *DEMO_COLUMNS, "--phases", "1"], ["report", "m.json", "demo.csv"]
+    assert not main(["validate", *cohort, "--out", "v.json"])
+    assert not main(["fit", *cohort, "--out", "m.json"])
+    assert not main([*report, "--validation", "v.json", "--out", "report.html"])
+    assert "Brier" in demo_file.with_name("report.html").read_text()
+
+    assert not main(["fit", *cohort, "--link", "value", "--out", "m.json"])
+    assert main([*report, "--validation", "v.json", "--out", "report.html"])
+    assert "not a validation of this model" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

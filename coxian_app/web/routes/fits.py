@@ -3,6 +3,7 @@
 from flask import Blueprint, Response, request
 
 from coxian_app.service import reports
+from coxian_app.web.downloads import attachment
 from coxian_app.web.identity import current_account
 
 blueprint = Blueprint("fits", __name__)
@@ -12,5 +13,4 @@ blueprint = Blueprint("fits", __name__)
 def download(fit_id: str, name: str) -> Response:
     # The service knows only fixed names, so one that it accepts is safe in a header.
     file = reports.export(current_account(), fit_id, name, request.args.get("section", ""))
-    headers = {"Content-Disposition": f"attachment; filename={name}"}
-    return Response(file.content, mimetype=file.media_type, headers=headers)
+    return attachment(file.content, name, file.media_type)

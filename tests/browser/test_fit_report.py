@@ -1,0 +1,171 @@
+"""The fit form and a fit's report, in the browser."""
+
+import json
+import re
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+from support import installations
+from support.browser import TABLET, accessibility_faults, settle, visit
+
+from coxian_app.service import fits, jobs
+from coxian_core.simulate import simulate
+
+TABS = {
+    "Survival": "Figure 6",
+    "Marker": "Table 2",
+    "Phases": "Figure 1",
+    "Effects": "Figure 5",
+    "Example patient": "Figure 8",
+    "Bootstrap": "Bootstrap over patients",
+    "Diagnostics": "Cox–Snell residuals",
+    "Validation": "Check the forecasts",
+    "Export": "The command that repeats this fit",
+}
+
+
+@pytest.fixture
+def cohort_id(site_store):
+    return installations.add_cohort(simulate(150, 2).cohort, "To be fitted")
+
+
+def open_tab(page, title):
+    page.get_by_role("tab", name=title).click()
+    expect(page.get_by_role("heading", name=TABS[title]).first).to_be_visible()
+    settle(page)
+
+
+def saved(page, label):
+    with page.expect_download() as download:
+        page.get_by_role("link", name=label).or_(page.get_by_role("button", name=label)).click()
+    return download.value.path()
+
+
+def choose(page, field, option):
+    page.click(field)
+    page.get_by_role("option", name=option, exact=True).click()
+    page.keyboard.press("Escape")
+
+
+def test_every_tab_opens_and_the_files_hold_what_it_shows(analyst_page, demo, tmp_path, watch):
+    page = analyst_page
+    page.set_viewport_size(TABLET)
+    visit(page, f"/fits/{demo.fit_id}")
+    expect(page.locator("#report-verdict")).to_contain_text("The fit converged")
+    for title in TABS:
+        open_tab(page, title)
+        assert page.locator(".notice-error").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= TABLET["width"]
+    assert accessibility_faults(page) == []
+
+    model = json.loads(saved(page, "Model (JSON)").read_text())
+    book = pd.read_excel(saved(page, "All tables (Excel)"), None, engine="openpyxl")
+    events = pd.read_csv(saved(page, "Each event's phase"))
+    report = saved(page, "Report (HTML)").rename(tmp_path / "report.html")
+    assert book["effects"]["Estimate α"].tolist() == pytest.approx(model["survival"]["alpha"])
+    assert len(events) == model["events"] == book["split-of-events"]["Events in the group"].sum()
+    assert events.filter(like="probability").sum(axis=1).tolist() == pytest.approx(
+        [1] * len(events)
+    )
+
+    open_tab(page, "Phases")
+    table = pd.read_csv(saved(page, "Save as CSV: Table 3. Number"))
+    assert table["AIC"].tolist() == pytest.approx([each["aic"] for each in model["candidates"]])
+    expect(page.get_by_role("row", name="in use").first).to_contain_text(
+        f"{table['AIC'].min():,.2f}"
+    )
+    drawing = ElementTree.parse(saved(page, "Save as SVG: Figure 1")).getroot()
+    assert "Phase 1" in "".join(drawing.itertext())
+    assert saved(page, "Save as PNG: Figure 1").read_bytes().startswith(b"\x89PNG")
+
+    requests = []
+    watch.allow(re.escape(report.as_uri()))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(report.as_uri())
+    assert page.locator(".figure:has(.main-svg)").count() == page.locator(".figure").count() > 9
+    expect(page.get_by_text("Simulated data")).to_be_visible()
+    assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
+
+
+def test_a_click_on_figure_3_opens_that_patient_and_back_returns(analyst_page, demo):
+    page = analyst_page
+    visit(page, f"/fits/{demo.fit_id}")
+    open_tab(page, "Marker")
+    plot = page.locator(".js-plotly-plot")
+    trace = plot.evaluate("plot => plot.data[0]")
+    lowest = trace["x"].index(min(trace["x"]))
+    plot.scroll_into_view_if_needed()
+    plot.locator(".scatterlayer .trace").first.locator(".point").nth(lowest).click(force=True)
+    expect(page.locator("h1")).to_have_text(f"Patient {trace['customdata'][lowest]}")
+    page.go_back()
+    expect(page.get_by_role("heading", name="Table 1")).to_be_visible()
+
+
+def test_the_forms_choices_reach_the_fit_and_its_later_work(analyst_page, site_store, cohort_id):
+    page = analyst_page
+    visit(page, f"/cohorts/{cohort_id}/fit")
+    page.get_by_text("More choices").click()
+    choose(page, "#fit-covariates", "iron")
+    choose(page, "#fit-risk-covariates", "age")
+    choose(page, "[placeholder='The commonest']:visible", "Venofer")
+    choose(page, "#fit-max-phases", "2")
+    page.get_by_label("Current value").check()
+    page.click("#fit-start")
+    expect(page.get_by_role("alert")).to_contain_text("changes between visits")
+    page.reload()  # the choices and the message are still there
+    expect(page.get_by_role("alert")).to_contain_text("changes between visits")
+    page.get_by_label("Level, trend and a shared drift").check()
+    page.click("#fit-start")
+    page.wait_for_url("**/fits/*")
+    [fit] = fits.of_cohort(site_store.analyst, cohort_id)
+    spec = fit.model.spec
+    assert (spec.covariates, spec.risk_covariates, spec.link) == (("iron",), ("age",), "trend")
+    assert (spec.reference_levels, spec.max_phases) == ({"iron": "Venofer"}, 2)
+
+    open_tab(page, "Bootstrap")
+    page.get_by_label("Replicates").fill("20000")
+    page.click("#bootstrap-start")
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    page.reload()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_text("Cancelled. Nothing has changed.")).to_be_visible()
+    assert jobs.of_cohort(site_store.analyst, cohort_id, "bootstrap")[0].state == "cancelled"
+    page.get_by_label("Replicates").fill("10")
+    page.click("#bootstrap-start")
+    expect(page.locator("#report-resampled")).to_contain_text("10 replicates", timeout=120_000)
+    expect(page.locator("#report-verdict")).to_contain_text("bootstrap interval")
+
+    open_tab(page, "Phases")
+    page.get_by_role("button", name="Save as a new fit").click()
+    expect(page.locator("h1")).to_contain_text(f"{3 - fit.model.phases} phase")
+    page.get_by_role("link", name="Compare").click()
+    expect(page.get_by_role("row", name=re.compile(r"^A\. .* B$"))).to_be_visible()
+
+
+def test_the_papers_estimates_entered_by_hand_give_patient_143(analyst_page, cohort_id):
+    page = analyst_page
+    visit(page, f"/cohorts/{cohort_id}/enter")
+    typed = {
+        "intercept": "11.322",
+        "slope": "−0.007",
+        "level-variance": "1.379",
+        "trend-variance": "0.002",
+        "covariance": "-0.033",
+        "residual-variance": "1,313",
+        "exit-rates": "9.02e-11, 0.435, 0.060",
+        "onward-rates": "0.060 0.467",
+        "coefficients": "0.246, 0.156",
+    }
+    for field, text in typed.items():
+        page.fill(f"#enter-{field}", text)
+    page.click("#enter-save")
+    expect(page.get_by_role("alert")).to_contain_text("Residual variance: give one number")
+    page.fill("#enter-residual-variance", "1.313")
+    page.click("#enter-save")
+
+    multiplier = page.locator("#report-example .stat").first
+    expect(multiplier).to_contain_text("Patient 143: multiplier2.368")
+    page.get_by_label("Time (months)").fill("0")
+    expect(multiplier).to_contain_text("Example patient: multiplier2.578")  # exp(3.85 * 0.246)
