@@ -134,7 +134,8 @@ def test_a_correct_model_is_calibrated_and_beats_kaplan_meier_under_late_entry()
 def test_the_transplant_method_is_scored_on_those_still_waiting():
     cohort = simulated_cohort(400, 0, LIVER)
     spec = ModelSpec(tuple(cohort.markers), method="transplant", phases=1)
-    (landmark,) = cross_validate(cohort, spec, [12], 18)["landmarks"]
+    model = fit(simulated_cohort(150, 1, LIVER), spec)
+    (landmark,) = validate_model(model, cohort, [12], 18)["landmarks"]
 
     assert landmark["at_risk"] == (np.fmin(cohort.follow_up, cohort.transplant_time) > 12).sum()
     assert landmark["scores"]["model"]["auc"]["lower"] > 0.5
