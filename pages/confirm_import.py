@@ -8,12 +8,12 @@ from dash import ALL, Input, Output, State, callback, ctx, dcc, html, no_update,
 from dash.development.base_component import Component
 
 from coxian_app.importing.names import listed, without_options
-from coxian_app.importing.proposal import marker_choices
+from coxian_app.importing.proposal import TIME_ROLES, marker_choices
 from coxian_app.service import imports
 from coxian_app.service.imports import Draft
-from coxian_app.ui.cohorts import checks
+from coxian_app.ui.cohorts import checks, choices
 from coxian_app.ui.cohorts import columns as form
-from coxian_app.ui.cohorts.columns import FIELD, ITEM, field
+from coxian_app.ui.cohorts.choices import FIELD, ITEM, field
 from coxian_app.ui.cohorts.upload import steps
 from coxian_app.ui.components import (
     Content,
@@ -150,33 +150,46 @@ def choose_sheets(sheet: str | None, patients_sheet: str | None, upload_id: str)
 )
 def offer_markers(test: str | None, markers: list[str], upload_id: str) -> tuple[Any, ...]:
     draft = imports.draft(current_account(), upload_id)
-    choices = list(dict.fromkeys(marker_choices(draft.profiles[0], test)))
-    kept = [marker for marker in markers if marker in choices]
+    offered = list(dict.fromkeys(marker_choices(draft.profiles[0], test)))
+    kept = [marker for marker in markers if marker in offered]
     covariates = list(dict.fromkeys(form.covariate_choices(draft, test)))
-    return choices, kept if kept != markers else no_update, covariates
+    return offered, kept if kept != markers else no_update, covariates
 
 
-@callback(Output(form.MARKER_ROWS, "children"), Input(field("markers"), "value"), THIS, *FORM[1:])
+@callback(
+    Output(form.MARKER_ROWS, "children"),
+    Input(field("markers"), "value"),
+    THIS,
+    *FORM[1:],
+    prevent_initial_call=True,
+)
 def show_markers(markers: list[str], upload_id: str, *_: list) -> Content:
     draft = imports.draft(current_account(), upload_id)
-    return form.marker_rows(draft, markers, *ctx.states_list[1:])
+    return choices.marker_rows(draft, markers, *ctx.states_list[1:])
 
 
-@callback(Output(form.STATUS_ROWS, "children"), Input(field("status"), "value"), THIS)
+@callback(
+    Output(form.STATUS_ROWS, "children"),
+    Input(field("status"), "value"),
+    THIS,
+    prevent_initial_call=True,
+)
 def show_statuses(status: str | None, upload_id: str) -> Content:
-    return form.status_rows(imports.draft(current_account(), upload_id), status)
+    return choices.status_rows(imports.draft(current_account(), upload_id), status)
 
 
 @callback(
     Output(form.UNIT_ROWS, "children"),
-    Input(UPLOAD, "data"),
-    *(Input(field(role), "value") for role in form.TIME_ROLES),
-    *FORM,
+    *(Input(field(role), "value") for role in TIME_ROLES),
+    THIS,
+    FORM[1],
+    prevent_initial_call=True,
 )
-def show_units(upload_id: str, *given: Any) -> Content:
-    draft = imports.draft(current_account(), upload_id)
-    chosen = draft.form.get("column_units", {}) | form.read_form(*ctx.states_list)["column_units"]
-    return form.unit_rows(draft, given[: len(form.TIME_ROLES)], chosen)
+def show_units(*given: Any) -> Content:
+    *headers, upload_id, _ = given
+    return choices.unit_rows(
+        imports.draft(current_account(), upload_id), headers, ctx.states_list[1]
+    )
 
 
 @callback(
@@ -191,7 +204,7 @@ def check(clicks: int, upload_id: str, name: str, simulated: bool, *_: list) -> 
     if not clicks:
         return
     try:
-        chosen = form.read_form(*ctx.states_list[3:])
+        chosen = choices.read_form(*ctx.states_list[3:])
         imports.confirm(current_account(), upload_id, chosen, name or "", simulated)
     except InputError as error:
         set_props(PROBLEM, {"children": error_notice(without_options(str(error)))})

@@ -51,9 +51,11 @@ class Clock:
             files.blank_placeholders(name, column, values)
             own = files.mapping.column_units.get(name, unit)
             if (stated := names.time_unit_in(column.header)) not in (None, own):
+                renamed = names.time_unit_in(name) not in (None, stated)
                 files.findings.say(
                     "time_unit",
                     f"Column '{column.header}' is read as {own}, but its name suggests {stated}.",
+                    "stop" if renamed else "warning",
                     advice="Check the unit of time (--time-unit, or --unit-of COL=UNIT).",
                 )
             if own != unit:

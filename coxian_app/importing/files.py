@@ -110,10 +110,10 @@ class Files:
         units = self.mapping.marker_units
         stated = "" if self.mapping.test else names.split_unit(column.header)[1]
         expected = units.get(name) or (names.split_unit(name)[1] if stated else "")
-        if "/" in stated and "/" in expected and names.key(stated) != names.key(expected):
+        if names.units_differ(stated, expected):
             raise InputError(
                 f"Column '{column.header}' of {column.table.name} is in {stated}, but '{name}' is "
-                f"expected in {expected}. Convert the column, or change the marker's unit."
+                f"expected in {expected}. Convert the column, and name it so."
             )
         if self.mapping.unit and (beside := self.find(self.mapping.unit, [self.results])):
             codes, written = factorize(beside.cells)

@@ -44,6 +44,11 @@ def split_unit(header: str) -> tuple[str, str]:
     return (match[1], (match[2] or match[3]).strip()) if match else (header, "")
 
 
+def units_differ(one: str, other: str) -> bool:
+    """Only ratios such as g/dL are compared: other text in a header's brackets may be anything."""
+    return "/" in one and "/" in other and _unit_key(one) != _unit_key(other)
+
+
 def time_unit_in(header: str) -> str | None:
     """The unit of time that a header such as 'follow_up_months' names."""
     for unit, pattern in _TIME_WORDS.items():
@@ -94,6 +99,10 @@ def shortened(text: str) -> str:
 def without_options(message: str) -> str:
     """For the dashboard: a message without its bracketed command-line options."""
     return re.sub(r" \(--[a-z][^()]*\)", "", message)
+
+
+def _unit_key(unit: str) -> str:
+    return key(unit).replace("μ", "u")
 
 
 def _bare_key(name: str) -> str:

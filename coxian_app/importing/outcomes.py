@@ -40,7 +40,7 @@ class Outcomes:
             self._exclude("No start date", clock.columns[mapping.start], clock.no_start)
         last_contact, rows = self._time(mapping.follow_up, np.fmax)
         event_time = self._time(mapping.event_time, np.fmax)[0]
-        self.entry = np.nan_to_num(self._time(mapping.entry, np.fmin)[0])
+        self.entry = self._time(mapping.entry, np.fmin)[0]
         transplant = self._time(mapping.transplant_time, np.fmin)[0]
         dated = ~np.isnan(event_time)
         self.follow_up = np.where(dated, event_time, last_contact)
@@ -180,12 +180,23 @@ class Outcomes:
             summary = "Entry comes after the end of follow-up for {patients}."
             self.flag("late_entry", columns[mapping.entry], late, summary, rule="bad_time")
             self._leave_out("Entry after the end of follow-up", late)
-            self.entry = np.fmin(self.entry, self.follow_up)
+            summary = "No entry time for {patients}: they count as observed from time zero."
+            self.flag(
+                "missing", columns[mapping.entry], np.isnan(self.entry), summary, level="note"
+            )
+        self.entry = np.fmin(np.nan_to_num(self.entry), self.follow_up)
         if mapping.transplant_time in columns:
             late = self.transplant_time > end
             summary = "The transplant comes after the end of follow-up for {patients}: not counted."
             self.flag("late_transplant", columns[mapping.transplant_time], late, summary)
             self.transplant_time[late] = np.nan
+            self.flag(
+                "zero_transplant",
+                columns[mapping.transplant_time],
+                self.transplant_time == 0,
+                "The transplant is at time zero for {patients}.",
+                advice="If 0 stands for no transplant, leave those cells empty.",
+            )
         column = columns.get(mapping.follow_up or mapping.event_time or "")
         unknown = np.isnan(self.follow_up)
         if self.files.scoring:

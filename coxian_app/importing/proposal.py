@@ -7,14 +7,13 @@ from coxian_app.importing import names
 from coxian_app.importing.mapping import FIRST_RESULT, Mapping
 from coxian_app.importing.profile import ColumnProfile, Profile
 from coxian_app.importing.suggestions import suggest
+from coxian_core.errors import InputError
 
 Form = dict[str, Any]
 """Fields of a `Mapping`, perhaps incomplete, with `categories` in place of `kinds`."""
 
-_ROLES = (
-    *("id", "patients_id", "time", "follow_up", "status", "event_time", "start", "entry"),
-    *("transplant_time", "test", "value", "unit"),
-)
+TIME_ROLES = ("time", "follow_up", "event_time", "entry", "transplant_time")
+_ROLES = ("id", "patients_id", *TIME_ROLES, "status", "start", "test", "value", "unit")
 _CARRIED = ("rules", "scopes", "levels", "bounds", "usual")
 
 
@@ -59,15 +58,25 @@ def propose(profiles: Sequence[Profile], saved: Mapping | None) -> tuple[Form, l
         }
     for field in ("event_values", "transplant_values", "censored_values", "event_name"):
         form[field] = getattr(saved, field)
-    times = [name for role in _ROLES if (name := form.get(role))]
-    stated = {name: unit for name in times if (unit := names.time_unit_in(name))}
     return form | {
         "covariates": list(covariates.values()),
         "categories": [covariates[n] for n in covariates if saved.kinds.get(n) == "category"],
         "time_unit": saved.time_unit,
-        "column_units": {n: u for n, u in stated.items() if n not in saved.time_columns}
-        | saved.column_units,
+        "column_units": _column_units(form, saved),
     }, lost
+
+
+def _column_units(form: Form, saved: Mapping) -> dict[str, str]:
+    """Each time column's saved unit, unless its name now states another."""
+    units = {}
+    for role in TIME_ROLES:
+        if header := form.get(role):
+            name, stated = getattr(saved, role) or "", names.time_unit_in(header)
+            changed = stated and stated != names.time_unit_in(name)
+            unit = stated if changed else saved.column_units.get(name)
+            if unit and unit != saved.time_unit:
+                units[header] = unit
+    return units
 
 
 def to_mapping(form: Form, profiles: Sequence[Profile], saved: Mapping | None) -> Mapping:
@@ -89,16 +98,23 @@ def to_mapping(form: Form, profiles: Sequence[Profile], saved: Mapping | None) -
     categories = set(named(form.get("categories", ())))
     numbers = {name for name, kind in saved.kinds.items() if kind == "number"} if saved else set()
     units = form.get("marker_units", {})
+    taken = {*markers, *(form.get(role) for role in _ROLES)}
     fields = {name: value for name, value in form.items() if name != "categories"} | {
         "id": form.get("id"),
         "time": form.get("time"),
         "markers": named(markers),
         "log_markers": named(form.get("log_markers", ())),
         "marker_units": {renamed.get(name, name): unit for name, unit in units.items() if unit},
-        "covariates": named([name for name in covariates if name not in markers]),
+        "covariates": named([name for name in covariates if name not in taken]),
         "kinds": dict.fromkeys(numbers, "number") | dict.fromkeys(categories, "category"),
     }
     if saved:
         # Fitted models and entered results count in the cohort's unit, so it cannot change.
         fields |= {name: getattr(saved, name) for name in (*_CARRIED, "time_unit")}
+        for name, unit in fields["marker_units"].items():
+            if names.units_differ(unit, saved.marker_units.get(name, "")):
+                raise InputError(
+                    f"This cohort has '{name}' in {saved.marker_units[name]}, not {unit}. "
+                    "Convert the column, or import these files as a new cohort."
+                )
     return Mapping.from_dict(fields)

@@ -257,6 +257,10 @@ class TestScoring:
         table = CLEAN[:4].assign(hb=CLEAN["hb"] * 10)
         assert finding(imported(tmp_path, table, None, mapping, True), "tenfold").level == "stop"
 
+    def test_a_time_in_a_new_unit_stops(self, tmp_path):
+        table = CLEAN.rename(columns={"day": "time (weeks)"})
+        assert finding(imported(tmp_path, table, time="time (days)"), "time_unit").level == "stop"
+
     def test_a_header_in_a_new_unit_is_refused(self, tmp_path):
         table = CLEAN.rename(columns={"hb": "Hb (mmol/L)"})
         with pytest.raises(InputError, match="is in mmol/L, but 'hb' is expected in g/dL"):

@@ -61,6 +61,20 @@ def test_next_months_file_gets_the_saved_mapping_and_rules(accounts):
     assert [e.patients for e in cohorts.about(analyst, cohort.id).extracts] == [80, 50]
 
 
+def test_a_later_extract_cannot_change_the_cohorts_units(accounts):
+    analyst = accounts.analyst
+    upload_id = begin(analyst, CLEAN.rename(columns={"hb": "hb (g/dL)", "day": "time (days)"}))
+    accept(analyst, upload_id)
+    cohort_id = finish(analyst, upload_id).id
+    weekly = CLEAN.assign(day=CLEAN["day"] / 7).rename(columns={"day": "time (weeks)"})
+    upload_id = begin(analyst, weekly, cohort_id)
+    accept(analyst, upload_id)
+    assert_matches(finish(analyst, upload_id).data, CLEAN)
+    upload_id = begin(analyst, weekly.rename(columns={"hb": "hb (mmol/L)"}), cohort_id)
+    accept(analyst, upload_id)
+    assert "is in mmol/L" in imports.draft(analyst, upload_id).error
+
+
 def test_a_bad_extract_leaves_the_stored_one_alone(accounts):
     analyst = accounts.analyst
     upload_id = begin(analyst, CLEAN)
