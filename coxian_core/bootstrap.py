@@ -148,5 +148,7 @@ def survival_parameters(model: FittedModel) -> dict[str, float]:
 
 
 def _intervals(own: np.ndarray, draws: np.ndarray) -> list[Interval]:
-    columns = [own, draws.std(axis=0, ddof=1), *np.quantile(draws, [0.025, 0.975], axis=0)]
+    # The (B + 1)p-th ordered values. NumPy's default holds only 93% with 100 replicates.
+    limits = np.quantile(draws, [0.025, 0.975], axis=0, method="weibull")
+    columns = [own, draws.std(axis=0, ddof=1), *limits]
     return [Interval(*row) for row in np.transpose(columns).tolist()]

@@ -56,7 +56,7 @@ def example_blocks(model: LinearModel, example: Example) -> list[Block]:
             patient_curves(model, model.average_clock, times, held_at=at),
         ),
     ]
-    if clock[1] and model.spec.link != "published":
+    if clock[1] and model.spec.link == "deviations":
         moving = patient_curves(model, clock, times)
         curves.append((f"{name}, multiplier not held", WHAT_IF, moving))
     axis, per = f"Time since the start ({unit})", f"per {unit.removesuffix('s')}"

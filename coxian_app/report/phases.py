@@ -44,12 +44,15 @@ def blocks(subject: Subject) -> list[Block]:
 
 def structure(model: FittedModel, event_name: str) -> list[Block]:
     """What the model alone says about its phases."""
+    drifting = " Under this link every rate then drifts, so real stays differ from these."
     diagram = Chart(
         "figure-1",
         "Figure 1. The phases",
         phase_diagram(model.average_baseline, model.time_unit, event_name),
         f"The average patient's rates at time zero, per {model.time_unit.removesuffix('s')}. "
-        f"Everyone starts in phase 1. {PHASES_ARE_NOT_STAGES}",
+        f"Everyone starts in phase 1. {PHASES_ARE_NOT_STAGES}"
+        + drifting
+        * bool(model.average_clock[1]),
         wide=True,
     )
     return [diagram, rates_table(model), *_orders(model)]

@@ -36,8 +36,8 @@ def blocks(subject: Subject) -> list[Block]:
         [Column("Term", None), *(Column(header, four_figures) for header in headers)],
         [[term, *astuple(each), *each.normal] for term, each in found.multipliers.items()],
         "An interval that holds 1 is compatible with no effect.",
-        "Equation 23 of the paper is the estimate ± 1.96 standard errors. Prefer the percentile "
-        "interval, which follows any skew and cannot fall below zero.",
+        "Equation 23 of the paper is the estimate ± 1.96 standard errors. The percentile interval "
+        "follows any skew and cannot fall below zero. Neither removes a two-stage fit's bias.",
     )
     parameters = Table(
         "bootstrap-parameters",

@@ -96,7 +96,7 @@ def description_table(subject: Subject) -> Table:
         "Table 3.4. The cohort, by transplant",
         [Column("Measure", None), *map(Column, ("Transplanted", "Not transplanted", "All"))],
         rows,
-        "The patients whom the model uses. Shares are of each column.",
+        "The patients whom the model uses. Below the first row, shares are of each column.",
         "Median survival is Kaplan–Meier's. Those never transplanted are picked out by what came "
         "later, so theirs is not the survival of a patient who gets no offer.",
     )
@@ -107,7 +107,7 @@ def outcome_charts(subject: Subject) -> list[Chart]:
     cohort, marker = subject.cohort, subject.model.spec.markers[0]
     transplanted, values = ~np.isnan(cohort.transplant_time), cohort.markers[marker]
     logged = marker in subject.model.spec.log_markers
-    low, high = np.quantile(np.log10(values) if logged else values, [0.0002, 0.9998])
+    low, high = np.quantile(np.log10(values) if logged else values, [0.001, 0.9998])
     margin = 0.04 * (high - low)
     y_axis = marker_axis(logged) | {"range": [float(low - margin), float(high + margin)]}
     outcomes = {
