@@ -3,7 +3,6 @@
 import importlib
 import pkgutil
 import sys
-import time
 
 import coxian_core
 from coxian_app import logs, service
@@ -26,13 +25,17 @@ def prepare(settings: Settings) -> None:
     logs.configure()
     connect(settings)
     announce("Preparing the numerical code. The first start compiles it, which takes a minute.")
-    started = time.monotonic()
     coxian_core.warm_up()
-    logs.log.info("The numerical code was ready in %.0f s.", time.monotonic() - started)
     if settings.demo:
-        with database.transaction() as db:
-            if facts.settle(db, "demo", "added"):
-                demo.seed(db)
+        add_demo_once()
+
+
+def add_demo_once() -> None:
+    """Processes that start together wait here for the first, and a start that dies adds nothing."""
+    with database.transaction() as db:
+        if facts.settle(db, "demo", "added"):
+            announce("Fitting the simulated demo.")
+            demo.seed(db)
 
 
 def announce(message: str) -> None:

@@ -47,7 +47,8 @@ class _RedisBell(_LocalBell):
 
     def ring(self) -> None:
         try:
-            self._redis.pipeline().lpush(KEY, 1).ltrim(KEY, 0, 99).execute()
+            self._redis.lpush(KEY, 1)
+            self._redis.ltrim(KEY, 0, 99)  # rings pile up while no worker listens
         except self._away:
             super().ring()
 

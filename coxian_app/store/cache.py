@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from threading import Lock
 from typing import ClassVar, Generic, TypeVar
+from weakref import WeakValueDictionary
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -24,7 +25,8 @@ class CohortCache(Generic[Value]):
         self._size = size
         self._values: OrderedDict[tuple[str, int, Hashable], Value] = OrderedDict()
         self._guard = Lock()
-        self._computing = Lock()  # fifty people opening one large cohort load it once
+        # A lock for each value under way, so that fifty people opening a cohort load it once.
+        self._under_way: WeakValueDictionary[Hashable, Lock] = WeakValueDictionary()
         self._all.append(self)
 
     def get(self, cohort: CohortRow, key: Hashable, compute: Callable[[], Value]) -> Value:
@@ -33,7 +35,8 @@ class CohortCache(Generic[Value]):
             if entry in self._values:
                 self._values.move_to_end(entry)
                 return self._values[entry]
-        with self._computing:
+            turn = self._under_way.setdefault(entry, Lock())
+        with turn:
             with self._guard:
                 if entry in self._values:
                     return self._values[entry]

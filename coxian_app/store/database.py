@@ -157,5 +157,10 @@ def _postgresql_engine(address: str) -> Engine:
     )
 
 
-# A forked process must not share its parent's connections.
-os.register_at_fork(after_in_child=lambda: _engine and _engine.dispose(close=False))
+def _forget_connections() -> None:
+    """A forked process must not share its parent's."""
+    if _engine is not None:
+        _engine.dispose(close=False)
+
+
+os.register_at_fork(after_in_child=_forget_connections)

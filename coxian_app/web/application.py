@@ -22,10 +22,15 @@ from coxian_app.ui.shell import INDEX_STRING, frame
 from coxian_app.web import errors, identity, routes, security
 from coxian_app.web.gunicorn_config import LISTENING_AT
 
+# The command line loads these only when it needs them. Here the first visitor would wait.
+IMPORTED_ON_USE = ("scipy.stats", "statsmodels.duration.survfunc", "pyarrow.dataset")
+
 
 def start(settings: Settings) -> dash.Dash:
     """Everything that a web process does before its first request."""
     installation.prepare(settings)
+    for library in IMPORTED_ON_USE:
+        importlib.import_module(library)
     app = build(settings)
     Worker(settings.job_threads).start()
     address = (settings.public_url or os.environ.get(LISTENING_AT, "")).rstrip("/")
@@ -51,7 +56,7 @@ def build(settings: Settings) -> dash.Dash:
     errors.install(server)
     app = dash.Dash(
         "coxian",
-        server=server,
+        server=server,  # type: ignore[arg-type]  # Dash's annotation leaves Flask out
         title="Coxian",
         update_title=None,
         index_string=INDEX_STRING,

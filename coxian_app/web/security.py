@@ -20,7 +20,7 @@ CSRF_COOKIE = "coxian_csrf"  # read by Dash and by assets/session.js, and sent b
 RETURN_TO = "return_to"
 SIGN_IN_ASSETS = ("/assets/base.css", "/assets/favicon.", "/assets/fonts/", "/assets/icons/")
 CACHEABLE = ("/assets/", "/_dash-component-suites/")
-LARGEST_BODY = 32 * 2**20  # a route that streams more sets `request.max_content_length`
+LARGEST_BODY = 32 * 2**20  # the upload route raises it, before the CSRF check opens the body
 HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",

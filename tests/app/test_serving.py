@@ -14,8 +14,7 @@ from support.stored import SPEC
 
 from coxian_app.cli import main
 from coxian_app.jobs import queue
-from coxian_app.service import demo, fits, jobs
-from coxian_app.store import cohorts
+from coxian_app.service import fits, jobs
 from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import JobRow
@@ -49,16 +48,15 @@ def test_fifty_people_get_only_their_own_patients_and_a_kill_loses_nothing(insta
         assert crowd.run(switches=1, people=2, fitting=False).wrong == 0  # on the same sessions
 
 
-def test_gunicorn_processes_that_start_together_add_the_demo_once(installation):
+def test_gunicorn_processes_can_start_together_on_a_new_directory(tmp_path):
     command = [sys.executable, "-m", "gunicorn", "-b", "127.0.0.1:0", "-w", "2", "app:server"]
-    environment = processes.environment(data_dir=installation.data_dir)
+    environment = processes.environment(data_dir=tmp_path, demo=0)
     with processes.running(command, "is ready", cwd=CHECKOUT, env=environment) as server:
         processes.wait_for(lambda: server.log.count("/welcome/") == 2)
         assert "first administrator" in requests.get(server.set_up_link).text
         health = requests.get(re.sub("welcome/.*", "health", server.set_up_link))
         assert health.json() == {"database": True, "worker": True}
-    with transaction() as db:
-        assert len(cohorts.every(db)) == len(demo.DEMOS)
+        assert "ERROR" not in server.log
 
 
 def test_a_port_in_use_gets_one_message(tmp_path, capsys):

@@ -8,6 +8,7 @@ from flask import Blueprint, Response, request
 
 from coxian_app.service import audit
 from coxian_app.spreadsheet import to_csv
+from coxian_app.web.downloads import attachment
 from coxian_app.web.identity import current_account
 
 blueprint = Blueprint("audit", __name__)
@@ -24,5 +25,4 @@ def export() -> Response:
             _heading, _, rows = to_csv(pd.DataFrame(batch)).partition(b"\n")
             yield rows
 
-    attachment = {"Content-Disposition": "attachment; filename=audit-trail.csv"}
-    return Response(lines(), mimetype="text/csv", headers=attachment)
+    return attachment(lines(), "audit-trail.csv")

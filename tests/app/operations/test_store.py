@@ -13,6 +13,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy import event, func, select, text, update
 from support.installations import add_cohort, small_cohort
 
+from coxian_app.installation import add_demo_once
+from coxian_app.service import demo
 from coxian_app.settings import Settings
 from coxian_app.store import cache, cohorts, database, fits, scratch, uploads
 from coxian_app.store.columns import now
@@ -92,6 +94,17 @@ def test_extracts_added_at_once_get_their_own_numbers(installation):
 
     with ThreadPoolExecutor(6) as pool:
         assert sorted(pool.map(add, range(6))) == [2, 3, 4, 5, 6, 7]
+
+
+def test_the_demo_is_added_once_and_only_whole(installation, monkeypatch):
+    monkeypatch.setattr(demo, "seed", lambda db: cohorts.add(db, "half", by="") and 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        add_demo_once()
+    monkeypatch.setattr(demo, "seed", lambda db: cohorts.add(db, "whole", by=""))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: add_demo_once(), range(4)))
+    with transaction() as db:
+        assert [cohort.name for cohort in cohorts.every(db)] == ["whole"]
 
 
 def test_the_cache_notices_a_change_made_elsewhere(installation):
