@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -33,6 +34,14 @@ class Settings:
             raise InputError("COXIAN_PUBLIC_URL must start with https:// or http://.")
         if self.idle_seconds < 1:
             raise InputError("COXIAN_IDLE_SECONDS must be more than zero.")
+        if self.redis_url and urlsplit(self.redis_url).scheme not in ("redis", "rediss", "unix"):
+            raise InputError("COXIAN_REDIS_URL must look like redis://host:6379/0.")
+        for url, driver, extra in (
+            (self.database_url, "psycopg", "postgres"),
+            (self.redis_url, "redis", "redis"),
+        ):
+            if url and find_spec(driver) is None:
+                raise InputError(f"'{driver}' is missing. Install Coxian with its '{extra}' extra.")
         provider = (self.oidc_issuer, self.oidc_client_id, self.oidc_client_secret)
         if any(provider) and not all(provider):
             raise InputError(

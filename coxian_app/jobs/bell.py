@@ -4,13 +4,8 @@ Workers also look at the queue every second, so a ring that is lost only delays 
 """
 
 from threading import Semaphore
-from typing import TYPE_CHECKING
 
 from coxian_app.logs import log
-from coxian_core.errors import InputError
-
-if TYPE_CHECKING:
-    from redis import Redis
 
 KEY = "coxian:jobs"
 LOOK_EVERY_SECONDS = 1
@@ -35,13 +30,11 @@ class _RedisBell(_LocalBell):
 
         super().__init__()
         self._away = redis.RedisError
+        self._redis = redis.Redis.from_url(
+            url, socket_connect_timeout=1, socket_timeout=LOOK_EVERY_SECONDS + 2
+        )
         try:
-            self._redis: Redis = redis.Redis.from_url(
-                url, socket_connect_timeout=1, socket_timeout=LOOK_EVERY_SECONDS + 2
-            )
             self._redis.ping()
-        except ValueError:
-            raise InputError("COXIAN_REDIS_URL must look like redis://host:6379/0.") from None
         except redis.RedisError:
             log.warning("Redis does not answer. Until it does, jobs start up to a second later.")
 
