@@ -17,6 +17,7 @@
     const waiting = sent.serial !== shown.serial && sent.patient === question.patient;
     if (again || (!waiting && JSON.stringify(question) !== sent.asked)) {
       set("patient-request", { data: request() });
+      window.coxian.patientFigures.postpone(1000);
     }
   }
 
@@ -32,22 +33,7 @@
     fillTrial(noTrial());
     tell(null);
     ask();
-    hideLaggingFigures();
-  }
-
-  // Plotly draws a moment after the banner changes. Until then its old picture must not show.
-  function hideLaggingFigures() {
-    const patient = find("h1")?.dataset.patient;
-    let lagging = false;
-    for (const plot of document.querySelectorAll("#patient-page .js-plotly-plot")) {
-      const drawn = plot.layout?.meta?.patient;
-      const other = drawn !== undefined && drawn !== patient;
-      plot.style.visibility = other ? "hidden" : "";
-      lagging ||= other;
-    }
-    if (lagging || document.querySelector("#patient-page[data-switching]")) {
-      requestAnimationFrame(hideLaggingFigures);
-    }
+    window.coxian.patientFigures.hideLagging();
   }
 
   function fill(form, names, kind, values, before = {}) {
@@ -152,6 +138,7 @@
       if (reply.serial !== sent.serial) return;
       const arrived = reply.patient !== undefined && reply.patient !== shown.patient;
       shown = reply;
+      window.coxian.patientFigures.draw(reply.figures ?? {});
       if (question.patient === null && arrived) {
         question.patient = sent.patient = reply.patient;
         sent.asked = JSON.stringify({ ...JSON.parse(sent.asked), patient: reply.patient });
@@ -252,15 +239,5 @@
     }
   });
 
-  // A drawing keeps its size on screen unless it is told how to scale to the paper.
-  addEventListener("beforeprint", () => {
-    if (!find("h1") || !shown.patient) return;
-    for (const svg of document.querySelectorAll("#patient-page .main-svg")) {
-      svg.setAttribute("viewBox", `0 0 ${svg.getAttribute("width")} ${svg.getAttribute("height")}`);
-    }
-    command("print");
-  });
-  addEventListener("afterprint", () => {
-    for (const svg of document.querySelectorAll("#patient-page .main-svg")) svg.removeAttribute("viewBox");
-  });
+  addEventListener("beforeprint", () => find("h1") && shown.patient && command("print"));
 })();

@@ -21,8 +21,8 @@ window.dash_clientside.unit = {
 for (const kind of ["click", "keydown"]) {
   document.addEventListener(kind, (event) => {
     const row = event.target.closest?.("#unit-grid .ag-row");
-    const meant = kind === "click" ? getSelection().isCollapsed : event.key === "Enter";
-    if (!row || !meant || event.target.closest("a")) return;
+    if (!row || event.target.closest("a")) return;
+    if (kind === "click" ? !getSelection().isCollapsed : event.key !== "Enter") return;
     document.querySelector(`#unit-grid [row-index="${row.getAttribute("row-index")}"] a`)?.click();
   });
 }

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 import dash
-from dash import ALL, ClientsideFunction, Input, Output, State, callback, clientside_callback, ctx
+from dash import ALL, ClientsideFunction, Input, Output, State, callback, clientside_callback
 from dash.development.base_component import Component
 
 from coxian_app.clinic.forms import Form
@@ -37,7 +37,7 @@ def show(asked: Message) -> dict[str, Any]:
         )
         parts = reply.answer(view, asked["options"])
     except InputError as error:
-        parts = reply.refusal(str(error), len(ctx.outputs_grouping[reply.MARKERS]))
+        parts = reply.refusal(str(error))
     parts[ids.SHOWN]["serial"] = asked["serial"]
     return parts
 

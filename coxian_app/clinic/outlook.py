@@ -182,7 +182,8 @@ class Outlook:
         if self.view == FROM_TODAY:
             found = self.forecast
             return Curves(self.at + self.ahead, found.cumulative_hazard[0], found.hazard[0])
-        level, drift = self.model.central_clocks(self.model.prepare(self.known, self.shift))
+        used = usable_results(self.known, self.model.spec)
+        level, drift = self.model.central_clocks(self.model.prepare(used, self.shift))
         return self._curves_at((level[0], drift[0]), self.end * np.linspace(0, 1, 121) ** 1.5)
 
     @cached_property

@@ -38,8 +38,8 @@ ADDED = "patient-added"
 TRIAL, NEWCOMER = "patient-trial", "patient-new"  # the two forms
 
 
-def marker_graph(index: Any) -> dict[str, Any]:
-    return {"type": "patient-marker", "index": index}
+def marker_graph(index: int) -> str:
+    return f"patient-marker-{index}"
 
 
 def time_field(form: str) -> str:

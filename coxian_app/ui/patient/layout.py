@@ -118,8 +118,8 @@ def _banner() -> Component:
     return html.Section(parts, className="card patient-top", **aria(label="Patient"))
 
 
-def _plot(id: str | dict, name: str, height: int) -> Component:
-    return html.Div(graph(BLANK, id, height), role="figure", **aria(label=name))
+def _plot(id: str, name: str, height: int) -> Component:
+    return html.Div(graph(BLANK, id, height), role="figure", **aria(label=name), **data(graph=id))
 
 
 def _forecast_card(setting: Setting) -> Component:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dash import ALL, Output, html
+from dash import Output, html
 
 from coxian_app.clinic.flags import flags
 from coxian_app.clinic.outlook import Outlook
@@ -11,7 +11,6 @@ from coxian_app.figures import patient as figures
 from coxian_app.service.patients import PatientView
 from coxian_app.ui.components import caution_notice, error_notice
 from coxian_app.ui.patient import ids, panels, summary
-from coxian_app.ui.patient.layout import BLANK
 from coxian_app.ui.patient.method_panels import METHOD_PANELS
 
 _TEXTS = (
@@ -27,30 +26,27 @@ _TEXTS = (
     ids.TRIAL_NOTE,
     ids.ENTRIES,
 )
-_FIGURES = {
+_CURVES = {
     ids.SURVIVOR: figures.survivor_figure,
     ids.HAZARD: figures.hazard_figure,
     ids.CUMULATIVE_HAZARD: figures.cumulative_hazard_figure,
 }
-MARKERS = "markers"
 OUTPUTS = {
     **{name: Output(name, "children") for name in _TEXTS},
-    **{name: Output(name, "figure") for name in _FIGURES},
-    MARKERS: Output(ids.marker_graph(ALL), "figure"),
     ids.PAGE: Output(ids.PAGE, "className"),
     ids.SHOWN: Output(ids.SHOWN, "data"),
 }
 
 
-def refusal(message: str, markers: int) -> dict[str, Any]:
+def refusal(message: str) -> dict[str, Any]:
     """Empties every part, so that nothing of the previous patient stays."""
     parts = {ids.BANNER: html.H1("No patient shown"), ids.NOTICES: error_notice(message)}
-    return _emptied(markers) | parts | {ids.PAGE: "nobody no-figures", ids.SHOWN: {}}
+    return dict.fromkeys(_TEXTS) | parts | {ids.PAGE: "nobody no-figures", ids.SHOWN: {}}
 
 
 def answer(view: PatientView, options: Mapping[str, Any]) -> dict[str, Any]:
     outlook, markers = view.outlook, view.setting.model.spec.markers
-    parts = _emptied(len(markers)) | {
+    parts: dict[str, Any] = dict.fromkeys(_TEXTS) | {
         ids.BANNER: summary.banner(outlook, view.setting),
         ids.MODE: summary.mode(outlook),
         ids.TRIAL_NOTE: panels.trial_note(outlook),
@@ -64,6 +60,11 @@ def answer(view: PatientView, options: Mapping[str, Any]) -> dict[str, Any]:
         return parts
     if method := METHOD_PANELS.get(outlook.model.spec.method):
         parts[ids.METHOD] = method.render(outlook, options)
+    # The script draws these, those in sight first.
+    parts[ids.SHOWN]["figures"] = {
+        **{name: draw(outlook, view.population) for name, draw in _CURVES.items()},
+        **{ids.marker_graph(k): figures.marker_figure(outlook, m) for k, m in enumerate(markers)},
+    }
     return parts | {
         ids.NOTICES: caution_notice(flags(outlook)),
         ids.CHANCES: summary.chances(outlook),
@@ -71,13 +72,7 @@ def answer(view: PatientView, options: Mapping[str, Any]) -> dict[str, Any]:
         ids.DRIVERS: panels.drivers(outlook),
         ids.CAPTION: summary.caption(outlook),
         ids.PHASES: panels.phases(outlook),
-        **{name: draw(outlook, view.population) for name, draw in _FIGURES.items()},
-        MARKERS: [figures.marker_figure(outlook, marker) for marker in markers],
     }
-
-
-def _emptied(markers: int) -> dict[str, Any]:
-    return {**dict.fromkeys(_TEXTS), **dict.fromkeys(_FIGURES, BLANK), MARKERS: [BLANK] * markers}
 
 
 def _for_the_script(outlook: Outlook) -> dict[str, Any]:

@@ -58,7 +58,7 @@ def controls(model: FittedModel) -> Component:
             )
         )
     return card(
-        dmc.Group(inputs, align="flex-end"),
+        dmc.Group(inputs, align="flex-end", className="waiting-inputs"),
         title="On the waiting list",
         description=f"Survival on this page is survival without a transplant. {NOT_THE_BENEFIT}",
     )

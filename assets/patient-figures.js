@@ -1,0 +1,59 @@
+// Draws the patient page's figures. Plotly is most of the cost of a reply, so those out of sight
+// wait until the replies pause.
+(() => {
+  const PAUSE_MS = 100;
+  const BLANK = { data: [], layout: { xaxis: { visible: false }, yaxis: { visible: false } } };
+  const all = (selector) => [...document.querySelectorAll(`#patient-page ${selector}`)];
+  let waiting = new Map(); // figures by the element that holds their graph
+  let timer;
+
+  function inSight(holder) {
+    const { top, bottom } = holder.getBoundingClientRect();
+    return bottom > 0 && top < innerHeight;
+  }
+
+  function flush(wanted = () => true) {
+    for (const [holder, figure] of [...waiting].filter(([each]) => each.isConnected && wanted(each))) {
+      waiting.delete(holder);
+      window.dash_clientside.set_props(holder.dataset.graph, { figure });
+    }
+  }
+
+  function draw(figures) {
+    const figureOf = (holder) => figures[holder.dataset.graph] ?? structuredClone(BLANK);
+    waiting = new Map(all("[data-graph]").map((holder) => [holder, figureOf(holder)]));
+    flush(inSight);
+    postpone();
+  }
+
+  // A request on its way makes the waiting figures out of date, unless its reply is slow.
+  function postpone(by = PAUSE_MS) {
+    clearTimeout(timer);
+    timer = setTimeout(flush, by);
+  }
+
+  // A figure is drawn a moment after the banner changes. Until then its old picture must not show.
+  function hideLagging() {
+    const patient = all("h1")[0]?.dataset.patient;
+    let lagging = false;
+    for (const plot of all(".js-plotly-plot")) {
+      const drawn = plot.layout?.meta?.patient;
+      const other = drawn !== undefined && drawn !== patient;
+      plot.style.visibility = other ? "hidden" : "";
+      lagging ||= other;
+    }
+    if (lagging || document.querySelector("#patient-page[data-switching]")) {
+      requestAnimationFrame(hideLagging);
+    }
+  }
+
+  // A drawing keeps its size on screen unless it is told how to scale to the paper.
+  addEventListener("beforeprint", () => {
+    for (const svg of all(".main-svg")) {
+      svg.setAttribute("viewBox", `0 0 ${svg.getAttribute("width")} ${svg.getAttribute("height")}`);
+    }
+  });
+  addEventListener("afterprint", () => all(".main-svg").forEach((svg) => svg.removeAttribute("viewBox")));
+
+  window.coxian = Object.assign(window.coxian ?? {}, { patientFigures: { draw, postpone, hideLagging } });
+})();

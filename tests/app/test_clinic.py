@@ -1,0 +1,294 @@
+"""The patient, entry and unit services."""
+
+import io
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sqlalchemy import select
+from support import clinic, installations, public_data
+
+import coxian_core
+from coxian_app.clinic import unit as scoring
+from coxian_app.clinic.flags import flags
+from coxian_app.clinic.forms import Form
+from coxian_app.clinic.horizons import horizons_for
+from coxian_app.clinic.labels import in_a_hundred
+from coxian_app.clinic.outlook import VIEWS, Question
+from coxian_app.clinic.unit import Listing
+from coxian_app.service import entries, erasure, patients, unit
+from coxian_app.service.access import Denied
+from coxian_app.service.caseload import NoModel
+from coxian_app.store import fits
+from coxian_app.store.database import transaction
+from coxian_app.store.tables import AuditRow
+from coxian_app.ui.patient import ids, reply
+from coxian_core.errors import InputError
+
+
+@pytest.fixture
+def cohort_id(accounts):
+    return clinic.add_unit()
+
+
+@pytest.fixture
+def who(accounts, cohort_id):
+    return accounts.clinician, cohort_id
+
+
+@pytest.fixture
+def look(who):
+    return lambda name, **asked: patients.view(*who, name, None, Question(**asked)).outlook
+
+
+def last_chance(outlook):
+    return outlook.chances[-1].survival
+
+
+def trail():
+    with transaction() as db:
+        return [(r.action, r.patient) for r in db.scalars(select(AuditRow).order_by(AuditRow.at))]
+
+
+def test_today_is_the_later_of_last_contact_and_latest_result(look, who):
+    assert look("steady").at == 1.6
+    assert last_chance(look("steady")) == pytest.approx(clinic.expected("steady", 2)[0], 1e-5)
+    entries.save_result(*who, "steady", Form("2.25", {"hb": "9.5"}))
+    after = look("steady")
+    assert after.at == 2.25
+    wanted = clinic.expected("steady", 2, extra=[(2.25, 9.5)])
+    assert (last_chance(after), after.multiplier) == pytest.approx(wanted, 1e-5)
+    assert last_chance(look("steady", at=1.6)) == pytest.approx(
+        clinic.expected("steady", 2)[0], 1e-5
+    )
+
+
+def test_a_tried_result_gives_what_saving_it_would_and_keeps_nothing(look, who):
+    form = Form("", {"hb": "8"})
+    tried = look("steady", trial=form)
+    assert not look("steady").record.entries
+    assert last_chance(tried) < last_chance(tried.unchanged)
+    entries.save_result(*who, "steady", form)
+    assert last_chance(look("steady")) == pytest.approx(last_chance(tried), 1e-12)
+
+
+def test_correcting_and_withdrawing(look, who):
+    before = last_chance(look("steady"))
+    entries.save_result(*who, "steady", Form(2, {"hb": 80}))
+    [wrong] = look("steady").record.entries
+    with pytest.raises(InputError, match="must be a number"):
+        entries.save_result(*who, "steady", Form(2, {"hb": "<8"}, replaces=wrong.id))
+    assert look("steady").record.entries == [wrong]
+    entries.save_result(*who, "steady", Form(2, {"hb": 8}, replaces=wrong.id))
+    [right] = look("steady").record.entries
+    assert right.value == 8
+    for name, entry in (("steady", wrong), ("falling", right)):
+        with pytest.raises(InputError, match="already been corrected"):
+            entries.withdraw_result(*who, name, entry.id)
+    entries.withdraw_result(*who, "steady", right.id)
+    assert last_chance(look("steady")) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "message"),
+    [
+        ("dead", Form(1.5, {"hb": 9}), "follow-up has ended"),
+        ("falling", Form("", {"hb": 9}), "already a result of 'hb' at 1.5 years"),
+        ("steady", Form(-1, {"hb": 9}), "years since the patient's start"),
+        ("steady", Form("2024-01-01", {"hb": 9}), "has no dates"),
+        ("steady", Form(2, {"hb": "nan"}), "must be a number"),
+        ("steady", Form(2, {"hb": " "}), "Enter a value"),
+        ("nobody", Form(2, {"hb": 9}), "no patient with that id"),
+    ],
+)
+def test_refused_results(who, name, form, message):
+    with pytest.raises(InputError, match=message):
+        entries.save_result(*who, name, form)
+
+
+def test_results_are_dated_when_the_extract_has_dates(look, who, cohort_id):
+    data = clinic.cohort_of(clinic.frame())
+    clinic.add_extract(
+        cohort_id, replace(data, start_day=np.full(len(data), 18262.0))
+    )  # 2020-01-01
+    entries.save_result(*who, "steady", Form("2022-01-01", {"hb": 9}))
+    found = look("steady")
+    assert found.at == pytest.approx(731 / 365.25)
+    assert found.when(found.at) == "2 years (1 Jan 2022)"
+    for day, message in (("2019-12-31", "before this"), ("2120-01-01", "still to come")):
+        with pytest.raises(InputError, match=message):
+            entries.save_result(*who, "steady", Form(day, {"hb": 9}))
+
+
+def test_a_patient_entered_by_hand(look, who):
+    with pytest.raises(InputError, match="never seen 'Q' in 'sex'"):
+        entries.add_patient(*who, "new", Form(0, {"hb": 9}, {"sex": "Q"}))
+    with pytest.raises(InputError, match="already has patient steady"):
+        entries.add_patient(*who, "STEADY", Form(0, {"hb": 9}, {"sex": "F"}))
+    assert entries.add_patient(*who, " new ", Form(0.5, {"hb": 9}, {"sex": "M"})) == "new"
+    wanted = clinic.brute_force([0.5], [9], "M", 0.5, 2)[0]
+    assert last_chance(look("new")) == pytest.approx(wanted, 1e-5)
+    assert [match.id for match in patients.search(*who, "NE")] == ["new"]
+    [risk] = unit.page(*who, Listing(horizon=2, search="new")).rows["risk"]
+    assert risk == pytest.approx(1 - wanted, 1e-4)
+
+
+def test_a_later_extract_in_days_takes_over_a_result_entered_by_hand(look, who, cohort_id):
+    entries.save_result(*who, "steady", Form(2, {"hb": 9}))
+    entries.save_result(*who, "steady", Form(3, {"hb": 8}))
+    entries.save_result(*who, "falling", Form(3, {"hb": 8}))
+    table = clinic.frame()
+    table = pd.concat([table, table[:1].assign(years=2.01, hb=9.0)], ignore_index=True)
+    table.loc[table.id == "falling", "died"] = 1
+    table[["years", "follow_up", "transplant"]] *= 365.25
+    clinic.add_extract(cohort_id, clinic.cohort_of(table, "days"))
+    wanted = clinic.expected("steady", 2, extra=[(2.01, 9), (3, 8)])[0]
+    assert last_chance(look("steady")) == pytest.approx(wanted, 1e-5)
+    assert len(look("falling").record.patient.times) == 4
+
+
+def test_a_marker_in_another_unit_is_refused(look, cohort_id):
+    clinic.add_extract(cohort_id, clinic.cohort_of(clinic.frame()), marker_units={"hb": "g/L"})
+    with pytest.raises(InputError, match="expects 'hb' in g/dL"):
+        look("steady")
+
+
+def test_honest_defaults(look):
+    for name in ("dead", "grafted"):
+        assert look(name).chances == []
+        assert look(name, at=5).start == 0
+    assert "never seen 'X' in 'sex'" in look("other").obstacle
+    stale, single, steady = look("stale"), look("single"), look("steady", at=0.1)
+    assert [chance.supported for chance in stale.chances] == [True, True, False]
+    assert [flag.split(":")[0] for flag in flags(stale)] == [
+        "Stale result",
+        "Outside the cohort's range",
+    ]
+    assert "one result" in flags(single)[0]
+    assert flags(look("steady")) == []
+    assert steady.known.times.tolist() == [0]
+    assert [in_a_hundred(p) for p in (0, 0.004, 0.5, 0.996, 1)] == ["<1", "<1", "50", ">99", ">99"]
+
+
+def test_the_papers_view_holds_the_multiplier(look):
+    held = look("falling", view="held")
+    wanted = clinic.model().baseline.survival(held.multiplier * held.curves.times)
+    assert held.curves.survival == pytest.approx(wanted, 1e-9)
+
+
+def test_sliders_set_the_deviations(look):
+    moved = look("falling", deviations={"0": 1.0, "1": 0.0})
+    assert moved.drivers["hb: level"] == pytest.approx(np.exp(-clinic.model().coefficients[0]))
+    assert moved.drivers["hb: trend"] == pytest.approx(1)
+    assert np.prod(list(moved.drivers.values())) == pytest.approx(moved.multiplier)
+
+
+def test_horizons_are_the_same_in_any_unit():
+    for support, unit_name in ((13.5, "years"), (162, "months"), (4931, "days")):
+        labels = [horizon.label for horizon in horizons_for(support, unit_name)]
+        assert labels == ["1 year", "2 years", "5 years"]
+
+
+def test_the_unit_list(who):
+    found = unit.page(*who, Listing(horizon=2))
+    rows = found.rows.set_index("id")
+    living = clinic.frame().query("died == 0 and id != 'grafted'").id
+    assert set(rows.index) == set(living)
+    assert rows.risk.dropna().is_monotonic_decreasing
+    now = clinic.expected("falling", 2)[0]
+    without = clinic.brute_force([0, 0.5, 1], [10.5, 9.9, 9.4], "M", 1.5, 2)[0]
+    assert rows.risk["falling"] == pytest.approx(1 - now, 1e-4)
+    assert rows.change["falling"] == pytest.approx(without - now, abs=1e-5)
+    assert rows.trend0["falling"] < 0
+    assert rows.age["steady"] == pytest.approx(36.525)
+    assert rows.risk[["stale", "other"]].isna().all()
+    assert "never seen 'X'" in rows.reason["other"]
+    listing = Listing(horizon=2, least_risk=0.01, sort="id", descending=False)
+    exported = pd.read_csv(io.BytesIO(unit.export(*who, listing)))
+    assert list(exported.id) == ["single", "steady", "falling", clinic.MARKUP]
+    assert exported["risk of death within 2 years"][2] == pytest.approx(1 - now, 1e-4)
+
+
+def test_a_saved_result_rescores_only_that_patient(who, accounts, cohort_id, monkeypatch):
+    unit.page(*who)
+    scored, score = [], scoring.score
+    monkeypatch.setattr(scoring, "score", lambda m, c, h: scored.append([*c.ids]) or score(m, c, h))
+    for name in ("steady", "single"):
+        entries.save_result(*who, name, Form(2, {"hb": 7}))
+        rows = unit.page(*who).rows
+    assert scored == [["steady"], ["single"]]
+    assert rows.query("id == 'steady'").value0.tolist() == [7]
+    erasure.erase_patient(accounts.analyst, cohort_id, "steady")
+    assert "steady" not in set(unit.page(*who).rows.id)
+
+
+def test_each_opening_is_audited_but_not_each_move(look, who):
+    for name, at in (
+        ("steady", None),
+        ("steady", 1),
+        ("steady", 0.5),
+        ("dead", None),
+        ("steady", 1),
+    ):
+        look(name, at=at)
+    entries.save_result(*who, "steady", Form(2, {"hb": 7}))
+    unit.page(*who), unit.page(*who, Listing(sort="age")), unit.export(*who)
+    assert trail() == [
+        *(("viewed patient", name) for name in ("steady", "dead", "steady")),
+        ("entered result", "steady"),
+        ("viewed unit list", ""),
+        ("exported unit list", ""),
+    ]
+
+
+def test_clinicians_see_only_the_published_model(accounts, cohort_id):
+    with transaction() as db:
+        old = fits.published(db, cohort_id).fit_id
+    clinic.publish(cohort_id, clinic.model())
+    assert patients.view(accounts.clinician, cohort_id, "steady").setting.version == 2
+    assert patients.view(accounts.analyst, cohort_id, "steady", old).setting.version is None
+    with pytest.raises(Denied):
+        patients.view(accounts.clinician, cohort_id, "steady", old)
+    bare = installations.add_cohort(installations.small_cohort())
+    with pytest.raises(Denied):
+        patients.view(accounts.analyst, bare, "MRN-0000", old)
+    with pytest.raises(NoModel):
+        patients.view(accounts.clinician, bare, None)
+
+
+def test_a_cohort_in_which_all_have_died(who, cohort_id):
+    clinic.add_extract(cohort_id, clinic.cohort_of(clinic.frame().assign(died=1)))
+    assert unit.page(*who).matching == 0
+    assert unit.export(*who).count(b"\n") == 1
+    assert patients.view(*who, None).outlook.standing == "event"
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        {"markers": ("bili", "albumin"), "covariates": ("chol", "edema"), "link": "trend"},
+        {"method": "joint", "link": "value", "risk_covariates": ("age",)},
+        {"link": "published", "random_slope": False},
+        {"method": "transplant"},
+    ],
+)
+def test_every_kind_of_model_fills_the_page(accounts, dashboard, choices):
+    data = public_data.pbcseq().take(range(120))
+    spec = coxian_core.ModelSpec(
+        **{"markers": ["bili"], "log_markers": ["bili"], "phases": 2} | choices
+    )
+    who = accounts.clinician, installations.add_cohort(data)
+    clinic.publish(who[1], coxian_core.fit(data, spec))
+    trial = Form(20, {"bili": 3})
+    for name in data.ids[:6]:
+        for question in (*(Question(view=v) for v in VIEWS), Question(at=0), Question(trial=trial)):
+            view = patients.view(*who, name, None, question)
+            parts, outlook = reply.answer(view, {}), view.outlook
+            if not outlook.obstacle:
+                assert np.prod([*outlook.drivers.values()]) == pytest.approx(outlook.multiplier)
+                assert (np.diff(outlook.curves.survival) <= 1e-12).all()
+                drawn = parts[ids.SHOWN]["figures"].values()
+                titles = [figure["layout"]["title"]["text"] for figure in drawn]
+                assert titles == [f"Patient {name}"] * (3 + len(spec.markers))
+    assert unit.page(*who).rows["multiplier"].count() > 10

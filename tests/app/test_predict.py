@@ -1,0 +1,100 @@
+"""`coxian predict` against brute-force integration, the page's service and itself."""
+
+import json
+
+import pandas as pd
+import pytest
+from support import clinic
+
+from coxian_app.cli import main
+from coxian_app.clinic.outlook import Question
+from coxian_app.service import patients
+
+FIGURES = ["survival", "lower", "upper", "multiplier"]
+
+
+@pytest.fixture
+def predict(tmp_path):
+    model, out = tmp_path / "model.json", tmp_path / "risks.csv"
+    model.write_text(json.dumps(clinic.model().to_dict() | {"mapping": clinic.MAPPING.to_dict()}))
+
+    def run(table, *more, at=1.25, horizon=2):
+        table.to_csv(tmp_path / "results.csv", index=False)
+        times = ["--at", at, "--horizon", horizon]
+        given = ["predict", model, tmp_path / "results.csv", *times, "--out", out, *more]
+        return None if main([*map(str, given)]) else pd.read_csv(out, dtype={"id": str})
+
+    return run
+
+
+@pytest.fixture
+def table():
+    return clinic.frame().query("id not in ['other', 'stale']")
+
+
+def test_matches_brute_force_and_the_page(predict, table, accounts):
+    risks, cohort_id = predict(table), clinic.add_unit()
+    assert list(risks) == ["id", "at", "horizon", *FIGURES]
+    for name in ("steady", "falling", "single"):
+        row = risks.set_index("id").loc[name]
+        survival, multiplier = clinic.expected(name, 2, at=1.25)
+        assert (row.survival, row.multiplier) == pytest.approx((survival, multiplier), rel=1e-5)
+        shown = patients.view(accounts.clinician, cohort_id, name, None, Question(at=1.25)).outlook
+        chance = next(each for each in shown.chances if each.horizon.length == 2)
+        on_page = [chance.survival, chance.lower, chance.upper, shown.multiplier]
+        assert on_page == pytest.approx(list(row[FIGURES]), rel=1e-7)
+
+
+def test_a_patient_scores_the_same_alone_and_without_later_results(predict, table):
+    batch = predict(table).set_index("id")
+    early = table.query("id == 'falling' and years <= 1.25")[["id", "years", "hb", "sex"]]
+    alone = predict(early).set_index("id")
+    pd.testing.assert_frame_equal(alone, batch.loc[["falling"]], rtol=1e-7)
+
+
+def test_rows_are_those_with_a_result_and_no_known_event(predict, table, capsys):
+    table = table.query("not (id == 'steady' and years <= 1.25)")
+    risks = predict(table).set_index("id")
+    dead = set(table.query("died == 1 and follow_up <= 1.25").id)
+
+    assert set(risks.index) == set(table.id) - dead - {"steady"}
+    assert risks.loc["dead", FIGURES].notna().all()  # they died later
+    assert risks.loc["grafted", FIGURES].isna().all()
+    said = capsys.readouterr().err
+    assert f"No row for {len(dead)} patients who had the event" in said
+    assert "No row for 1 patient with no result" in said
+    assert "Empty figures for 1 patient (first: grafted). A transplant" in said
+    assert "extrapolation" not in said
+
+
+def test_covariates_may_come_from_a_patients_table(predict, table, tmp_path, capsys):
+    people = table[["id", "sex"]].drop_duplicates().query("id != 'single'")
+    people.to_csv(tmp_path / "people.csv", index=False)
+    apart = predict(table[["id", "years", "hb"]], "--patients", tmp_path / "people.csv")
+    apart = apart.set_index("id")
+    assert apart.survival["steady"] == pytest.approx(clinic.expected("steady", 2, 1.25)[0], 1e-5)
+    assert apart.loc["single", FIGURES].isna().all()
+    assert "(first: single). 'sex' is missing" in capsys.readouterr().err
+
+
+def test_extrapolation_is_pointed_out(predict, table, capsys):
+    assert predict(table, horizon=30) is not None
+    assert "extrapolation: they reach 31.2 years" in capsys.readouterr().err
+
+
+def test_nobody_to_score_gives_the_headings_alone(predict, table):
+    assert predict(table.query("id == 'dead'"), at=3).empty
+
+
+@pytest.mark.parametrize(
+    ("rows", "times", "message"),
+    [
+        ("id == 'other'", {}, "never seen 'X' in 'sex'"),
+        ("id == 'steady'", {"at": -1}, "--at must be a number of zero or more"),
+        ("id == 'steady'", {"horizon": "nan"}, "--horizon must be a number of zero or more"),
+    ],
+)
+def test_refusals_leave_no_file(predict, tmp_path, capsys, rows, times, message):
+    assert predict(clinic.frame().query(rows), **times) is None
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "risks.csv").exists()
