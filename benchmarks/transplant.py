@@ -1,6 +1,6 @@
-"""The transplant chapter's Tables 3.1 to 3.3 beside ours, and recovery with independent transplants.
+"""The transplant chapter's Tables 3.1 to 3.3 beside ours, then bias and coverage.
 
-python benchmarks/transplant.py [COHORTS_FOR_THE_TABLES [COHORTS_FOR_RECOVERY [FOR_THE_FREED_MODEL]]]
+python benchmarks/transplant.py [TABLES [RECOVERY [FREED]]]    the cohorts for each part; 0 skips it
 
 Each cohort has 500 patients. The chapter gives no covariates or visit times, so we chose an
 intercept and a group that holds 40% of patients, a result about every six months, and five years
@@ -41,10 +41,15 @@ def trials(truth: Truth, cohorts: int) -> tuple[np.ndarray, np.ndarray]:
         separate.append([list(apart.estimates.values()), list(apart.standard_errors.values())])
         converged += model.converged
     print(f"{converged} of {cohorts} joint fits converged.", file=sys.stderr, flush=True)
-    fits = np.array([joint, separate], float)
-    fits[..., 1, 0] /= fits[..., 0, 0]  # zeta is the log of the one exit rate
-    fits[..., 0, 0] = np.log(fits[..., 0, 0])
-    return fits[0], fits[1]
+    return with_zeta(joint), with_zeta(separate)
+
+
+def with_zeta(listed: list) -> np.ndarray:
+    """zeta is the log of the one exit rate."""
+    fits = np.array(listed, float)
+    fits[:, 1, 0] /= fits[:, 0, 0]
+    fits[:, 0, 0] = np.log(fits[:, 0, 0])
+    return fits
 
 
 def cells(fits: np.ndarray, true: np.ndarray) -> list[str]:
@@ -79,9 +84,16 @@ def chapter_tables(cohorts: int) -> None:
 
 
 def recovery(cohorts: int) -> None:
-    joint, separate = trials(Truth(offer_rate=0.2), cohorts)
-    columns = {"Joint": cells(joint, TRUE), "Separate": cells(separate, TRUE)}
-    show(f"Independent transplant times, {cohorts} cohorts", NAMES, TRUE, columns)
+    """To save time, each fit climbs from the estimates for another cohort, with no other start."""
+    truth, fits, converged = Truth(offer_rate=0.2), [], 0
+    pilot = fit(simulated_cohort(500, 10**6, truth), SPEC)
+    for done in range(1, cohorts + 1):
+        model = pilot.refit(simulated_cohort(500, done, truth), seed=0)
+        fits.append([model.chosen.estimates, model.chosen.standard_errors])
+        converged += model.converged
+        if done % 100 == 0 or done == cohorts:
+            title = f"Independent transplant times: {done} cohorts, {converged} converged"
+            show(title, NAMES, TRUE, {"Joint": cells(with_zeta(fits), TRUE)})
 
 
 def freed_recovery(cohorts: int) -> None:
@@ -98,7 +110,7 @@ def freed_recovery(cohorts: int) -> None:
 
 
 if __name__ == "__main__":
-    sizes = [*map(int, sys.argv[1:]), *(30, 300, 50)[len(sys.argv) - 1 :]]
+    sizes = [*map(int, sys.argv[1:]), *(12, 500, 30)[len(sys.argv) - 1 :]]
     for part, size in zip((chapter_tables, recovery, freed_recovery), sizes, strict=True):
         if size:
             part(size)

@@ -1,7 +1,7 @@
 """The one way in to every method of fitting."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -45,9 +45,9 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress = no_progress) -> Fi
     return replace(model, notes=model.notes + left_out, fit_seconds=time.thread_time() - began)
 
 
-def warm_up() -> None:
-    """Load every kernel, or compile it on the first run, so that no request has to wait."""
-    for method in METHODS:
+def warm_up(methods: Iterable[str] = METHODS) -> None:
+    """Load the kernels, or compile them on the first run, so that no request has to wait."""
+    for method in methods:
         _load_kernels(method)
 
 

@@ -14,6 +14,7 @@ from coxian_core.design import Design, refuse_collinear
 from coxian_core.eligibility import eligible
 from coxian_core.errors import InputError
 from coxian_core.kernels import frailty_nodes as k
+from coxian_core.pulse import with_pulse
 from coxian_core.scope import Scope
 from coxian_core.spec import ModelSpec, Progress
 from coxian_core.transplant.integration import DENSE, Records
@@ -41,16 +42,10 @@ SEPARATE_NOTE = (
 
 def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> TransplantModel:
     """Of a cohort as `eligible` leaves it."""
-    latest = (0.0, "Fitting the marker's path and the frailty")
-
-    def report(share: float, step: str) -> None:
-        nonlocal latest
-        latest = share, step
-        progress(share, step)
-
+    report, pulse = with_pulse(progress, "Fitting the marker's path and the frailty")
     _refuse_options(spec)
     transplants, generator = Transplants.of(cohort), np.random.default_rng(spec.seed)
-    problem = _problem(cohort, spec, transplants.followed_for is not None, lambda: report(*latest))
+    problem = _problem(cohort, spec, transplants.followed_for is not None, pulse)
     layout = problem.layout
     coefficients = layout.freed + len(layout.design.risk_terms)
     most_phases(problem.events, coefficients)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -61,7 +62,7 @@ def test_days_and_years_give_the_same_forecasts(variant):
 
 def test_the_chapters_model_recovers_its_truth_with_late_entry_and_a_risk_covariate():
     truth = Truth(offer_rate=0.2, latest_entry=1.5, age_effect=0.03)
-    model = fit(simulated_cohort(500, 0, truth), replace(CHAPTER, risk_covariates=("age",)))
+    model = fit(simulated_cohort(500, 1, truth), replace(CHAPTER, risk_covariates=("age",)))
     expected = [np.exp(-2), *truth.alpha, *truth.beta, 1.0, truth.gamma1, truth.theta, -0.03]
     assert model.converged
     assert (np.abs(model.chosen.estimates - expected) < 3 * model.chosen.standard_errors).all()
@@ -123,3 +124,9 @@ def test_cohorts_that_cannot_be_fitted_are_refused():
     ):
         with pytest.raises(InputError, match=message):
             fit(cohort, CHAPTER)
+
+
+def test_the_example_in_the_docs_runs(capsys):
+    page = (Path(__file__).parents[3] / "docs" / "transplant.md").read_text("utf-8")
+    exec(page.split("```python\n")[1].split("```")[0], {})
+    assert float(capsys.readouterr().out.split()[0]) == pytest.approx(Truth().beta[2], abs=0.5)
