@@ -135,7 +135,7 @@
     },
 
     shown(reply) {
-      if (reply.serial !== sent.serial) return;
+      if (reply.serial !== sent.serial || !find("#patient-banner")) return;
       const arrived = reply.patient !== undefined && reply.patient !== shown.patient;
       shown = reply;
       window.coxian.patientFigures.draw(reply.figures ?? {});

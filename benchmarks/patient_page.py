@@ -132,7 +132,7 @@ def unit_list(page: Page, cohort_id: str, living: str) -> dict[str, str]:
 
     first = opening()
     browser.settle(page)
-    with page.expect_response("**/_dash-update-component") as sorting:
+    with page.expect_response(lambda reply: "_dash-update" in reply.url) as sorting:
         began = time.perf_counter()
         page.click(".ag-header-cell[col-id=multiplier]")
     sorting.value.finished()

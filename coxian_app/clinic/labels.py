@@ -13,6 +13,12 @@ class Labels:
     time_unit: str
     event: str = "death"
     units: Mapping[str, str] = field(default_factory=dict)  # by marker
+    transplants: bool = False  # some patients leave the risk by one
+
+    @property
+    def proviso(self) -> str:
+        """To follow any statement of a chance."""
+        return ", if not transplanted" * self.transplants
 
     @property
     def fatal(self) -> bool:

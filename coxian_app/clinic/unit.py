@@ -118,7 +118,7 @@ def for_export(
     """With headings that need no key."""
     names = {
         "id": "id",
-        "risk": f"risk of {labels.event} within {horizon.label}",
+        "risk": f"risk of {labels.event} within {horizon.label}{labels.proviso}",
         "change": "change in risk with the latest result",
         "multiplier": "multiplier",
         "today": f"today ({model.time_unit} since the start)",

@@ -37,7 +37,8 @@ def survivor_figure(outlook: Outlook, population: Population | None) -> Figure:
         limits = (outlook.curves.times, found.lower[0], found.upper[0])
         traces.insert(0, band(*limits, "95% band", pen, legendrank=2))
     y_axis = {"range": [0, 1.02], "tickformat": ".0%", "hoverformat": ".1%"}
-    return _figure(outlook, f"Chance of being {outlook.labels.alive}", traces, y_axis)
+    title = f"Chance of being {outlook.labels.alive}{outlook.labels.proviso}"
+    return _figure(outlook, title, traces, y_axis)
 
 
 def hazard_figure(outlook: Outlook, population: Population | None) -> Figure:

@@ -31,6 +31,7 @@ from coxian_core.cohort import Cohort
 from coxian_core.errors import InputError
 from coxian_core.model import FittedModel
 from coxian_core.spec import DAYS_IN
+from coxian_core.transplant.model import TransplantModel
 
 VIEWERS = (CLINICIAN, ANALYST)
 
@@ -79,6 +80,10 @@ class Register:
     @cached_property
     def living(self) -> np.ndarray:
         return standings(self.data) == LIVING
+
+    @cached_property
+    def transplants(self) -> bool:
+        return not np.isnan(self.data.transplant_time).all()
 
     @cached_property
     def longest(self) -> float:
@@ -148,6 +153,10 @@ def open_caseload(db: Session, account: Account, cohort_id: str, fit_id: str | N
     register = _registers.get(
         cohort, (extract.id, model.time_unit), lambda: Register(in_unit(data, model.time_unit))
     )
+    event = extract.mapping.get("event_name", "death")
+    transplants = register.transplants or (
+        isinstance(model, TransplantModel) and model.transplants.count > 0
+    )
     setting = Setting(
         cohort_id=cohort.id,
         cohort_name=cohort.name,
@@ -158,7 +167,7 @@ def open_caseload(db: Session, account: Account, cohort_id: str, fit_id: str | N
         version=published.version if published else None,
         dated=published.published_at if published else fit.created_at,
         model=model,
-        labels=Labels(model.time_unit, extract.mapping.get("event_name", "death"), units),
+        labels=Labels(model.time_unit, event, units, transplants),
         span=model.scope.support or register.longest,
         changing=tuple(data.result_covariates),
         calendar=data.start_day is not None,

@@ -207,7 +207,9 @@ def test_the_unit_list(who):
     listing = Listing(horizon=2, least_risk=0.01, sort="id", descending=False)
     exported = pd.read_csv(io.BytesIO(unit.export(*who, listing)))
     assert list(exported.id) == ["single", "steady", "falling", clinic.MARKUP]
-    assert exported["risk of death within 2 years"][2] == pytest.approx(1 - now, 1e-4)
+    assert exported["risk of death within 2 years, if not transplanted"][2] == pytest.approx(
+        1 - now, 1e-4
+    )
 
 
 def test_a_saved_result_rescores_only_that_patient(who, accounts, cohort_id, monkeypatch):

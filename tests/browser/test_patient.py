@@ -12,7 +12,7 @@ from support.processes import wait_for
 
 from coxian_app.service import audit
 
-UPDATE = "**/_dash-update-component"
+UPDATE = re.compile("/_dash-update-component")
 # Notes every frame in which a figure in sight names another patient than the banner.
 WATCH_FRAMES = """() => {
   window.mixed = [];
@@ -110,7 +110,7 @@ def test_forecast_replay_views_and_sliders(opened):
     expect(page.locator("#patient-drivers b").nth(1)).to_have_text("1.00×")
     expect(page.locator("#patient-mode")).to_contain_text("What if")
     assert accessibility_faults(page) == []
-    press(page, "Reset")
+    page.get_by_role("button", name="Reset", exact=True).click()
     expect(page.locator("#patient-mode")).to_contain_text("Today")
     assert (survival, multiplier) == figures(page)
 
@@ -213,7 +213,7 @@ def test_replies_out_of_order_and_a_failed_one(opened, watch):
 
     watch.allow("ERR_FAILED|Callback failed|Failed to fetch")
     page.route(UPDATE, lambda route: route.abort())
-    page.route("**/session", lambda route: route.abort())
+    page.route(re.compile("/session$"), lambda route: route.abort())
     page.keyboard.press("ArrowLeft")
     expect(page.locator("#session-banner")).to_be_visible()
     expect(page.locator("h1:visible, .gtitle:visible, [data-survival]:visible")).to_have_count(0)

@@ -120,7 +120,9 @@ def _key_facts(outlook: Outlook) -> list[tuple[str, str]]:
 
 def _chance(outlook: Outlook, chance: Chance, before: Chance | None) -> Component:
     labels = outlook.labels
-    heading = html.H2(f"{labels.alive[0].upper()}{labels.alive[1:]} in {chance.horizon.label}")
+    heading = html.H2(
+        f"{labels.alive[0].upper()}{labels.alive[1:]} in {chance.horizon.label}{labels.proviso}"
+    )
     if not chance.supported:
         why = (
             "Too few patients were followed for more than "

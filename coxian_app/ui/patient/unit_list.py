@@ -37,7 +37,7 @@ EXPORT, DOWNLOAD, MATCHING = "unit-export", "unit-download", "unit-matching"
 def unit_page(setting: Setting, verdict: Verdict, picker: Component) -> Component:
     labels = setting.labels
     about = (
-        f"Patients {labels.alive} at their last contact, by their risk from then. "
+        f"Patients {labels.alive} at their last contact, by their risk from then{labels.proviso}. "
         f"Model: {model_name(setting)}. Data imported {day(setting.extracted_at)}."
     )
     export = dmc.Button("Export", id=EXPORT, variant="default", leftSection=icon("download"))
@@ -87,7 +87,8 @@ def matching(found: Page, horizon: int) -> str:
     if not found.counts["all"]:
         return "Follow-up has ended for everyone in this cohort. Look back on the Patient page."
     setting = found.setting
-    risk = f"Risk is of {setting.labels.event} within {setting.horizons[horizon].label}."
+    labels = setting.labels
+    risk = f"Risk is of {labels.event} within {setting.horizons[horizon].label}{labels.proviso}."
     return f"{count(found.matching)} of {plural(found.counts['all'], 'patient')}. {risk}"
 
 
