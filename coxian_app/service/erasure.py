@@ -14,8 +14,10 @@ from coxian_app.store.cache import CohortCache
 from coxian_app.store.database import DiskFull, transaction
 from coxian_app.store.tables import (
     AuditRow,
+    CohortRow,
     EnteredPatientRow,
     EnteredResultRow,
+    ExtractRow,
     GrantRow,
     JobRow,
     UploadRow,
@@ -60,13 +62,7 @@ def erase_patient(account: Account, cohort_id: str, patient_id: str) -> None:
         cohort = require_cohort(db, account, cohort_id, ANALYST)
         _require_id(patient_id)
         cohorts.revise(db, cohort.id)
-        for extract in cohorts.extracts(db, cohort.id):
-            data = cohorts.read_data(db, extract.id)
-            others = data.ids != patient_id
-            if not others.all():
-                cohorts.write_data(extract, _without_unused_levels(data.take(others)))
-            extract.problems = None
-            db.flush()
+        _remove_from_extracts(db, cohort, patient_id)
         for table in (EnteredResultRow, EnteredPatientRow):
             db.execute(delete(table).filter_by(cohort_id=cohort.id, patient_id=patient_id))
         _remove_files_and_jobs(db, cohort.id)
@@ -100,9 +96,35 @@ def _require_id(patient_id: str) -> None:
         raise InputError("Give the patient's id, exactly as the cohort writes it.")
 
 
-def _without_unused_levels(data: Cohort) -> Cohort:
-    """A category that only the erased patient had, such as a postcode, would otherwise stay."""
+def _remove_from_extracts(db: Session, cohort: CohortRow, patient_id: str) -> None:
+    """A category that only this patient had, such as a surname, goes with them."""
+    extracts, theirs, still_used = cohorts.extracts(db, cohort.id), set(), set()
+    for extract in extracts:
+        data = cohorts.read_data(db, extract.id)
+        others = data.ids != patient_id
+        if not others.all():
+            theirs |= _categories(data)
+            data = _without_unused_levels(data.take(others))
+            cohorts.write_data(extract, data)
+        still_used |= _categories(data)
+        extract.problems = None
+    gone = theirs - still_used
+    holders: list[CohortRow | ExtractRow] = [cohort, *extracts]
+    for holder in holders:
+        if holder.mapping and "levels" in holder.mapping:
+            levels = {
+                name: [level for level in spellings if (name, level) not in gone]
+                for name, spellings in holder.mapping["levels"].items()
+            }
+            holder.mapping = holder.mapping | {"levels": levels}
 
+
+def _categories(data: Cohort) -> set[tuple[str, str]]:
+    columns = {**data.patient_covariates, **data.result_covariates}
+    return {(name, c) for name, each in columns.items() for c in getattr(each, "categories", ())}
+
+
+def _without_unused_levels(data: Cohort) -> Cohort:
     def trimmed(columns: Mapping[str, Column]) -> dict[str, Column]:
         return {
             name: each.remove_unused_categories() if isinstance(each, pd.Categorical) else each

@@ -10,13 +10,10 @@ from sqlalchemy.orm import Session
 from coxian_app.store import facts
 from coxian_app.store.columns import now
 from coxian_app.store.database import engine, reporting_full_disk, transaction
-from coxian_app.store.tables import FactRow
+from coxian_app.store.tables import FactRow, Row
 
 OWED_SINCE = "purge owed since"
 OVERDUE_AFTER = timedelta(minutes=2)
-HOLDING_PATIENTS = (
-    "extracts, uploads, upload_chunks, entered_patients, entered_results, jobs, audit"
-)
 
 
 def owe(db: Session) -> None:
@@ -49,7 +46,8 @@ def _rewrite_files() -> bool:
             run_sql("VACUUM")
             busy, _, _ = run_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()
             return not busy
-        run_sql(f"VACUUM (FULL, ANALYZE) {HOLDING_PATIENTS}")  # statistics hold sample values
+        for table in Row.metadata.tables:
+            run_sql(f"VACUUM (FULL, ANALYZE) {table}")  # its statistics hold sample values too
         with suppress(ProgrammingError):  # it needs a privilege; the next timed one does as well
             run_sql("CHECKPOINT")
         return True

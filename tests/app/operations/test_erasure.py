@@ -35,7 +35,8 @@ def cohort_id(accounts):
     )
     cohort_id = add_cohort(data, problems={"rows": [ERASED]}, upload_ids=[source.id])
     with transaction() as db:
-        extract = cohorts.add_extract(db, cohort_id, data, by="", mapping={}, report={})
+        mapping = {"levels": {"postcode": list(postcodes.categories)}}
+        extract = cohorts.add_extract(db, cohort_id, data, by="", mapping=mapping, report={})
         fit = fits.add(db, cohort_id, extract_id=extract.id, name="", spec={}, model={}, by="")
         fits.publish(db, fit, by="")
         fits.attach(db, fit.id, "bootstrap", {})
@@ -81,6 +82,7 @@ def test_an_erased_patient_is_nowhere_and_the_others_are_untouched(accounts, coh
     erasure.erase_patient(accounts.analyst, cohort_id, ERASED)
 
     assert not on_disk(ERASED)
+    assert not on_disk(POSTCODE)
     assert not erasure.holdings(accounts.analyst, cohort_id, ERASED)
     assert erasure.holdings(accounts.analyst, cohort_id, KEPT) == erasure.Holdings(2, 1, True)
     for after in every_extract(cohort_id):
@@ -91,6 +93,7 @@ def test_an_erased_patient_is_nowhere_and_the_others_are_untouched(accounts, coh
         )
     with transaction() as db:
         assert fits.published(db, cohort_id).version == 1
+        assert db.get(CohortRow, cohort_id).mapping == {"levels": {"postcode": ["a", "b"]}}
     trail, _ = audit.find(accounts.administrator, audit.Search())
     [label] = [entry.patient for entry in trail if entry.action == "erased patient"]
     assert {entry.patient for entry in trail if entry.action == "viewed patient"} == {label, KEPT}
