@@ -48,7 +48,7 @@ def cross_validate(
     Design.learn(study.cohort, spec)  # refuses what a fit of the whole cohort would
     fits = [partial(_fold, cohort, study, k) for k in range(FOLDS)]
     comparators, *folds = _together(
-        [study.comparator_risks, *fits], progress, "Fitting each fold and the comparators:"
+        spec, [study.comparator_risks, *fits], progress, "Fitting each fold and the comparators:"
     )
     fitted = [fold for fold in folds if isinstance(fold, Fold)]
     if len(fitted) < FEWEST_FOLDS:
@@ -88,7 +88,9 @@ def validate_model(
     """
     study = Study.of(_trimmed(cohort, model.spec), model.spec, landmarks, horizon)
     parts = [partial(study.model_risks, model, study.folds == k) for k in range(FOLDS)]
-    comparators, *risks = _together([study.comparator_risks, *parts], progress, "Forecasting:")
+    comparators, *risks = _together(
+        model.spec, [study.comparator_risks, *parts], progress, "Forecasting:"
+    )
     own, scope = study.cohort, model.scope
     cautions, size = _unlike(own, scope), (len(own), own.event.sum(), len(own.times))
     same = size == (scope.patients, scope.events, scope.results)
@@ -161,9 +163,11 @@ def _trimmed(cohort: Cohort, spec: ModelSpec) -> Cohort:
     )
 
 
-def _together(tasks: Sequence[Callable[[], Any]], progress: Progress, what: str) -> list[Any]:
+def _together(
+    spec: ModelSpec, tasks: Sequence[Callable[[], Any]], progress: Progress, what: str
+) -> list[Any]:
     progress(0.0, "Preparing")
-    warm_up()  # here, or every process would compile the kernels after a fresh install
+    warm_up([spec.method])  # here, or each process would compile the kernels after a fresh install
     return on_all_cores(
         lambda k: tasks[k](),
         range(len(tasks)),
