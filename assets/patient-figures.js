@@ -49,8 +49,13 @@
 
   // A drawing keeps its size on screen unless it is told how to scale to the paper.
   addEventListener("beforeprint", () => {
-    for (const svg of all(".main-svg")) {
-      svg.setAttribute("viewBox", `0 0 ${svg.getAttribute("width")} ${svg.getAttribute("height")}`);
+    let stacked = 0;
+    for (const holder of all(".patient-forecast [data-graph]:has(.main-svg)")) {
+      const layers = holder.querySelectorAll(".main-svg");
+      const [width, height] = ["width", "height"].map((side) => Number(layers[0].getAttribute(side)));
+      layers.forEach((svg) => svg.setAttribute("viewBox", `0 0 ${width} ${height}`));
+      holder.style.setProperty("--aspect", width / height);
+      holder.parentNode.style.setProperty("--stack-aspect", width / (stacked += height));
     }
   });
   addEventListener("afterprint", () => all(".main-svg").forEach((svg) => svg.removeAttribute("viewBox")));

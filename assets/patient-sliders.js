@@ -38,7 +38,7 @@
         const own = shown.predicted[slider] ?? 0;
         const value = question.deviations[slider] ?? own;
         const reach = Math.max(Number(holder.dataset.reach), Math.abs(own));
-        const text = `${rounded(value, "exceptZero")} ${holder.dataset.unit}`;
+        const text = `${rounded(value * holder.dataset.scale, "exceptZero")} ${holder.dataset.unit}`;
         place(holder, -reach, reach, value, text, [own]);
       }
     }

@@ -1,14 +1,17 @@
 """Reasons to trust one patient's forecast less."""
 
+from datetime import date
+
 import numpy as np
 
 from coxian_app.clinic.labels import figure
 from coxian_app.clinic.outlook import Outlook
 from coxian_app.clinic.standing import LIVING, last_result
-from coxian_app.formatting import plural
+from coxian_app.formatting import day, plural
 from coxian_core.cohort import Cohort
 from coxian_core.eligibility import usable_results
 from coxian_core.model import FittedModel
+from coxian_core.spec import DAYS_IN
 
 
 def stale(model: FittedModel, age: np.ndarray | float) -> np.ndarray:
@@ -41,6 +44,14 @@ def flags(outlook: Outlook) -> list[str]:
             found.append(
                 f"Stale result: the latest {name} is {labels.gap(age)} old. "
                 f"Results in this cohort are usually {usual} apart."
+            )
+    seen = outlook.record.date_of(outlook.at)
+    if seen and outlook.standing == LIVING and not outlook.replaying:
+        since = (date.today() - seen).days / DAYS_IN[model.time_unit]
+        if stale(model, since):
+            found.append(
+                f"This forecast counts from {day(seen)}, which is {labels.gap(since)} ago. "
+                "Nothing later is on record."
             )
     for name, values in out_of_range(model, used).items():
         if len(odd := values[~np.isnan(values)]):

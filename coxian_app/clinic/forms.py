@@ -139,9 +139,11 @@ def read_results(model: FittedModel, record: Record, form: Form) -> list[Result]
     return results
 
 
-def refuse_to_save(record: Record, results: Sequence[Result]) -> None:
+def refuse_to_save(record: Record, form: Form, results: Sequence[Result]) -> None:
     """A marker has one result a day, so a double click or a colleague cannot add it twice."""
     patient = record.patient
+    if record.start and blank(form.time):
+        raise InputError("Enter the date of the sample.")
     for result in results:
         if (record.date_of(result.time) or date.min) > date.today():
             raise InputError("That date is still to come. It can be tried, but not saved.")

@@ -94,8 +94,11 @@ class Outlook:
 
     def when(self, time: float) -> str:
         """A time since the start, with its date if that is known."""
-        dated = self.record.date_of(time)
-        return self.labels.time(time) + (f" ({day(dated)})" if dated else "")
+        elapsed, dated = self.labels.time(time), self.record.date_of(time)
+        if dated:
+            return f"{elapsed} ({day(dated)})"
+        many_days = self.model.time_unit == "days" and time >= 100
+        return f"{elapsed} ({self.labels.gap(time)})" if many_days else elapsed
 
     @cached_property
     def known(self) -> Cohort:

@@ -44,13 +44,13 @@ def survivor_figure(outlook: Outlook, population: Population | None) -> Figure:
 def hazard_figure(outlook: Outlook, population: Population | None) -> Figure:
     title = f"Hazard (per {outlook.model.time_unit.removesuffix('s')})"
     y_axis = {"rangemode": "tozero", "hoverformat": ".3r"}
-    return _figure(outlook, title, _curves(outlook, population, "hazard"), y_axis)
+    return _figure(outlook, title, _curves(outlook, population, "hazard"), y_axis, outlook.start)
 
 
 def cumulative_hazard_figure(outlook: Outlook, population: Population | None) -> Figure:
     traces = _curves(outlook, population, "cumulative_hazard", "Observed")
     y_axis = {"rangemode": "tozero", "hoverformat": ".3r"}
-    return _figure(outlook, "Cumulative hazard (no unit)", traces, y_axis)
+    return _figure(outlook, "Cumulative hazard (no unit)", traces, y_axis, outlook.start)
 
 
 def marker_figure(outlook: Outlook, marker: str) -> Figure:
@@ -105,28 +105,43 @@ def _curves(
     ]
 
 
-def _figure(outlook: Outlook, y_title: str, traces: list[Trace], y_axis: dict[str, Any]) -> Figure:
-    """Every figure names its patient, and has the same time axis and margins so that they align."""
+def _figure(
+    outlook: Outlook, y_title: str, traces: list[Trace], y_axis: dict[str, Any], start: float = 0.0
+) -> Figure:
+    """Every figure names its patient. Fixed side margins keep time axes in line."""
     record, end, support = outlook.record, outlook.end, outlook.model.scope.support
     marks = {record.today: _today_label(outlook)}
     if outlook.at != record.today:
         near = abs(outlook.at - record.today) < 0.12 * end
         marks = ({} if near else marks) | {outlook.at: "Replay" if outlook.replaying else "Then"}
-    notes = [_note(time, text, end) for time, text in marks.items()]
+    marks = {time: text for time, text in marks.items() if time >= start}
+    notes = [
+        _note(time, text, "left" if time < (start + end) / 2 else "right")
+        for time, text in marks.items()
+    ]
     shapes = [rule(x=time) for time in marks]
     if support and support < end:
-        area = {"type": "rect", "x0": support, "x1": end, "yref": "paper", "y0": 0, "y1": 1}
+        area = {
+            "type": "rect",
+            "x0": max(support, start),
+            "x1": end,
+            "yref": "paper",
+            "y0": 0,
+            "y1": 1,
+        }
         shapes.append(area | {"fillcolor": "#eceff2", "line": {"width": 0}, "layer": "below"})
-        upright = {"textangle": -90} if end - support < 0.16 * end else {}
-        place = {"x": end, "y": 1, "yref": "paper", "xanchor": "right", "yanchor": "top"}
-        notes.append({"text": "Extrapolation", "showarrow": False} | place | upright)
+        notes.append(_note(end, "Shaded: extrapolation", "right") | {"yshift": 17})
     return base_figure(
         f"{outlook.model.time_unit.capitalize()} since the start",
         y_title,
         *traces,
         title=f"Patient {record.id}",
         meta={"patient": record.id},
-        xaxis={"range": [-0.008 * end, end], "automargin": False, "hoverformat": ".3~r"},
+        xaxis={
+            "range": [start - 0.008 * (end - start), end],
+            "automargin": "bottom",
+            "hoverformat": ".3~r",
+        },
         yaxis=y_axis | {"automargin": False},
         margin={"l": 64, "r": 12, "t": 46, "b": 84},
         shapes=shapes,
@@ -140,7 +155,6 @@ def _today_label(outlook: Outlook) -> str:
     return outlook.labels.event.capitalize() if outlook.standing == EVENT else "Transplant"
 
 
-def _note(time: float, text: str, end: float) -> dict[str, Any]:
-    side = "left" if time < 0.05 * end else "right" if time > 0.92 * end else "center"
+def _note(time: float, text: str, side: str) -> dict[str, Any]:
     place = {"x": time, "y": 1, "yref": "paper", "xanchor": side, "yanchor": "bottom"}
     return {"text": escape(text), "showarrow": False, "font": {"color": MUTED}} | place

@@ -24,7 +24,7 @@ def save_result(
             _withdraw(caseload, account, patient, form.replaces)
             patient = patient.without(form.replaces)
         results = forms.read_results(caseload.setting.model, patient, form)
-        forms.refuse_to_save(patient, results)
+        forms.refuse_to_save(patient, form, results)
         _add(caseload, account, patient_id, results)
         action = "corrected result" if form.replaces else "entered result"
         record(db, account, action, caseload.cohort, patient=patient_id)

@@ -116,7 +116,12 @@ def test_results_are_dated_when_the_extract_has_dates(look, who, cohort_id):
     found = look("steady")
     assert found.at == pytest.approx(731 / 365.25)
     assert found.when(found.at) == "2 years (1 Jan 2022)"
-    for day, message in (("2019-12-31", "before this"), ("2120-01-01", "still to come")):
+    assert "counts from 1 Jan 2022" in flags(found)[-1]
+    for day, message in (
+        ("2019-12-31", "before this"),
+        ("2120-01-01", "still to come"),
+        ("", "the date"),
+    ):
         with pytest.raises(InputError, match=message):
             entries.save_result(*who, "steady", Form(day, {"hb": 9}))
 

@@ -20,6 +20,7 @@ from coxian_app.ui.patient.ids import data
 from coxian_app.ui.patient.method_panels import METHOD_PANELS
 from coxian_app.ui.validation.verdict import verdict_notice
 from coxian_app.verdict import Verdict
+from coxian_core.spec import DAYS_IN
 
 BLANK = base_figure("", "", xaxis={"visible": False}, yaxis={"visible": False})
 REACH = 3.5  # of a deviation's slider, in standard deviations
@@ -122,11 +123,16 @@ def _plot(id: str, name: str, height: int) -> Component:
     return html.Div(graph(BLANK, id, height), role="figure", **aria(label=name), **data(graph=id))
 
 
+def views(living: bool) -> list[Any]:
+    first = "From today" if living else "Looking back"
+    labels = {FROM_TODAY: first, FROM_ZERO: "From the start", HELD: "Paper's view"}
+    return [{"value": value, "label": label} for value, label in labels.items()]
+
+
 def _forecast_card(setting: Setting) -> Component:
-    views = {FROM_TODAY: "From today", FROM_ZERO: "From the start", HELD: "Paper's view"}
     switch = dmc.SegmentedControl(
         id=ids.VIEW,
-        data=[{"value": value, "label": label} for value, label in views.items()],
+        data=views(living=True),
         value=FROM_TODAY,
         size="xs",
         **aria(label="View"),
@@ -170,10 +176,12 @@ def _deviation_sliders(setting: Setting) -> list[Component]:
     spec, labels, sliders = setting.model.spec, setting.labels, []
     for k, spread in enumerate(deviation_spreads(setting.model)):
         marker, trend = spec.markers[k // 2], k % 2
-        unit = "on the log scale" if marker in spec.log_markers else labels.units.get(marker, "")
-        unit += f" a {labels.time_unit.removesuffix('s')}" * trend
+        unit = "log units" if marker in spec.log_markers else labels.units.get(marker, "")
+        # A day's change is too small to read.
+        scale = DAYS_IN["years"] if trend and labels.time_unit == "days" else 1
+        unit += (" a year" if scale > 1 else f" a {labels.time_unit.removesuffix('s')}") * trend
         label = f"{labels.name(marker)} {'trend' if trend else 'level'}"
-        marks = data(slider=k, label=label, unit=unit, reach=REACH * spread)
+        marks = data(slider=k, label=label, unit=unit, scale=scale, reach=REACH * spread)
         if spread > 0:
             sliders.append(html.Div(className="patient-slider", **marks))
     return sliders

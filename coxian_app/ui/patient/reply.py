@@ -7,10 +7,12 @@ from dash import Output, html
 
 from coxian_app.clinic.flags import flags
 from coxian_app.clinic.outlook import Outlook
+from coxian_app.clinic.standing import LIVING
 from coxian_app.figures import patient as figures
 from coxian_app.service.patients import PatientView
 from coxian_app.ui.components import caution_notice, error_notice
 from coxian_app.ui.patient import ids, panels, summary
+from coxian_app.ui.patient.layout import views
 from coxian_app.ui.patient.method_panels import METHOD_PANELS
 
 _TEXTS = (
@@ -33,6 +35,7 @@ _CURVES = {
 }
 OUTPUTS = {
     **{name: Output(name, "children") for name in _TEXTS},
+    ids.VIEW: Output(ids.VIEW, "data"),
     ids.PAGE: Output(ids.PAGE, "className"),
     ids.SHOWN: Output(ids.SHOWN, "data"),
 }
@@ -41,7 +44,8 @@ OUTPUTS = {
 def refusal(message: str) -> dict[str, Any]:
     """Empties every part, so that nothing of the previous patient stays."""
     parts = {ids.BANNER: html.H1("No patient shown"), ids.NOTICES: error_notice(message)}
-    return dict.fromkeys(_TEXTS) | parts | {ids.PAGE: "nobody no-figures", ids.SHOWN: {}}
+    state = {ids.VIEW: views(living=True), ids.PAGE: "nobody no-figures", ids.SHOWN: {}}
+    return dict.fromkeys(_TEXTS) | parts | state
 
 
 def answer(view: PatientView, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -51,6 +55,7 @@ def answer(view: PatientView, options: Mapping[str, Any]) -> dict[str, Any]:
         ids.MODE: summary.mode(outlook),
         ids.TRIAL_NOTE: panels.trial_note(outlook),
         ids.ENTRIES: panels.entries(outlook),
+        ids.VIEW: views(outlook.standing == LIVING),
         ids.PAGE: outlook.standing + " unsaved" * bool(outlook.unsaved),
         ids.SHOWN: _for_the_script(outlook) | {"nearby": view.nearby},
     }

@@ -133,10 +133,10 @@ def _chance(outlook: Outlook, chance: Chance, before: Chance | None) -> Componen
     people = in_a_hundred(chance.survival)
     filled = min(max(round(100 * chance.survival), 1), 99)
     exact = data(survival=chance.survival, lower=chance.lower, upper=chance.upper)
-    aside = f"was {in_a_hundred(before.survival)}" if before else ""
+    was = f" (was {in_a_hundred(before.survival)})" if before else ""
     words = [
-        html.Div(people, className="patient-figure", **exact, **data(aside=aside)),
-        html.P("out of 100 people like this", className="patient-out-of"),
+        html.Div(people, className="patient-figure", **exact),
+        html.P(f"out of 100 people like this{was}", className="patient-out-of"),
         html.P(
             f"95% band: {in_a_hundred(chance.lower)} to {in_a_hundred(chance.upper)}\n"
             f"Average patient: {in_a_hundred(chance.average)}"
