@@ -56,7 +56,6 @@ class Choices:
     time_unit: str
     mapping: Mapping
     levels: dict[str, list[str]]  # of each covariate; empty for a number
-    transplants: int
 
 
 def model_of(cohort: CohortRow, fit: FitRow) -> FittedModel:
@@ -121,7 +120,6 @@ def choices(account: Account, cohort_id: str) -> Choices:
         extract.time_unit,
         Mapping.from_dict(extract.mapping),
         {name: list(getattr(values, "categories", ())) for name, values in columns.items()},
-        int((data.transplant_time >= 0).sum()),
     )
 
 

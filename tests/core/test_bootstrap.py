@@ -6,18 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 
 from coxian_core import Coxian, InputError, ModelSpec, fit, worked_example
 from coxian_core.bootstrap import Bootstrap, bootstrap
 from coxian_core.simulate import Truth, simulate
 
-SPEC = ModelSpec(("haemoglobin",), phases=1)
+SPEC = ModelSpec(("haemoglobin",), phases=1, random_slope=False)
 
 
 @pytest.fixture(scope="module")
 def cohort():
     truth = Truth(baseline=Coxian([0.04]), alpha=(0.25, 0.0), covariate_effects=False, visit_gap=3)
-    return simulate(300, 0, truth).cohort
+    exact_levels = replace(truth, covariance=np.diag([1.4, 0.0]), residual_variance=0.02)
+    return simulate(300, 0, exact_levels).cohort
 
 
 def test_the_spread_of_an_exponential_rate_is_as_theory_says(cohort):
@@ -28,7 +30,11 @@ def test_the_spread_of_an_exponential_rate_is_as_theory_says(cohort):
     assert rate.standard_error == pytest.approx(rate.estimate / cohort.event.sum() ** 0.5, rel=0.2)
 
     level = found.multipliers["haemoglobin: level"]
-    alpha, error = model.coefficients[0], model.chosen.standard_errors[1]
+    # With levels known this is a Poisson regression, whose sandwich error a bootstrap estimates.
+    levels = sm.add_constant(model.deviations(cohort)[:, 0])
+    poisson = sm.GLM(cohort.event * 1.0, levels, sm.families.Poisson(), exposure=cohort.follow_up)
+    sandwich = poisson.fit(cov_type="HC0")
+    alpha, error = -sandwich.params[1], sandwich.bse[1]
     assert level.standard_error == pytest.approx(np.exp(-alpha) * error, rel=0.2)
     assert level.lower < np.exp(-alpha) < level.upper
     assert np.ptp(level.normal) == pytest.approx(2 * 1.96 * level.standard_error, rel=1e-4)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from coxian_core import Coxian, ModelSpec, fit, paper, worked_example
 from coxian_core.curves import patient_curves
@@ -49,6 +50,13 @@ def test_kaplan_meier_without_events_stays_at_one_to_the_last_follow_up():
 def test_the_test_of_phases_uses_the_whole_tail():
     # The paper's Table 3 prints 0.002; on two degrees of freedom the tail is exp(-x / 2).
     assert likelihood_ratio(-2449.229, -2443.927, 2) == pytest.approx((10.604, np.exp(-5.302)))
+
+
+@pytest.mark.parametrize("extra", range(1, 7))
+def test_the_chi_squared_tail_matches_scipy(extra):
+    for gain in (0.0, 0.3, 4.0, 90.0):
+        expected = stats.chi2.sf(2 * gain, extra)
+        assert likelihood_ratio(0, gain, extra)[1] == pytest.approx(expected, rel=1e-10, abs=0)
 
 
 def test_the_papers_deaths_split_as_it_says():

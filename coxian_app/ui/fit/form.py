@@ -61,9 +61,6 @@ def main_choices(choices: Choices, spec: ModelSpec) -> Component:
 
 def more_choices(choices: Choices, spec: ModelSpec, opened: bool) -> Component:
     covariates = [name for name in choices.mapping.covariates if name in choices.levels]
-    methods = {
-        key: words for key, words in METHODS.items() if key != "transplant" or choices.transplants
-    }
     references = [
         dmc.Select(
             id={"type": REFERENCE, "index": place},
@@ -97,7 +94,7 @@ def more_choices(choices: Choices, spec: ModelSpec, opened: bool) -> Component:
         ),
         html.Div(references, className="fit-fields"),
         columns(
-            _one_of(METHOD, "Method", methods, spec.method),
+            _one_of(METHOD, "Method", METHODS, spec.method),
             _one_of(LINK, "How the marker sets the risk", LINKS, spec.link),
             _one_of(VARIANT, "Transplant model", TRANSPLANT_MODELS, spec.transplant_variant),
             min_width=280,
