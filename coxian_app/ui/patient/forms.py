@@ -1,12 +1,14 @@
 """The two forms: a result to try or save, and a patient who is not in the cohort."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import dash_mantine_components as dmc
 from dash import html
 from dash.development.base_component import Component
 
 from coxian_app.clinic.forms import covariates_of
+from coxian_app.clinic.labels import figure
 from coxian_app.service.caseload import Setting
 from coxian_app.ui.components import card, columns
 from coxian_app.ui.patient import ids
@@ -19,7 +21,7 @@ def changing_covariates(setting: Setting) -> list[Covariate]:
 
 
 def trial_card(setting: Setting) -> Component:
-    details = _details(ids.TRIAL, changing_covariates(setting), "As before")
+    details = _details(ids.TRIAL, changing_covariates(setting), lambda _: "As before")
     more = [html.Summary("Other details at this visit"), columns(details, min_width=130)]
     buttons = [
         html.Button("Save to the record", className="button", **data(action="save")),
@@ -50,8 +52,8 @@ def newcomer_dialog(setting: Setting) -> Component:
         ),
         dmc.TextInput(id=ids.ADD_ID, label="Patient id", value="", autoComplete="off"),
         columns(
-            _result(ids.NEWCOMER, setting, "0 at the start"),
-            _details(ids.NEWCOMER, covariates_of(setting.model), ""),
+            _result(ids.NEWCOMER, setting, "Such as 0"),
+            _details(ids.NEWCOMER, covariates_of(setting.model), partial(_seen, setting)),
             min_width=200,
         ),
         html.Div(id=ids.ADD_NOTE),
@@ -74,22 +76,31 @@ def _result(form: str, setting: Setting, blank_time: str) -> list[Component]:
     ]
     label = f"{model.time_unit.capitalize()} since the start"
     if setting.calendar and form == ids.TRIAL:
-        return [*values, _number(ids.time_field(form), "Date", "YYYY-MM-DD", keys="text")]
+        label = f"Date, or {label.lower()}"
+        return [*values, _number(ids.time_field(form), label, "YYYY-MM-DD", keys="text")]
     return [*values, _number(ids.time_field(form), label, blank_time)]
 
 
-def _details(form: str, covariates: Sequence[Covariate], blank: str) -> list[Component]:
+def _details(
+    form: str, covariates: Sequence[Covariate], hint: Callable[[str], str]
+) -> list[Component]:
     return [
         dmc.Select(
             id=ids.detail_field(form, k),
             label=each.name,
             data=sorted(each.levels),
-            placeholder=blank,
+            placeholder=hint(each.name),
         )
         if each.levels
-        else _number(ids.detail_field(form, k), each.name, blank)
+        else _number(ids.detail_field(form, k), each.name, hint(each.name))
         for k, each in enumerate(covariates)
     ]
+
+
+def _seen(setting: Setting, name: str) -> str:
+    """The cohort's range, which shows the unit that is meant."""
+    limits = setting.model.scope.limits.get(name)
+    return f"{figure(limits[0])} to {figure(limits[1])} in the cohort" if limits else ""
 
 
 def _number(id: str | dict, label: str, blank: str, keys: str = "decimal") -> Component:

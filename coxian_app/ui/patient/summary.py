@@ -62,10 +62,10 @@ def mode(outlook: Outlook) -> Component:
         tone, title = "success", "Today"
         text = f"{today}: the last contact or latest result, whichever is later."
     if outlook.unsaved or outlook.moved:
-        changes = ["an unsaved result"] * bool(outlook.unsaved)
-        changes += ["a level or trend set by hand"] * bool(outlook.moved)
-        tone, title = "what-if", "Unsaved" if outlook.unsaved else "What if"
-        text = f"At {at}, with {' and '.join(changes)}."
+        tone, title = "what-if", "Unsaved result" if outlook.unsaved else "What if"
+        title = title if outlook.standing == LIVING else "Looking back, what if"
+        text = f"At {at}" + ", with the sliders moved" * bool(outlook.moved)
+        text += "." if outlook.obstacle else f": multiplier {number(outlook.multiplier)}."
     return html.Div([html.Strong(title), text], className=f"patient-mode tone-{tone}")
 
 
