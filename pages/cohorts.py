@@ -37,7 +37,10 @@ def layout(**_: str) -> Component:
         description="The demo's file has a row for each haemoglobin result of 577 simulated "
         "patients, with each patient's outcome repeated on their rows. Dates, lab extracts and a "
         "separate table of patients work too.",
-        actions=[download_button("Download the demo", "/downloads/simulated-demo.csv")],
+        actions=[
+            download_button("Download the demo", "/downloads/simulated-demo.csv"),
+            download_button("Waiting list demo", "/downloads/simulated-liver-list.csv"),
+        ],
     )
     header = page_header("Cohorts", "Import data, fit a model and publish it.", actions=[upload])
     return page(header, body, template)

@@ -99,7 +99,7 @@ def to_mapping(form: Form, profiles: Sequence[Profile], saved: Mapping | None) -
     numbers = {name for name, kind in saved.kinds.items() if kind == "number"} if saved else set()
     units = form.get("marker_units", {})
     taken = {*markers, *(form.get(role) for role in _ROLES)}
-    fields = {name: value for name, value in form.items() if name != "categories"} | {
+    fields: Form = {name: value for name, value in form.items() if name != "categories"} | {
         "id": form.get("id"),
         "time": form.get("time"),
         "markers": named(markers),

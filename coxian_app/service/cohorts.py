@@ -29,6 +29,7 @@ from coxian_app.store.tables import CohortRow, Document, ExtractRow
 from coxian_core.cohort import Cohort
 from coxian_core.errors import InputError
 from coxian_core.simulate import haemodialysis
+from coxian_core.transplant.simulate import liver_waiting_list
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +135,12 @@ def demo_csv(account: Account) -> bytes:
     return to_csv(haemodialysis())
 
 
+def waiting_list_csv(account: Account) -> bytes:
+    """As `demo_csv`, for the simulated liver waiting list."""
+    require_role(account, ANALYST)
+    return to_csv(liver_waiting_list())
+
+
 def import_files(
     account: Account,
     name: str,
@@ -165,7 +172,7 @@ def add_imported(
     db: Session, cohort_id: str, imported: Imported, *, by: str, upload_ids: Sequence[str] = ()
 ) -> ExtractRow:
     """Make a checked import the cohort's current extract."""
-    report = imported.to_dict()
+    report = imported.to_dict() | {"uploads": list(upload_ids)}  # the results file first
     for finding in report["findings"]:
         finding["example"] = ""  # it may name a patient, and the report outlives an erasure
     return cohorts.add_extract(

@@ -8,6 +8,8 @@ from support import importing
 from support.browser import accessibility_faults, settle
 from support.files import clean_table, edited, saved, two_tables
 
+from coxian_app.service.imports import SMALL_BYTES
+
 CLEAN = clean_table()
 
 
@@ -22,10 +24,11 @@ def downloaded(page, label):
 
 
 def test_two_tables_import_with_no_editing(analyst_page, tmp_path):
-    results, patients = two_tables(clean_table(40_000))  # large enough to need the worker
+    results, patients = two_tables(clean_table(32_000))  # large enough to need the worker
     paths = saved(tmp_path, results), saved(tmp_path, patients, "patients.csv")
+    assert sum(path.stat().st_size for path in paths) > SMALL_BYTES
     importing.import_cohort(analyst_page, *paths)
-    assert totals(analyst_page) == ["40,000", "20,000", "160,000"]
+    assert totals(analyst_page) == ["32,000", "16,000", "128,000"]
 
 
 def test_choices_and_rules_are_kept_for_the_next_extract(analyst_page, tmp_path):

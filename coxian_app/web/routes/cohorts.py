@@ -47,3 +47,8 @@ def mapping(cohort_id: str) -> Response:
 @blueprint.get("/downloads/simulated-demo.csv")
 def demo() -> Response:
     return attachment(cohorts.demo_csv(current_account()), "simulated-demo.csv")
+
+
+@blueprint.get("/downloads/simulated-liver-list.csv")
+def waiting_list() -> Response:
+    return attachment(cohorts.waiting_list_csv(current_account()), "simulated-liver-list.csv")

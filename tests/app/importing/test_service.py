@@ -122,6 +122,17 @@ def test_an_import_is_saved_once(accounts):
         imports.save(accounts.analyst, upload_id)
 
 
+@pytest.mark.parametrize(("name", "marker"), [("demo", "haemoglobin"), ("liver-list", "bilirubin")])
+def test_the_templates_import_as_they_are(client_of, accounts, name, marker):
+    content = client_of("analyst").get(f"/downloads/simulated-{name}.csv").data
+    upload_id = begin(accounts.analyst, content)
+    assert imports.draft(accounts.analyst, upload_id).simulated
+    accept(accounts.analyst, upload_id)
+    data, table = finish(accounts.analyst, upload_id).data, pd.read_csv(io.BytesIO(content))
+    assert data.markers[marker].tolist() == pytest.approx(table[marker].tolist())
+    assert (data.transplant_time > 0).any() == (name == "liver-list")
+
+
 def test_an_upload_may_be_larger_than_other_requests(client_of):
     content, kind = bytes(LARGEST_BODY + 1), "application/octet-stream"
     assert client_of("analyst").post("/uploads", data=content, content_type=kind).json["id"]
