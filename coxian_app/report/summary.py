@@ -5,11 +5,9 @@ import textwrap
 from coxian_app.formatting import plural
 from coxian_app.report.content import Table
 from coxian_app.report.estimates import candidates_table, effects_table, rates_table
-from coxian_app.report.transplant_estimates import comparison_table, estimates_table
 from coxian_app.report.wording import fit_name
 from coxian_core.bootstrap import Bootstrap
 from coxian_core.model import FittedModel
-from coxian_core.transplant.model import TransplantModel
 
 
 def summary(model: FittedModel, resampled: Bootstrap | None = None) -> str:
@@ -17,7 +15,11 @@ def summary(model: FittedModel, resampled: Bootstrap | None = None) -> str:
     size = [plural(scope.patients, "patient"), plural(scope.events, "event")]
     state = "Converged" if model.converged else "DID NOT CONVERGE"
     tables = [candidates_table(model), rates_table(model), effects_table(model, resampled)]
-    if isinstance(model, TransplantModel):
+    if model.spec.method == "transplant":  # imported late, since it brings in SciPy
+        from coxian_app.report.transplant_estimates import comparison_table, estimates_table
+        from coxian_core.transplant.model import TransplantModel
+
+        assert isinstance(model, TransplantModel)
         tables += filter(None, [estimates_table(model), comparison_table(model)])
     parts = [
         f"{fit_name(model)}\n{', '.join(size)}, {plural(scope.results, 'result')}. {state}.",
