@@ -49,6 +49,10 @@
 
   // A drawing keeps its size on screen unless it is told how to scale to the paper.
   addEventListener("beforeprint", () => {
+    // Every caution is printed, and the figures give way to keep to one page.
+    const notices = all("#patient-notices, #patient-model .notice");
+    const lines = notices.reduce((sum, { textContent }) => sum + Math.ceil(textContent.length / 100), 0);
+    all(".patient-forecast")[0]?.style.setProperty("--room", `${Math.max(60, 132 - 4 * lines)}mm`);
     let stacked = 0;
     for (const holder of all(".patient-forecast [data-graph]:has(.main-svg)")) {
       const layers = holder.querySelectorAll(".main-svg");

@@ -31,7 +31,7 @@ _THIN_AVERAGE = Style(COHORT_AVERAGE.colour, COHORT_AVERAGE.dash, 1.5)
 
 
 def survivor_figure(outlook: Outlook, population: Population | None) -> Figure:
-    traces = _curves(outlook, population, "survival", "Observed (Kaplan–Meier)")
+    traces = _curves(outlook, population, "survival", "Kaplan–Meier")
     if outlook.view == FROM_TODAY:
         found, pen = outlook.forecast, WHAT_IF if outlook.unchanged else PATIENT
         limits = (outlook.curves.times, found.lower[0], found.upper[0])
@@ -48,7 +48,7 @@ def hazard_figure(outlook: Outlook, population: Population | None) -> Figure:
 
 
 def cumulative_hazard_figure(outlook: Outlook, population: Population | None) -> Figure:
-    traces = _curves(outlook, population, "cumulative_hazard", "Observed")
+    traces = _curves(outlook, population, "cumulative_hazard", "Nelson–Aalen")
     y_axis = {"rangemode": "tozero", "hoverformat": ".3r"}
     return _figure(outlook, "Cumulative hazard (no unit)", traces, y_axis, outlook.start)
 
@@ -96,7 +96,7 @@ def _curves(
     drawn.append((outlook.average_curves, "Average patient", AVERAGE_PATIENT, 4))
     if outlook.unchanged:
         drawn.append((outlook.unchanged.curves, "This patient", PATIENT, 3))
-        drawn.append((outlook.curves, "What if (unsaved)", WHAT_IF, 1))
+        drawn.append((outlook.curves, "What if", WHAT_IF, 1))
     else:
         drawn.append((outlook.curves, "This patient", PATIENT, 1))
     return traces + [

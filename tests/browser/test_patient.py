@@ -102,7 +102,7 @@ def test_forecast_replay_views_and_sliders(opened):
     held = curve(page, "survivor", "This patient")
     wanted = clinic.model().baseline.survival([multiplier * time for time in held["x"]])
     assert held["y"] == pytest.approx(wanted, rel=1e-4)
-    assert curve(page, "cumulative-hazard", "Observed")["x"][0] == 0
+    assert curve(page, "cumulative-hazard", "Nelson–Aalen")["x"][0] == 0
 
     page.get_by_label("hb level").fill("0")
     page.get_by_label("hb trend").fill("0")
@@ -191,6 +191,9 @@ def test_moving_between_awkward_patients(opened, site_store):
     shows(page, "stale")
     printed = page.pdf(format="Letter")
     assert len(re.findall(rb"/Type /Page\b", printed)) == 1
+    page.emulate_media(media="print")
+    expect(page.locator("h1:visible, .gtitle:visible")).to_have_text(["Patient stale"] * 3)
+    page.emulate_media(media="screen")
     settle(page)
     assert "printed patient" in audit.actions(site_store.administrator)
 

@@ -230,7 +230,7 @@ def _model_card(setting: Setting, verdict: Verdict) -> Component:
         facts(about),
         html.P(
             "The average patient has typical results and details. The cohort average is the mean "
-            "of all patients' curves, which the observed curve should follow.",
+            "of all patients' curves, which the observed (Kaplan–Meier) curve should follow.",
             className="muted",
         ),
         title="How far to trust this",

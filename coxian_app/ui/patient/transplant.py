@@ -69,7 +69,7 @@ def render(outlook: Outlook, options: Mapping[str, Any]) -> Component:
     assert isinstance(model, TransplantModel)
     if outlook.standing != LIVING:
         return _frailty(outlook, model)
-    parts = []
+    parts: list[Component | None] = []
     for part in (_fates, _paths):
         try:
             parts.append(part(outlook, model, options))
