@@ -142,7 +142,8 @@ def _paths(cohort: Cohort, marker: str) -> list[dict]:
     for place, (name, part) in enumerate((("While waiting", ~after), ("After transplant", after))):
         if part.any():
             breaks = np.flatnonzero(np.diff(cohort.patient[part])) + 1
-            x, y = (np.insert(v[part].astype(object), breaks, None) for v in (cohort.times, values))
+            gap = np.array([None])
+            x, y = (np.insert(v[part].astype(object), breaks, gap) for v in (cohort.times, values))
             pen = series_style(place)
             faint = Style(translucent(pen.colour, 0.55), "dot" if place else "solid", 1.2)
             dots = {"size": 3, "color": faint.colour}

@@ -28,7 +28,7 @@ from coxian_core.transplant.integration import (
     Records,
     Rules,
 )
-from coxian_core.transplant.parameters import FREED_THETA, Layout, rough_moments, shapes
+from coxian_core.transplant.parameters import FREED_THETA, Layout, Parameters, rough_moments, shapes
 
 # In the freed model, of the frailty for each of r1 and r2. Here an effect's gamma is exponential.
 LEAST_SHARE = FREED_THETA
@@ -151,7 +151,7 @@ class TransplantProblem:
         # A complex step gives the change of variables and its exact Jacobian together.
         moved = own[:, None] + 1j * TINY_STEP * np.eye(len(own))
         stepped = self.layout.parameters(self._own(moved))
-        parameters = stepped._make(part[:, 0].real.copy() for part in stepped)
+        parameters = Parameters(*(part[:, 0].real.copy() for part in stepped))
         by_values, by_alpha, by_zeta = (part.imag / TINY_STEP for part in stepped)
 
         table, states, steps = _tabulated(roots)

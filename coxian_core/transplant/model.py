@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from coxian_core.transplant.integration import FORECAST, ROUGH, SCAN, Records
 from coxian_core.transplant.parameters import Layout, Parameters, rough_moments
 
 FEWEST_FOLLOWED = 10  # patients with results after a transplant, for its terms to be estimated
+BATCH = 2500  # patients whose nodes are held at once
 _RISK_SYMBOLS = ("gamma1", "theta", "kappa")
 
 
@@ -95,10 +96,14 @@ class TransplantModel(FittedModel):
 
     def prepare(self, cohort: Cohort, shift: np.ndarray | None = None) -> History:
         """Also finds where each patient's effects lie, which serves nearby estimates too."""
-        records, start = Records.of(cohort, self.spec, self.design, False), np.zeros(len(cohort))
-        placing = records.unplaced(self.parameters)
-        nodes = records.nodes(self.parameters, self.baseline.table, start, SCAN.before, placing)
-        effects = (nodes[[k.R1, k.R2]] * nodes[k.WEIGHT]).sum(axis=2)
+        records = Records.of(cohort, self.spec, self.design, after=False)
+        placing, effects = records.unplaced(self.parameters), np.empty((2, len(cohort)))
+        for first in range(0, len(cohort), BATCH):
+            some = slice(first, first + BATCH)
+            batch = replace(records, ranges=records.ranges[some], w=records.w[:, some])
+            start, table = np.zeros(len(batch.ranges)), self.baseline.table
+            nodes = batch.nodes(self.parameters, table, start, SCAN.before, placing[some])
+            effects[:, some] = (nodes[[k.R1, k.R2]] * nodes[k.WEIGHT]).sum(axis=2)
         moved = np.zeros((2, 1)) if shift is None else np.atleast_2d(shift).T
         return History(records, placing, effects, moved)
 

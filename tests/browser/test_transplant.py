@@ -21,7 +21,8 @@ def test_a_waiting_list_from_upload_to_forecast(page_of, site_store, tmp_path):
     cohort_id = import_cohort(page, tmp_path / "list.csv")
 
     visit(page, f"/cohorts/{cohort_id}/fit")
-    page.locator("#fit-method input[value=transplant]").check()
+    page.get_by_text("More choices").click()
+    page.locator("input[type=radio][value=transplant]").check()
     page.click("#fit-start")
     page.wait_for_url(re.compile("/fits/"), timeout=120_000)
     fit_id = re.search(r"/fits/(\w+)", page.url)[1]

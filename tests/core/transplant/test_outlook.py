@@ -60,7 +60,8 @@ def test_a_forecast_counts_the_results_and_survival_so_far_once(place, results_t
     assert frailty(MODEL, patient, AT)[:3] == pytest.approx(expected, rel=0.02)
 
 
-def test_a_forecast_reads_nothing_later_and_its_drivers_multiply_up():
+def test_a_forecast_reads_nothing_later_and_its_drivers_multiply_up(monkeypatch):
+    monkeypatch.setattr("coxian_core.transplant.model.BATCH", 3)
     found = forecast(MODEL, COHORT.take(WAITING), AT, AHEAD)
     alone = [forecast(MODEL, known(place), AT, AHEAD).survival[0] for place in WAITING]
     assert found.survival == pytest.approx(np.array(alone), rel=1e-12)

@@ -1,0 +1,58 @@
+"""The transplant method on the command line, with a status code and with transplant times."""
+
+import json
+import shlex
+
+import pandas as pd
+import pytest
+from support.public_data import pbcseq_frame
+
+from coxian_app.cli import main
+
+PBCSEQ = shlex.split(
+    "pbcseq.csv --id id --time day --marker bili --log bili --follow-up futime --status status "
+    "--event 2 --transplant 1 --time-unit days --risk-covariate age --method transplant "
+    "--transplant-model chapter"
+)
+LIVER = shlex.split(
+    "list.csv --id patient_id --time month --marker bilirubin --log bilirubin --status status "
+    "--follow-up follow_up_months --event died --time-unit months --method transplant "
+    "--transplant-time transplant_month --phases 1"
+)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_status_code_means_transplant_in_a_fit_and_its_validation(tmp_path):
+    pbcseq_frame().to_csv("pbcseq.csv", index=False)
+    assert not main(["fit", *PBCSEQ, "--out", "model.json"])
+    model = json.loads((tmp_path / "model.json").read_text("utf-8"))
+    assert (model["events"], model["transplants"]["count"], model["converged"]) == (140, 29, True)
+    assert model["survival"]["zeta"]["age"] > 0
+
+    times = ["--landmark", "730", "--horizon", "1095"]
+    assert not main(["validate", *PBCSEQ, *times, "--out", "validation.json"])
+    assert "transplant" in (tmp_path / "validation.json").read_text("utf-8")
+
+
+def test_the_simulated_list_is_fitted_resampled_scored_and_reported(tmp_path, capsys):
+    assert not main(["simulate", "--cohort", "liver", "--size", "120", "--out", "list.csv"])
+    people = pd.read_csv("list.csv").groupby("patient_id").last()
+    assert not main(["fit", *LIVER, "--bootstrap", "2", "--out", "model.json"])
+    assert "0 of 2 replicates failed" in capsys.readouterr().out
+
+    times = ["--at", "12", "--horizon", "12"]
+    assert not main(["predict", "model.json", "list.csv", *times, "--out", "risks.csv"])
+    risks = pd.read_csv("risks.csv", index_col="id")
+    done = people.loc[risks.index, "transplant_month"] <= 12
+    assert done.any()
+    assert risks["survival"].isna().equals(done.rename("survival"))
+    assert risks.loc[~done].eval("0 < lower < survival < upper < 1").all()
+
+    assert not main(["report", "model.json", "list.csv", "--out", "report.xlsx"])
+    described = pd.read_excel("report.xlsx", "table-3-4", header=None, engine="calamine")
+    row = described[described[0] == "Patients"].iloc[0]
+    assert row[1].startswith(f"{people['transplant_month'].notna().sum()} (")
