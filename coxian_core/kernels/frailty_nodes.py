@@ -46,7 +46,8 @@ def settle(
     One that is near enough stays still, which keeps the likelihood smooth around an optimum.
     """
     while True:
-        total = _fill(nodes, curves, placing, rule, results, spell, values, table, lowest, fineness)
+        _fill(nodes, curves, placing, rule, results, values)
+        total = _weigh(nodes.reshape(-1, COLUMNS), spell, values, table, lowest, fineness)
         if moves == 0 or not abs(total) < np.inf or not _move(placing, nodes, rule):
             return total
         moves -= 1
@@ -59,16 +60,16 @@ def _fill(
     placing: np.ndarray,
     rule: np.ndarray,
     results: np.ndarray,
-    spell: np.ndarray,
     values: np.ndarray,
-    table: np.ndarray,
-    lowest: int,
-    fineness: int,
-) -> float:
+) -> None:
+    """Place the nodes, and weight them by the priors and the results.
+
+    `curves` keeps, for each group and result, both exponentials and the residual at r1 = r3 = 0.
+    """
     count, precision, gamma = len(results), 1.0 / values[VARIANCE], values[GAMMA]
     after = count > 0 and results[count - 1, SINCE] >= 0.0
     k1, k2, k3, k4 = values[SHAPE], values[SHAPE + 1], values[SHAPE + 2], values[SHAPE + 3]
-    s1, s3, column = values[SCALE], values[SCALE + 2], DENSITY if spell[DIED] else SURVIVAL
+    s1, s3 = values[SCALE], values[SCALE + 2]
     shared = 0.5 * count * math.log(precision / (2.0 * math.pi)) + math.log(placing[SPREAD2])
     for j in range(4 if after else 2):
         shared += values[SHAPE + j] * math.log(values[SHAPE + j]) - math.lgamma(values[SHAPE + j])
@@ -77,7 +78,6 @@ def _fill(
     bend1, bend3 = k1 * math.exp(placing[R1]), k3 * math.exp(placing[R3])
     lean1, lean3 = k1 + bend1 * (placing[R1] - 1.0), k3 + bend3 * (placing[R3] - 1.0)
 
-    top = -np.inf
     for g in range(len(rule)):
         r2 = placing[R2] + placing[SPREAD2] * rule[g, 0, 0]
         r4 = placing[R4] + placing[SLANT4] * rule[g, 0, 0] + placing[SPREAD4] * rule[g, 0, 1]
@@ -107,44 +107,61 @@ def _fill(
         )
         carried = p13 / (p33 + bend3)
         firmness = max(p11 - carried * p13, 0.0) + bend1
-        centre, width = (h1 + lean1 - carried * (h3 + lean3)) / firmness, firmness**-0.5
+        centre, width = (h1 + lean1 - carried * (h3 + lean3)) / firmness, 1.0 / math.sqrt(firmness)
         # Bending the nodes cancels the third derivative of r1's prior, and saves half of them.
         skew = min(bend1 * width**3 / 3.0 + 1e-4, 0.5)
         exp2 = math.exp(r2)
         outer = shared + k2 * (r2 - exp2) - 0.5 * precision * squares
         outer += math.log(width * placing[STRETCH1]) + (k4 * (r4 - math.exp(r4)) if after else 0.0)
+        # Short loops of independent steps let the processor overlap their exps and logs.
         for j in range(rule.shape[1]):
             bent = -skew * (placing[SHIFT1] + placing[STRETCH1] * rule[g, j, 2])
             r1 = min(centre + width * (1.0 - math.exp(bent)) / skew, 50.0)
-            exp1 = math.exp(r1)
-            value = outer + rule[g, j, 3] + bent + r1 * (h1 - 0.5 * p11 * r1) + k1 * (r1 - exp1)
-            r3 = variance3 = by_shape3 = 0.0
-            if after:
-                guess = (h3 - p13 * r1 + lean3) / (p33 + bend3)
-                part, r3, variance3, by_shape3 = _over_jump(h3 - p13 * r1, p33, k3, guess)
-                value += part
-            log_frailty = math.log(gamma * exp1 + (1.0 - gamma) * exp2 + 1e-300)
-            risk = values[KAPPA] * log_frailty + spell[RISK]
-            clock = spell[END] * math.exp(min(risk, 200.0))
-            node, share, step = locate(clock, lowest, fineness, len(table))
-            outcome, slope = look_up(table, column, node, share, step)
-            nodes[g, j, R1], nodes[g, j, R2], nodes[g, j, R3], nodes[g, j, R4] = r1, r2, r3, r4
-            nodes[g, j, R3_VARIANCE], nodes[g, j, BY_SHAPE3] = variance3, by_shape3
-            nodes[g, j, EXP1], nodes[g, j, LOG_FRAILTY] = exp1, log_frailty
-            nodes[g, j, CLOCK], nodes[g, j, LOG_WEIGHT] = clock, value
-            nodes[g, j, PULL] = spell[DIED] + (slope * clock if share > 0.0 else 0.0)
-            nodes[g, j, WEIGHT] = value + outcome + spell[DIED] * risk
-            top = max(top, nodes[g, j, WEIGHT])
+            nodes[g, j, R1], nodes[g, j, R2], nodes[g, j, R4] = r1, r2, r4
+            nodes[g, j, R3] = nodes[g, j, R3_VARIANCE] = nodes[g, j, BY_SHAPE3] = 0.0
+            nodes[g, j, LOG_WEIGHT] = outer + rule[g, j, 3] + bent + r1 * (h1 + k1 - 0.5 * p11 * r1)
+        for j in range(rule.shape[1]):
+            nodes[g, j, EXP1] = exp1 = math.exp(nodes[g, j, R1])
+            nodes[g, j, LOG_WEIGHT] -= k1 * exp1
+            nodes[g, j, LOG_FRAILTY] = gamma * exp1 + (1.0 - gamma) * exp2 + 1e-300
+        for j in range(rule.shape[1]):
+            nodes[g, j, LOG_FRAILTY] = math.log(nodes[g, j, LOG_FRAILTY])
+        for j in range(rule.shape[1] if after else 0):
+            h = h3 - p13 * nodes[g, j, R1]
+            part, r3, variance3, by_shape3 = _over_jump(h, p33, k3, (h + lean3) / (p33 + bend3))
+            nodes[g, j, R3], nodes[g, j, R3_VARIANCE] = r3, variance3
+            nodes[g, j, BY_SHAPE3] = by_shape3
+            nodes[g, j, LOG_WEIGHT] += part
 
-    mass = 0.0
-    for g in range(len(rule)):
-        for j in range(rule.shape[1]):
-            below = nodes[g, j, WEIGHT] - top
-            nodes[g, j, WEIGHT] = math.exp(below) if below > -NEGLIGIBLE else 0.0
-            mass += nodes[g, j, WEIGHT]
-    for g in range(len(rule)):
-        for j in range(rule.shape[1]):
-            nodes[g, j, WEIGHT] /= mass
+
+@kernel
+def _weigh(
+    nodes: np.ndarray,
+    spell: np.ndarray,
+    values: np.ndarray,
+    table: np.ndarray,
+    lowest: int,
+    fineness: int,
+) -> float:
+    """Add the outcome to (J, COLUMNS) nodes' weights, and return the log of their sum."""
+    died, top, mass = spell[DIED], -np.inf, 0.0
+    column = DENSITY if died else SURVIVAL
+    for j in range(len(nodes)):
+        risk = values[KAPPA] * nodes[j, LOG_FRAILTY] + spell[RISK]
+        nodes[j, CLOCK] = spell[END] * math.exp(min(risk, 200.0))
+        nodes[j, WEIGHT] = nodes[j, LOG_WEIGHT] + died * risk
+    for j in range(len(nodes)):
+        node, share, step = locate(nodes[j, CLOCK], lowest, fineness, len(table))
+        outcome, slope = look_up(table, column, node, share, step)
+        nodes[j, PULL] = died + (slope * nodes[j, CLOCK] if share > 0.0 else 0.0)
+        nodes[j, WEIGHT] += outcome
+        top = max(top, nodes[j, WEIGHT])
+    for j in range(len(nodes)):
+        below = nodes[j, WEIGHT] - top
+        nodes[j, WEIGHT] = math.exp(below) if below > -NEGLIGIBLE else 0.0
+        mass += nodes[j, WEIGHT]
+    for j in range(len(nodes)):
+        nodes[j, WEIGHT] /= mass
     return top + math.log(mass)
 
 
