@@ -1,7 +1,8 @@
 // Draws the patient page's figures. Plotly is most of the cost of a reply, so those out of sight
 // wait until the replies pause.
 (() => {
-  const PAUSE_MS = 100;
+  const PAUSE_MS = 40;
+  const PATIENCE_MS = 1000;
   const BLANK = { data: [], layout: { xaxis: { visible: false }, yaxis: { visible: false } } };
   const all = (selector) => [...document.querySelectorAll(`#patient-page ${selector}`)];
   let waiting = new Map(); // figures by the element that holds their graph
@@ -22,12 +23,18 @@
   function draw(figures) {
     const figureOf = (holder) => figures[holder.dataset.graph] ?? structuredClone(BLANK);
     waiting = new Map(all("[data-graph]").map((holder) => [holder, figureOf(holder)]));
-    flush(inSight);
+    const first = [...waiting.keys()].filter(inSight);
+    flush((holder) => first.includes(holder));
     postpone();
+    // The pause counts from the paint of the first, unless another request has gone by then.
+    const mine = timer;
+    const painted = () => requestAnimationFrame(() => timer === mine && postpone(PAUSE_MS));
+    const plot = first.at(-1)?.querySelector(".js-plotly-plot");
+    plot?.once ? plot.once("plotly_afterplot", painted) : painted();
   }
 
   // A request on its way makes the waiting figures out of date, unless its reply is slow.
-  function postpone(by = PAUSE_MS) {
+  function postpone(by = PATIENCE_MS) {
     clearTimeout(timer);
     timer = setTimeout(flush, by);
   }
@@ -52,7 +59,7 @@
     // Every caution is printed, and the figures give way to keep to one page.
     const notices = all("#patient-notices, #patient-model .notice");
     const lines = notices.reduce((sum, { textContent }) => sum + Math.ceil(textContent.length / 100), 0);
-    all(".patient-forecast")[0]?.style.setProperty("--room", `${Math.max(60, 132 - 4 * lines)}mm`);
+    all(".patient-forecast")[0]?.style.setProperty("--room", `${Math.max(60, 126 - 4 * lines)}mm`);
     let stacked = 0;
     for (const holder of all(".patient-forecast [data-graph]:has(.main-svg)")) {
       const layers = holder.querySelectorAll(".main-svg");

@@ -17,7 +17,7 @@
     const waiting = sent.serial !== shown.serial && sent.patient === question.patient;
     if (again || (!waiting && JSON.stringify(question) !== sent.asked)) {
       set("patient-request", { data: request() });
-      window.coxian.patientFigures.postpone(1000);
+      window.coxian.patientFigures.postpone();
     }
   }
 

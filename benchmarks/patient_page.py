@@ -58,6 +58,7 @@ DRAG = """async () => {
   const frame = () => new Promise(requestAnimationFrame);
   const slider = document.querySelector("[data-slider='0'] input");
   const plot = document.querySelector("#patient-survivor .js-plotly-plot");
+  slider.scrollIntoView({ block: "end" });
   let redraws = 0, drawn = 0;
   plot.on("plotly_afterplot", () => (redraws++, (drawn = performance.now())));
   const began = performance.now();
@@ -67,8 +68,8 @@ DRAG = """async () => {
     await frame();
   }
   const released = performance.now(), rate = (1000 * redraws) / (released - began);
-  await new Promise((resume) => setTimeout(resume, 2000));
-  return [rate, drawn - released];
+  await new Promise((resume) => setTimeout(resume, 3000));
+  return [rate, Math.max(0, drawn - released)];
 }"""
 
 
@@ -117,12 +118,13 @@ def switching(ours: Page, peer: Page) -> dict[str, str]:
     for _ in range(SWITCHES):
         times.append(ours.evaluate(SWITCH, "[data-action=next]") + peer.evaluate(SWITCH, "#next"))
         browser.settle(ours)
-    own, whole, ready, _ = map(median, zip(*times, strict=True))
+    own, whole, ready, all_ready = map(median, zip(*times, strict=True))
     return {
-        "switching patient": f"{own:.0f} ms",
-        "with the figures out of sight": f"{whole:.0f} ms",
-        "the same figures, ready-made": f"{ready:.0f} ms",
-        "ratio": f"{own / ready:.2f}",
+        name: f"{ours:.0f} ms; ready-made {theirs:.0f} ms; ratio {ours / theirs:.2f}"
+        for name, ours, theirs in (
+            ("switching patient, all that is in sight", own, ready),
+            ("and the figures further down", whole, all_ready),
+        )
     }
 
 
@@ -169,9 +171,10 @@ def measure(size: int, folder: Path) -> dict[str, str]:
         cold = timed(ours, lambda: ours.goto(address + order[0]), "#patient-survivor .gtitle")
         browser.visit(peer, f"http://127.0.0.1:{port}")
         found = {"first patient after a restart": f"{cold:.0f} ms", **switching(ours, peer)}
+        peer.close()
         browser.visit(ours, address + living)
         rate, lag = ours.evaluate(DRAG)
-        found["dragging a slider"] = f"{rate:.0f} redraws a second"
+        found["dragging a slider"] = f"{rate:.1f} redraws a second"
         found["from its release to the last redraw"] = f"{lag:.0f} ms"
         found |= unit_list(ours, cohort_id, living)
     peer_server.terminate()

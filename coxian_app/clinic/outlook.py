@@ -59,6 +59,7 @@ class Outlook:
     moved: Mapping[int, float] = field(default_factory=dict)  # deviations set by hand
     unsaved: Sequence[Result] = ()
     refusal: str = ""  # of a result being tried
+    correcting: bool = False  # the unsaved result stands in place of a saved one
 
     @classmethod
     def of(
@@ -82,7 +83,8 @@ class Outlook:
             for k in range(len(deviation_spreads(model)))
             if str(k) in question.deviations
         }
-        return cls(model, labels, record, span, at, view, moved, unsaved, refusal)
+        correcting = bool(question.trial.replaces)
+        return cls(model, labels, record, span, at, view, moved, unsaved, refusal, correcting)
 
     @property
     def standing(self) -> str:

@@ -133,7 +133,7 @@ def test_try_save_correct_withdraw_and_add(opened):
     press(page, "Correct hb 8")
     expect(value).to_have_value("8")
     value.fill("9")
-    expect(page.locator("#patient-trial-note")).to_contain_text("hb 9")
+    expect(page.locator("#patient-trial-note")).to_contain_text("Unsaved correction: hb 9")
     press(page, "Save to the record")
     expect(entries).to_contain_text(["hb 9 g/dL at 2 years"])
     assert clinic.expected("steady", 2, extra=[(2, 9)]) == figures(page)

@@ -59,7 +59,7 @@ def trial_note(outlook: Outlook) -> Content:
     return caution_notice(
         "The change shows how patients with such results have fared. It is an association, "
         "not the effect of a treatment.",
-        f"Unsaved: {values} at {outlook.when(time)}",
+        f"Unsaved{' correction' * outlook.correcting}: {values} at {outlook.when(time)}",
     )
 
 

@@ -56,7 +56,9 @@ def answer(view: PatientView, options: Mapping[str, Any]) -> dict[str, Any]:
         ids.TRIAL_NOTE: panels.trial_note(outlook),
         ids.ENTRIES: panels.entries(outlook),
         ids.VIEW: views(outlook.standing == LIVING),
-        ids.PAGE: outlook.standing + " unsaved" * bool(outlook.unsaved),
+        ids.PAGE: outlook.standing
+        + " unsaved" * bool(outlook.unsaved)
+        + " entered" * bool(outlook.record.entries),
         ids.SHOWN: _for_the_script(outlook) | {"nearby": view.nearby},
     }
     if outlook.obstacle:
