@@ -45,7 +45,9 @@ class Subject:
     @cached_property
     def times(self) -> np.ndarray:
         """For drawing curves: from zero for as long as a fair number of patients are followed."""
-        ends = np.sort(self.cohort.follow_up)
+        ends = np.sort(self.cohort.follow_up[self.cohort.follow_up > 0])
+        if not len(ends):
+            raise InputError("Every patient's follow-up is zero. Check the follow-up column.")
         return np.linspace(0, ends[-min(5, 1 + len(ends) // 20)], 121)
 
     @cached_property
