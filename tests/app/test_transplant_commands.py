@@ -5,6 +5,7 @@ import shlex
 
 import pandas as pd
 import pytest
+from python_calamine import CalamineWorkbook
 from support.public_data import pbcseq_frame
 
 from coxian_app.cli import main
@@ -53,6 +54,8 @@ def test_the_simulated_list_is_fitted_resampled_scored_and_reported(tmp_path, ca
     assert risks.loc[~done].eval("0 < lower < survival < upper < 1").all()
 
     assert not main(["report", "model.json", "list.csv", "--out", "report.xlsx"])
-    described = pd.read_excel("report.xlsx", "table-3-4", header=None, engine="calamine")
-    row = described[described[0] == "Patients"].iloc[0]
+    sheet = CalamineWorkbook.from_path("report.xlsx").get_sheet_by_name(
+        "table-3-4", load_merged_cells=False
+    )
+    row = next(row for row in sheet.to_python() if row[0] == "Patients")
     assert row[1].startswith(f"{people['transplant_month'].notna().sum()} (")
