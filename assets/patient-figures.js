@@ -59,7 +59,7 @@
     // Every caution is printed, and the figures give way to keep to one page.
     const notices = all("#patient-notices, #patient-model .notice");
     const lines = notices.reduce((sum, { textContent }) => sum + Math.ceil(textContent.length / 100), 0);
-    all(".patient-forecast")[0]?.style.setProperty("--room", `${Math.max(60, 126 - 4 * lines)}mm`);
+    all(".patient-forecast")[0]?.style.setProperty("--room", `${Math.max(60, 120 - 4 * lines)}mm`);
     let stacked = 0;
     for (const holder of all(".patient-forecast [data-graph]:has(.main-svg)")) {
       const layers = holder.querySelectorAll(".main-svg");

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from coxian_app.clinic.labels import figure
 from coxian_app.clinic.records import SAME_DAY, Details, Record, Result, days_from, with_results
 from coxian_app.clinic.standing import LIVING
 from coxian_app.formatting import duration
@@ -22,6 +23,7 @@ from coxian_core.spec import DAYS_IN
 LONGEST_ID = 100
 LONGEST_LIFE = 120 * DAYS_IN["years"]
 LARGEST = 1e12
+FAR = 20  # widths of the cohort's range; a value further outside it is a slip
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,12 @@ def read_value(model: FittedModel, marker: str, typed: Any) -> float:
     value = read_number(typed, f"The value of '{marker}'")
     if value <= 0 and marker in model.spec.log_markers:
         raise InputError(f"The value of '{marker}' must be above zero.")
+    low, high = model.scope.limits.get(marker, (-math.inf, math.inf))
+    if max(low - value, value - high) > FAR * (high - low):
+        raise InputError(
+            f"The model has seen '{marker}' from {figure(low)} to {figure(high)}, and can say "
+            "nothing of this value. Check it and its unit."
+        )
     return value
 
 

@@ -113,7 +113,10 @@ class Outlook:
     @cached_property
     def obstacle(self) -> str:
         """Why there is nothing to show. If there is one, read none of the parts below."""
-        return str(obstacles(self.model, self.known)[0])
+        reason = str(obstacles(self.model, self.known)[0])
+        if not reason and not np.isfinite(self.forecast.survival).all():
+            return "These values are too far outside the cohort's range. Check them and their units"
+        return reason
 
     @cached_property
     def visits(self) -> list[float]:

@@ -130,7 +130,7 @@ def _figure(
             "y1": 1,
         }
         shapes.append(area | {"fillcolor": "#eceff2", "line": {"width": 0}, "layer": "below"})
-        notes.append(_note(end, "Shaded: extrapolation", "right") | {"yshift": 17})
+        notes.append(_note(end, "Grey area: extrapolation", "right") | {"yshift": 17})
     return base_figure(
         f"{outlook.model.time_unit.capitalize()} since the start",
         y_title,

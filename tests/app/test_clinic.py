@@ -99,6 +99,7 @@ def test_correcting_and_withdrawing(look, who):
         ("steady", Form("2024-01-01", {"hb": 9}), "has no dates"),
         ("steady", Form(2, {"hb": "nan"}), "must be a number"),
         ("steady", Form(2, {"hb": " "}), "Enter a value"),
+        ("steady", Form(2, {"hb": "9999"}), "Check it and its unit"),
         ("nobody", Form(2, {"hb": 9}), "no patient with that id"),
     ],
 )

@@ -173,7 +173,7 @@ def test_moving_between_awkward_patients(opened, site_store):
     shows(page, "stale")
     expect(page.locator("#patient-notices")).to_contain_text(re.compile("Stale.*Outside.*hb 45"))
     expect(page.locator(".patient-chance").last).to_contain_text("Not known")
-    expect(page.locator("#patient-survivor")).to_contain_text("Extrapolation")
+    expect(page.locator("#patient-survivor")).to_contain_text("Grey area: extrapolation")
 
     for name, words in (
         ("other", "never seen 'X' in 'sex'"),
