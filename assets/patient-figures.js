@@ -20,12 +20,13 @@
     }
   }
 
-  function draw(figures) {
+  function draw(figures, moreComing) {
     const figureOf = (holder) => figures[holder.dataset.graph] ?? structuredClone(BLANK);
     waiting = new Map(all("[data-graph]").map((holder) => [holder, figureOf(holder)]));
     const first = [...waiting.keys()].filter(inSight);
     flush((holder) => first.includes(holder));
     postpone();
+    if (moreComing) return;
     // The pause counts from the paint of the first, unless another request has gone by then.
     const mine = timer;
     const painted = () => requestAnimationFrame(() => timer === mine && postpone(PAUSE_MS));

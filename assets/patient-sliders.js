@@ -1,6 +1,7 @@
 // The patient page's sliders. They are the browser's own, so that a drag never waits for Dash.
 (() => {
   const SNAP = 0.006; // of the time slider's length
+  const placed = new WeakMap(); // a drag should repaint only its own slider
   const rounded = (value, signDisplay) =>
     value.toLocaleString("en-GB", { maximumSignificantDigits: 3, signDisplay }).replace("-", "−");
 
@@ -16,6 +17,9 @@
 
   function place(holder, min, max, value, text, marks) {
     const input = sliderIn(holder);
+    const state = JSON.stringify([min, max, value, marks]);
+    if (placed.get(input) === state && document.activeElement !== input) return;
+    placed.set(input, state);
     Object.assign(input, { min, max, ariaValueText: text });
     input.value = value;
     input.previousSibling.textContent = text;

@@ -138,7 +138,6 @@
       if (reply.serial !== sent.serial || !find("#patient-banner")) return;
       const arrived = reply.patient !== undefined && reply.patient !== shown.patient;
       shown = reply;
-      window.coxian.patientFigures.draw(reply.figures ?? {});
       if (question.patient === null && arrived) {
         question.patient = sent.patient = reply.patient;
         sent.asked = JSON.stringify({ ...JSON.parse(sent.asked), patient: reply.patient });
@@ -153,6 +152,10 @@
         find("[data-action=next]").ariaDisabled = reply.nearby.at(-1) === reply.patient;
       }
       update();
+      // In a drag the next request has just been made. It leaves first, to overlap the drawing.
+      const draw = () => window.coxian.patientFigures.draw(reply.figures ?? {}, sent.serial !== reply.serial);
+      if (sent.serial === reply.serial) draw();
+      else setTimeout(() => shown === reply && draw(), 8);
     },
 
     edited(view, time, values, details) {

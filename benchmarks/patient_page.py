@@ -166,12 +166,13 @@ def measure(size: int, folder: Path) -> dict[str, str]:
         context = chromium.new_context(base_url=server.url, viewport=browser.DESKTOP)
         context.add_init_script(browser.COUNT_REQUESTS)
         browser.sign_in(context, server.url, "clinician")
-        ours, peer = context.new_page(), context.new_page()
+        # The peer gets a window of its own, since a tab at the back is given few frames.
+        ours, peer = context.new_page(), chromium.new_page(viewport=browser.DESKTOP)
         address = f"/patient?cohort={cohort_id}&patient="
         cold = timed(ours, lambda: ours.goto(address + order[0]), "#patient-survivor .gtitle")
         browser.visit(peer, f"http://127.0.0.1:{port}")
         found = {"first patient after a restart": f"{cold:.0f} ms", **switching(ours, peer)}
-        peer.close()
+        peer.context.close()
         browser.visit(ours, address + living)
         rate, lag = ours.evaluate(DRAG)
         found["dragging a slider"] = f"{rate:.1f} redraws a second"
