@@ -82,14 +82,19 @@ def cohort_average(model: FittedModel, cohort: Cohort, times: ArrayLike) -> Curv
     cohort = eligible(cohort, model.spec)[0]
     clocks, grid = model.cohort_clocks(cohort), np.append(0.0, when)
     at_risk, events, present, dying = np.zeros((4, len(when)))
-    for some in np.array_split(np.arange(len(cohort)), 1 + clocks.level.size * len(grid) // 10**6):
+    # Under a joint fit, patients with the same covariates and entry have the same curve.
+    kinds = np.array([clocks.level[:, 0], clocks.drift[:, 0], cohort.entry])
+    _, first, counts = np.unique(kinds, return_index=True, return_counts=True, axis=1)
+    batches = 1 + len(first) * clocks.level.shape[1] * len(grid) // 10**6
+    for batch in np.array_split(np.arange(len(first)), batches):
+        some = first[batch]
         entry = cohort.entry[some, None]
         log_survival, hazard = follow_clocks(
             clocks.level[some], clocks.drift[some], np.maximum(grid, entry), *model.baseline.table
         )
         alive = clocks.log_weight[some, None] + log_survival
         alive = np.exp(alive - alive[:, :1].max(axis=2, keepdims=True))
-        alive /= alive[:, :1].sum(axis=2, keepdims=True)
+        alive *= counts[batch, None, None] / alive[:, :1].sum(axis=2, keepdims=True)
         # In the step in which a patient enters, they count for the part of it that they are in.
         watched = entry <= when
         spans = (when - np.maximum(grid[:-1], entry)).clip(0)

@@ -19,6 +19,7 @@ from coxian_core.linear_model import History, LinearModel
 from coxian_core.links import Link
 from coxian_core.mixed import MarkerModel, Posterior
 from coxian_core.optimiser import Objective
+from coxian_core.pulse import with_pulse
 from coxian_core.scope import Scope
 from coxian_core.spec import ModelSpec, Progress
 from coxian_core.stage1 import fit_products
@@ -123,15 +124,8 @@ class Analysis:
 
 def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> LinearModel:
     """Of a cohort as `eligible` leaves it."""
-    latest = (0.0, "Fitting the mixed model")
-
-    def report(share: float, step: str) -> None:
-        nonlocal latest
-        latest = share, step
-        progress(share, step)
-
-    report(*latest)
-    analysis = Analysis(cohort, spec, pulse=lambda: report(*latest))
+    report, pulse = with_pulse(progress, "Fitting the mixed model")
+    analysis = Analysis(cohort, spec, pulse)
     generator = np.random.default_rng(spec.seed)
     found: stage2.Search | None = None
     smaller: JointOptimum | None = None

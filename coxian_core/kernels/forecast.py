@@ -27,7 +27,7 @@ def follow_clocks(
     log_survival, hazard = np.empty(shape), np.empty(shape)
     for i in range(shape[0]):
         for j in range(shape[2]):
-            rate = scale * math.exp(-level[i, j])
+            rate = scale * math.exp(-max(level[i, j], -300.0))
             for t in range(shape[1]):
                 turn = max(drift[i, j] * times[i, t], -300.0)
                 speed = pace(turn)[0]
