@@ -97,7 +97,7 @@ def recovery(cohorts: int) -> None:
 
 
 def freed_recovery(cohorts: int) -> None:
-    """On the demo's list with one phase. The signs of s3 and s4 set only a slight skew."""
+    """On the demo's list with one phase."""
     truth = replace(LIVER, baseline=Coxian([0.012]))
     spec = replace(SPEC, transplant_variant="freed", risk_covariates=("age",), phases=1)
     models = [fit(simulated_cohort(500, seed, truth), spec) for seed in range(cohorts)]
@@ -110,7 +110,7 @@ def freed_recovery(cohorts: int) -> None:
 
 
 if __name__ == "__main__":
-    sizes = [*map(int, sys.argv[1:]), *(12, 500, 30)[len(sys.argv) - 1 :]]
+    sizes = [*map(int, sys.argv[1:]), *(12, 500, 60)[len(sys.argv) - 1 :]]
     for part, size in zip((chapter_tables, recovery, freed_recovery), sizes, strict=True):
         if size:
             part(size)

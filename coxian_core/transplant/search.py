@@ -1,6 +1,6 @@
 """Where to start the transplant model's climbs.
 
-The effects are skewed and the frailty adds two of them, so each choice of the scales' signs is a
+The effects are skewed and the frailty adds r1 and r2, so each pair of signs for their scales is a
 different model with an optimum of its own. The long-run level may lie on either side of the data.
 """
 
@@ -19,6 +19,9 @@ from coxian_core.transplant.likelihood import Summit, TransplantProblem
 
 LEVELS = ((-0.8, 0.2), (0.0, 1.5), (0.8, 0.2))  # the long-run level's angle, and the rate
 SCOUTING_CALLS = 12
+# s3 and s4 are positive, as in the chapter, unless a negative one gains this much. Their signs set
+# only a slight skew, and a toss-up between them would move beta3 by more than its standard error.
+CLEAR_GAIN = 3.0
 FIRST_REACH = 20.0  # wide, since a second phase or more patients can change the order a good deal
 REACH = 1.0  # the joint fit climbs from two-stage baselines this close to the best
 
@@ -44,7 +47,10 @@ def one_phase_summits(problem: TransplantProblem, sample: TransplantProblem) -> 
 
     best = ranked([problem.climb(_turned(problem, leader.point)) for leader in leaders[:2]])[0]
     for symbol in ("scale3", "scale4") if problem.layout.after else ():
-        best = ranked([best, problem.climb(_turned(problem, best.point, symbol))])[0]
+        other = problem.climb(_turned(problem, best.point, symbol))
+        negative = problem.layout.split(problem.split(other.point)[1])[1][symbol] < 0
+        if other.log_likelihood > best.log_likelihood + CLEAR_GAIN * (1 if negative else -1):
+            best = other
     turns = (["scale1"], ["scale2"], ["scale1", "scale2"])
     return within_reach([best, *(problem.climb(_turned(problem, best.point, *t)) for t in turns)])
 
