@@ -1,8 +1,9 @@
 """Numbers, durations and dates as people read them, in pages and reports alike."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime
+from functools import partial
 
 MISSING = "—"
 
@@ -23,6 +24,12 @@ def number(value: float | None, digits: int = 3, *, decimals: int | None = None)
         plain = -5 < power < 9
         text = f"{value:,.{max(digits - 1 - power, 0)}f}" if plain else f"{mantissa}e{power}"
     return text.replace("-", "−")
+
+
+def trimmed(value: float, digits: int) -> str:
+    """As `number`, without trailing zeros."""
+    text = number(value, digits)
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
 
 
 def count(value: int) -> str:
@@ -61,10 +68,18 @@ def duration(value: float | None, unit: str) -> str:
     """A length of time in its plural `unit`: 1 year, 2.5 years, 400 days."""
     if value is None or math.isnan(value):
         return MISSING
-    amount = number(value, 3 if abs(value) >= 1 else 2)
-    if "." in amount and "e" not in amount:
-        amount = amount.rstrip("0").rstrip(".")
-    return f"{amount} {unit.removesuffix('s') if amount == '1' else unit}"
+    amount = trimmed(value, 3 if abs(value) >= 1 else 2)
+    return f"{amount} {singular(unit) if amount == '1' else unit}"
+
+
+def singular(unit: str) -> str:
+    """Of a unit of time."""
+    return unit.removesuffix("s")
+
+
+def per(unit: str) -> str:
+    """The unit of a rate: per year."""
+    return f"per {singular(unit)}"
 
 
 def interval(
@@ -87,3 +102,18 @@ def moment(when: datetime | None) -> str:
         return MISSING
     local = when.replace(tzinfo=when.tzinfo or UTC).astimezone()
     return f"{day(local)}, {local:%H:%M %Z}"
+
+
+def joined(names: Sequence[str], last: str = "and") -> str:
+    """a, b and c."""
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def capitalised(text: str) -> str:
+    """To open a sentence. Unlike `str.capitalize`, it leaves the rest alone: ESRD, not Esrd."""
+    return text[:1].upper() + text[1:]
+
+
+two_places = partial(number, decimals=2)
+four_figures = partial(number, digits=4)
+tenths = partial(percent, decimals=1)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from coxian_app.formatting import duration, percent
+from coxian_app.formatting import duration, joined, percent
 
 Result = Mapping[str, Any]  # from coxian_core.validation
 
@@ -91,11 +91,6 @@ def verdict(result: Result | None) -> Verdict:
 def side(difference: Mapping[str, float]) -> int:
     """-1 or 1 if the whole interval lies below or above zero, and otherwise 0."""
     return (difference["lower"] > 0) - (difference["upper"] < 0)
-
-
-def joined(names: list[str], last: str = "and") -> str:
-    """a, b and c."""
-    return f" {last} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _patients(result: Result) -> str:

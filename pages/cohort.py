@@ -3,7 +3,7 @@
 import dash
 from dash.development.base_component import Component
 
-from coxian_app.formatting import count, duration, moment, percent
+from coxian_app.formatting import capitalised, count, duration, moment, percent
 from coxian_app.importing.mapping import FIRST_RESULT
 from coxian_app.service import cohorts
 from coxian_app.service.cohorts import Summary
@@ -58,7 +58,7 @@ def layout(cohort_id: str = "", **_: str) -> Component:
 def _totals(summary: Summary) -> Component:
     extract, mapping = summary.cohort.extracts[0], summary.mapping
     patients = max(extract.patients, 1)
-    share = f"{mapping.event_name[:1].upper()}{mapping.event_name[1:]} in "
+    share = f"{capitalised(mapping.event_name)} in "
     return stat_row(
         stat_tile("Patients", count(extract.patients)),
         stat_tile("Events", count(extract.events), share + percent(extract.events / patients)),

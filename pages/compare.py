@@ -1,7 +1,5 @@
 """Fits of one cohort side by side."""
 
-from typing import Any
-
 import dash
 import dash_mantine_components as dmc
 from dash import Input, Output, State, callback, dcc
@@ -9,7 +7,16 @@ from dash.development.base_component import Component
 
 from coxian_app.report.comparison import Rival, comparison
 from coxian_app.service import cohorts, fits, validation
-from coxian_app.ui.components import Content, card, empty_state, page, page_header, simulated_badge
+from coxian_app.ui.components import (
+    Content,
+    card,
+    cohort_crumbs,
+    empty_state,
+    options,
+    page,
+    page_header,
+    simulated_badge,
+)
 from coxian_app.ui.fit.blocks import render
 from coxian_app.ui.links import link_button
 from coxian_app.web.identity import current_account
@@ -30,17 +37,16 @@ def layout(cohort_id: str = "", **_: str) -> Component:
     new_fit = link_button("Fit a model", f"/cohorts/{cohort.id}/fit", icon="chart")
     header = page_header(
         "Compare fits",
-        crumbs=[("Cohorts", "/cohorts"), (cohort.name, f"/cohorts/{cohort.id}")],
+        crumbs=cohort_crumbs(cohort.id, cohort.name),
         badges=[simulated_badge()] if cohort.simulated else (),
         actions=[new_fit] if stored else [],
     )
     if not stored:
         return page(header, empty_state("This cohort has no fits yet", action=new_fit))
-    options: Any = [{"value": fit.id, "label": fit.name} for fit in stored]
     picker = dmc.MultiSelect(
         id=CHOSEN,
         label=f"Fits to compare (up to {MOST_FITS})",
-        data=options,
+        data=options({fit.id: fit.name for fit in stored}),
         value=[fit.id for fit in stored[:4]],
         maxValues=MOST_FITS,
     )

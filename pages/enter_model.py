@@ -8,9 +8,10 @@ import numpy as np
 from dash import Input, Output, State, callback, dcc, html, no_update
 from dash.development.base_component import Component
 
+from coxian_app.formatting import singular
 from coxian_app.report.wording import LINKS
 from coxian_app.service import fits
-from coxian_app.ui.components import card, error_notice, page, page_header
+from coxian_app.ui.components import card, cohort_crumbs, error_notice, options, page, page_header
 from coxian_app.ui.links import href
 from coxian_app.web.identity import current_account
 from coxian_core.coxian import Coxian
@@ -50,12 +51,11 @@ SURVIVAL_FIELDS = {
 
 def layout(cohort_id: str = "", **_: str) -> Component:
     choices = fits.choices(current_account(), cohort_id)
-    markers, unit = choices.mapping.markers, choices.time_unit.removesuffix("s")
+    markers, unit = choices.mapping.markers, singular(choices.time_unit)
 
-    def select(id: str, label: str, options: dict[str, str]) -> Component:
-        data: Any = [{"value": value, "label": text} for value, text in options.items()]
+    def select(id: str, label: str, labels: dict[str, str]) -> Component:
         return dmc.Select(
-            id=id, label=label, data=data, value=data[0]["value"], allowDeselect=False
+            id=id, label=label, data=options(labels), value=next(iter(labels)), allowDeselect=False
         )
 
     def fields(named: dict[str, tuple[str, str]], *first: Component) -> Component:
@@ -72,7 +72,7 @@ def layout(cohort_id: str = "", **_: str) -> Component:
         page_header(
             "Enter a model",
             f"For one marker and no covariates, in this cohort's units. Time is in {unit}s.",
-            crumbs=[("Cohorts", "/cohorts"), (choices.cohort_name, f"/cohorts/{cohort_id}")],
+            crumbs=cohort_crumbs(cohort_id, choices.cohort_name),
         ),
         card(
             fields(MARKER_FIELDS, marker),

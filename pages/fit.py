@@ -10,7 +10,15 @@ from dash.development.base_component import Component
 from coxian_app.formatting import moment
 from coxian_app.service import fits, reports
 from coxian_app.service.fits import StoredFit
-from coxian_app.ui.components import Content, aria, info_notice, page, page_header, simulated_badge
+from coxian_app.ui.components import (
+    Content,
+    aria,
+    cohort_crumbs,
+    info_notice,
+    page,
+    page_header,
+    simulated_badge,
+)
 from coxian_app.ui.fit import tabs
 from coxian_app.ui.fit.blocks import PATIENT_GRAPH
 from coxian_app.ui.links import href, link_button
@@ -69,7 +77,7 @@ def _header(fit: StoredFit) -> Component:
     return page_header(
         fit.name,
         f"{origin} by {fit.created_by}, {moment(fit.created_at)}",
-        crumbs=[("Cohorts", "/cohorts"), (fit.cohort_name, cohort)],
+        crumbs=cohort_crumbs(fit.cohort_id, fit.cohort_name),
         badges=[simulated_badge()] if fit.simulated else (),
         actions=[
             link_button("Compare", f"{cohort}/compare", primary=False, icon="layers"),

@@ -8,7 +8,14 @@ from dash.development.base_component import Component
 
 from coxian_app.formatting import plural
 from coxian_app.service import fits, jobs
-from coxian_app.ui.components import card, error_notice, page, page_header, simulated_badge
+from coxian_app.ui.components import (
+    card,
+    cohort_crumbs,
+    error_notice,
+    page,
+    page_header,
+    simulated_badge,
+)
 from coxian_app.ui.fit import form
 from coxian_app.ui.fit.job_panel import JobPanel
 from coxian_app.ui.fit.listing import fits_card
@@ -28,7 +35,7 @@ def layout(cohort_id: str = "", like: str = "", **_: str) -> Component:
     """`like` is a fit whose choices the form starts from."""
     account = current_account()
     choices = fits.choices(account, cohort_id)
-    latest = next(iter(jobs.of_cohort(account, cohort_id, "fit")), None)
+    latest = jobs.latest(account, cohort_id, "fit")
     first = choices.mapping.markers[:1]
     spec = default = ModelSpec(first, tuple(set(first) & set(choices.mapping.log_markers)))
     if like:
@@ -39,7 +46,7 @@ def layout(cohort_id: str = "", like: str = "", **_: str) -> Component:
         "Fit a model",
         f"{plural(choices.patients, 'patient')} with {plural(choices.events, 'event')}. "
         f"Time is in {choices.time_unit}.",
-        crumbs=[("Cohorts", "/cohorts"), (choices.cohort_name, f"/cohorts/{cohort_id}")],
+        crumbs=cohort_crumbs(cohort_id, choices.cohort_name),
         badges=[simulated_badge()] if choices.simulated else (),
         actions=[
             link_button("The paper's example", "/worked-example", primary=False),

@@ -3,7 +3,7 @@
 import dash
 from dash.development.base_component import Component
 
-from coxian_app.formatting import count
+from coxian_app.formatting import count, joined
 from coxian_app.report.content import Notice
 from coxian_app.report.effects import multiplier_chart
 from coxian_app.report.estimates import effects_table
@@ -19,10 +19,10 @@ dash.register_page(__name__, path="/worked-example", title="Worked example · Co
 
 def layout(**_: str) -> Component:
     model = worked_example.model()
-    *first, last = map(count, split_counts(model.baseline, paper.PATIENTS))
+    groups = joined([count(size) for size in split_counts(model.baseline, paper.PATIENTS)])
     split = (
         f"The exit probabilities split the paper's {paper.PATIENTS} deaths into groups of "
-        f"{', '.join(first)} and {last} (its equation 12)."
+        f"{groups} (its equation 12)."
     )
     blocks = [
         *example_blocks(model, PAPER),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from coxian_app.formatting import duration, number
+from coxian_app.formatting import duration, trimmed
 from coxian_app.importing.names import split_unit
 from coxian_core.spec import DAYS_IN
 
@@ -55,8 +55,7 @@ class Labels:
 
 def figure(value: float) -> str:
     """A measurement, without trailing zeros."""
-    text = number(value, 4)
-    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+    return trimmed(value, 4)
 
 
 def in_a_hundred(chance: float) -> str:

@@ -32,6 +32,7 @@ class Result:
     id: str = ""  # empty until it is saved
     entered_by: str = ""
     entered_at: datetime | None = None
+    former_unit: str = ""  # the one that it was typed in, if the cohort has another now
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,8 @@ class Record:
         data = self.extracted
         if entry.marker not in data.markers:
             return "the extract no longer has this marker"
+        if entry.former_unit:
+            return f"it was entered in {entry.former_unit}, and the extract now has another unit"
         if self.standing != LIVING and entry.time > todays(data)[0]:
             return "it falls after the end of follow-up"
         values, days = data.markers[entry.marker], days_from(data, entry.time)

@@ -13,7 +13,7 @@ from coxian_app.figures.base import (
     phase_colour,
     translucent,
 )
-from coxian_app.formatting import duration, number, percent
+from coxian_app.formatting import capitalised, duration, number, percent
 from coxian_core.coxian import Coxian
 
 HALF_WIDTH = 0.3  # of a box; the boxes' centres are 1 apart
@@ -23,7 +23,7 @@ TOP, BOTTOM, FLOOR = 1.0, 0.64, 0.18
 def phase_diagram(baseline: Coxian, time_unit: str, event_name: str) -> Figure:
     middle, size = (TOP + BOTTOM) / 2, 13 if baseline.phases < 5 else 10
     shapes = [_box(1 - HALF_WIDTH, baseline.phases + HALF_WIDTH, 0, FLOOR, AXIS, GRID)]
-    event = escape(event_name[:1].upper() + event_name[1:])
+    event = escape(capitalised(event_name))
     labels = [_label((1 + baseline.phases) / 2, FLOOR / 2, f"<b>{event}</b>", size)]
     for k in range(baseline.phases):
         x, colour, stay = k + 1, phase_colour(k + 1), baseline.mean_stays[k]

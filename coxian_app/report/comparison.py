@@ -8,11 +8,11 @@ import numpy as np
 
 from coxian_app.figures.base import base_figure, line, series_style
 from coxian_app.figures.checks import SHARE_AXIS
-from coxian_app.formatting import count, interval, number
+from coxian_app.formatting import count, interval, number, per, two_places
 from coxian_app.report.content import Block, Chart, Column, Table
-from coxian_app.report.estimates import effects, two_places
+from coxian_app.report.estimates import effects
 from coxian_app.report.survival import average_patient
-from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS
+from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS, as_modelled, time_axis
 from coxian_core.model import FittedModel
 from coxian_core.spec import DAYS_IN
 
@@ -95,7 +95,7 @@ def _described(rival: Rival) -> dict[str, str]:
         "Link or model": (
             TRANSPLANT_MODELS[spec.transplant_variant] if transplant else LINKS[spec.link]
         )[0],
-        "Markers": ", ".join("log " * (name in spec.log_markers) + name for name in spec.markers),
+        "Markers": ", ".join(as_modelled(spec, name) for name in spec.markers),
         "Own trends": "Yes" if spec.random_slope else "No",
         "Covariates of the markers": ", ".join(spec.covariates) or "None",
         "Covariates of the risk": ", ".join(spec.risk_covariates) or "None",
@@ -132,7 +132,7 @@ def _curves(rivals: Sequence[Rival], letters: str) -> list[Block]:
         curves, style = average_patient(rival.model, times / scale), series_style(place)
         survival.append(line(times, curves.survival, letters[place], style))
         hazard.append(line(times, curves.hazard / scale, letters[place], style))
-    axis, per = f"Time since the start ({unit})", f"per {unit.removesuffix('s')}"
+    axis = time_axis(unit)
     return [
         Chart(
             "comparison-survival",
@@ -142,6 +142,6 @@ def _curves(rivals: Sequence[Rival], letters: str) -> list[Block]:
         Chart(
             "comparison-hazard",
             "The average patient's hazard",
-            base_figure(axis, f"Hazard ({per})", *hazard, yaxis={"rangemode": "tozero"}),
+            base_figure(axis, f"Hazard ({per(unit)})", *hazard, yaxis={"rangemode": "tozero"}),
         ),
     ]

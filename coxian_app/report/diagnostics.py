@@ -8,6 +8,7 @@ from coxian_app.formatting import duration, plural
 from coxian_app.report.content import Block, Chart, Notice, Section
 from coxian_app.report.markers import MOST_POINTS, thinning
 from coxian_app.report.subject import Subject
+from coxian_app.report.survival import steps_until
 from coxian_core.diagnostics import (
     MOST_FORECAST,
     cox_snell,
@@ -34,8 +35,8 @@ def _by_risk(subject: Subject, landmark: float | None) -> Block:
         return Notice([f"Too few patients are at risk at {when} to divide into risk groups."])
     traces = []
     for place, (name, group) in enumerate(zip(THIRDS, groups, strict=True)):
-        colour, seen = series_style((0, 2, 1)[place]).colour, group.observed.thinned()
-        seen = seen.at(np.append(seen.times[seen.times < group.times[-1]], group.times[-1]))
+        colour = series_style((0, 2, 1)[place]).colour
+        seen = steps_until(group.observed.thinned(), group.times[-1])
         label = f"{name} ({plural(group.events, 'event')} in {group.patients:,})"
         traces += [
             stepped_band(seen.times, seen.lower, seen.upper, None, Style(colour)),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from coxian_app.figures.base import base_figure, line, rule, series_style
-from coxian_app.formatting import duration, number
+from coxian_app.formatting import duration, number, per
 from coxian_app.report.content import Block, Chart, Section
 from coxian_app.report.estimates import effects, effects_table
 from coxian_app.report.subject import Subject
@@ -34,12 +34,12 @@ def multiplier_chart(model: LinearModel, marker: int, label: str, at: float) -> 
         steps: [multiplier(model, [level, steps * spreads[1]] @ along, at) for level in levels]
         for steps in ((0, -2, -1, 1, 2) if spreads[1] else (0,))
     }
-    per = f"per {model.time_unit.removesuffix('s')}"
+    rate = per(model.time_unit)
     traces = [
         line(
             levels,
             curve,
-            f"Trend {'+' * (steps > 0)}{number(steps * spreads[1], 2)} {per} ({abs(steps)} SD)"
+            f"Trend {'+' * (steps > 0)}{number(steps * spreads[1], 2)} {rate} ({abs(steps)} SD)"
             if steps
             else "Average trend",
             series_style(place),

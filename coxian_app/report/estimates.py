@@ -1,22 +1,25 @@
 """The tables of the survival model's estimates. They need the model alone, and no patients."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from coxian_app.formatting import count, number, p_value, percent
+from coxian_app.formatting import (
+    count,
+    four_figures,
+    p_value,
+    per,
+    plural,
+    singular,
+    tenths,
+    two_places,
+)
 from coxian_app.report.content import Column, Table
 from coxian_core.bootstrap import EFFECT, Bootstrap, survival_parameters
 from coxian_core.model import FittedModel
 from coxian_core.significance import likelihood_ratio, wald
 from coxian_core.spec import Z95
 from coxian_core.uncertainty import standard_errors
-
-two_places = partial(number, decimals=2)
-three_places = partial(number, decimals=3)
-four_figures = partial(number, digits=4)
-tenths = partial(percent, decimals=1)
 
 
 class Effect(NamedTuple):
@@ -64,7 +67,7 @@ def effects_table(model: FittedModel, resampled: Bootstrap | None = None) -> Tab
         columns += [Column(f"Bootstrap {end}", four_figures) for end in ("lower", "upper")]
         for row in rows:
             row += [resampled.multipliers[row[0]].lower, resampled.multipliers[row[0]].upper]
-    unit = model.time_unit.removesuffix("s")
+    unit = singular(model.time_unit)
     note = f"A trend's or drift's factor applies once more for each {unit} since the start."
     if model.spec.method == "two-stage" and model.log_likelihood is not None:
         note += (
@@ -124,9 +127,9 @@ def candidate_estimates_table(model: FittedModel) -> Table:
         "table-3-estimates",
         "Table 3, continued. Estimates for each number of phases",
         [Column("Parameter", None)]
-        + [Column(f"{fit.phases} phase{'s' * (fit.phases > 1)}") for fit in model.candidates],
+        + [Column(plural(fit.phases, "phase")) for fit in model.candidates],
         [[name, *(fit.get(name) for fit in fits)] for name in fits[-1]],
-        f"Rates are the average patient's, per {model.time_unit.removesuffix('s')}.",
+        f"Rates are the average patient's, {per(model.time_unit)}.",
     )
 
 
@@ -147,7 +150,7 @@ def rates_table(model: FittedModel) -> Table:
     never = f" {tenths(baseline.plateau)} never have the event." if baseline.plateau else ""
     return Table(
         "rates",
-        f"Rates per {model.time_unit.removesuffix('s')}, and exit probabilities",
+        f"Rates {per(model.time_unit)}, and exit probabilities",
         [
             Column("Phase", count),
             Column("Exit rate μ"),

@@ -6,11 +6,11 @@ import numpy as np
 
 from coxian_app.figures.base import AVERAGE_PATIENT, PATIENT, WHAT_IF, base_figure, line
 from coxian_app.figures.checks import SHARE_AXIS
-from coxian_app.formatting import duration, number
+from coxian_app.formatting import duration, four_figures, number, per
 from coxian_app.report.content import Block, Chart, Notice, Section, Tile, Tiles
 from coxian_app.report.effects import multiplier
-from coxian_app.report.estimates import four_figures
 from coxian_app.report.subject import Subject
+from coxian_app.report.wording import time_axis
 from coxian_core import worked_example
 from coxian_core.curves import patient_curves
 from coxian_core.errors import InputError
@@ -59,7 +59,7 @@ def example_blocks(model: LinearModel, example: Example) -> list[Block]:
     if clock[1] and model.spec.link == "deviations":
         moving = patient_curves(model, clock, times)
         curves.append((f"{name}, multiplier not held", WHAT_IF, moving))
-    axis, per = f"Time since the start ({unit})", f"per {unit.removesuffix('s')}"
+    axis, rate = time_axis(unit), per(unit)
     survival = base_figure(
         axis,
         "Survival (%)",
@@ -69,7 +69,7 @@ def example_blocks(model: LinearModel, example: Example) -> list[Block]:
     )
     hazard = base_figure(
         axis,
-        f"Hazard ({per})",
+        f"Hazard ({rate})",
         *(line(times, curve.hazard, label, style) for label, style, curve in curves),
         xaxis={"hoverformat": ".3g"},
         yaxis={"rangemode": "tozero", "hoverformat": ".3g"},
@@ -79,7 +79,7 @@ def example_blocks(model: LinearModel, example: Example) -> list[Block]:
         Tile(
             f"{marker}: level, trend",
             f"{level:g}, {trend:g}".replace("-", "−"),
-            f"Deviations; trend {per}",
+            f"Deviations; trend {rate}",
         )
         for marker, (level, trend) in zip(
             model.spec.markers, deviations.reshape(-1, 2), strict=True
@@ -96,7 +96,7 @@ def example_blocks(model: LinearModel, example: Example) -> list[Block]:
             [
                 Tile(f"{name}: multiplier", four_figures(factor), f"At {duration(at, unit)}"),
                 *given,
-                Tile("Hazard tends to", number(limit), f"{per.capitalize()}, multiplier held"),
+                Tile("Hazard tends to", number(limit), f"{rate.capitalize()}, multiplier held"),
             ]
         ),
         Chart("figure-7", "Figure 7. One patient's survival", survival, held),

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from coxian_app.formatting import count, duration, interval, number, percent, plural
+from coxian_app.formatting import count, duration, four_figures, interval, number, percent, plural
 from coxian_app.report.content import Block, Notice, Text, Tile, Tiles
 from coxian_app.report.effects import multiplier
-from coxian_app.report.estimates import Effect, effects, four_figures
+from coxian_app.report.estimates import Effect, effects
 from coxian_app.report.example import PAPER
 from coxian_app.report.subject import Subject
 from coxian_app.report.survival import median

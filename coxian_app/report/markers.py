@@ -6,9 +6,8 @@ import numpy as np
 
 from coxian_app.figures.base import base_figure, escape, rule
 from coxian_app.figures.checks import cloud
-from coxian_app.formatting import count, number, p_value, plural
+from coxian_app.formatting import count, four_figures, number, p_value, plural, two_places
 from coxian_app.report.content import Block, Chart, Column, Section, Table
-from coxian_app.report.estimates import four_figures, two_places
 from coxian_app.report.subject import Subject
 from coxian_core.diagnostics import even_sample
 from coxian_core.significance import likelihood_ratio, nested_mixed_models, wald

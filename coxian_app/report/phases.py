@@ -8,14 +8,9 @@ import pandas as pd
 from coxian_app.figures.base import base_figure, phase_colour, rule
 from coxian_app.figures.checks import SHARE_AXIS, cloud
 from coxian_app.figures.phase_diagram import phase_diagram
-from coxian_app.formatting import MISSING, count, number, percent
+from coxian_app.formatting import MISSING, count, number, per, percent, tenths
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
-from coxian_app.report.estimates import (
-    candidate_estimates_table,
-    candidates_table,
-    rates_table,
-    tenths,
-)
+from coxian_app.report.estimates import candidate_estimates_table, candidates_table, rates_table
 from coxian_app.report.markers import thinning
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import PHASES_ARE_NOT_STAGES
@@ -45,14 +40,13 @@ def blocks(subject: Subject) -> list[Block]:
 def structure(model: FittedModel, event_name: str) -> list[Block]:
     """What the model alone says about its phases."""
     drifting = " Under this link every rate then drifts, so real stays differ from these."
+    drifting *= bool(model.average_clock[1])
     diagram = Chart(
         "figure-1",
         "Figure 1. The phases",
         phase_diagram(model.average_baseline, model.time_unit, event_name),
-        f"The average patient's rates at time zero, per {model.time_unit.removesuffix('s')}. "
-        f"Everyone starts in phase 1. {PHASES_ARE_NOT_STAGES}"
-        + drifting
-        * bool(model.average_clock[1]),
+        f"The average patient's rates at time zero, {per(model.time_unit)}. "
+        f"Everyone starts in phase 1. {PHASES_ARE_NOT_STAGES}{drifting}",
         wide=True,
     )
     return [diagram, rates_table(model), *_orders(model)]
@@ -87,6 +81,7 @@ def _orders(model: FittedModel) -> list[Block]:
     ]
     rates = rates_table(model).columns
     cut = f" The first {MOST_ORDERS} of {count(len(others))} are listed."
+    cut *= len(others) > MOST_ORDERS
     return [
         Table(
             "equivalent-orders",
@@ -94,9 +89,7 @@ def _orders(model: FittedModel) -> list[Block]:
             [Column("Order", None), *(rates[place] for place in (0, 1, 3, 5, 6))],
             rows,
             "Each gives exactly the same curves and forecasts, so no data can choose among them. "
-            "Read no meaning into a phase that changes from one to another."
-            + cut
-            * (len(others) > MOST_ORDERS),
+            f"Read no meaning into a phase that changes from one to another.{cut}",
         )
     ]
 

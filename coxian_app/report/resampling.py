@@ -14,9 +14,8 @@ from coxian_app.figures.base import (
     line,
 )
 from coxian_app.figures.checks import SHARE_AXIS
-from coxian_app.formatting import count, plural
+from coxian_app.formatting import count, four_figures, plural, tenths
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
-from coxian_app.report.estimates import four_figures, tenths
 from coxian_app.report.subject import Subject
 from coxian_core.bootstrap import Bootstrap
 

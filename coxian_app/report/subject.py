@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from coxian_app.formatting import per
 from coxian_app.importing.mapping import Mapping
+from coxian_app.report.wording import as_modelled, time_axis
 from coxian_core.bootstrap import Bootstrap
 from coxian_core.cohort import Cohort
 from coxian_core.curves import Curves, cohort_average
@@ -93,13 +95,12 @@ class Subject:
 
     @property
     def per_time(self) -> str:
-        return f"per {self.unit.removesuffix('s')}"
+        return per(self.unit)
 
     @property
     def time_axis(self) -> str:
-        return f"Time since the start ({self.unit})"
+        return time_axis(self.unit)
 
     def marker_label(self, marker: str) -> str:
         """With its unit, on the scale on which it is modelled."""
-        label = self.mapping.label(marker)
-        return f"log {label}" if marker in self.model.spec.log_markers else label
+        return as_modelled(self.model.spec, marker, self.mapping.label(marker))

@@ -14,12 +14,11 @@ from coxian_app.figures.base import (
     step,
 )
 from coxian_app.figures.checks import DOTS, SHARE_AXIS, at_risk_axis, round_steps, stepped_band
-from coxian_app.formatting import count, number
+from coxian_app.formatting import count, number, tenths
 from coxian_app.report.content import Block, Chart, Column, Section, Table
-from coxian_app.report.estimates import tenths
 from coxian_app.report.subject import Subject
 from coxian_core.curves import Curves, patient_curves
-from coxian_core.empirical import number_at_risk
+from coxian_core.empirical import Empirical, number_at_risk
 from coxian_core.model import FittedModel
 from coxian_core.uncertainty import positive_limits
 
@@ -42,10 +41,20 @@ def median(times: np.ndarray, survival: np.ndarray) -> float | None:
     return float(np.interp(-0.5, -survival, times)) if survival[-1] <= 0.5 else None
 
 
+def observed_median(seen: Empirical) -> float | None:
+    """The first step at or below a half, if there is one."""
+    halved = seen.times[seen.survival <= 0.5 + 1e-12]
+    return float(halved[0]) if len(halved) else None
+
+
+def steps_until(seen: Empirical, end: float) -> Empirical:
+    return seen.at(np.append(seen.times[seen.times < end], end))
+
+
 def _curves(subject: Subject) -> list[Block]:
     """Figures 6 and 9."""
-    times, cohort, seen = subject.times, subject.cohort, subject.observed.thinned()
-    seen = seen.at(np.append(seen.times[seen.times < times[-1]], times[-1]))
+    times, cohort = subject.times, subject.cohort
+    seen = steps_until(subject.observed.thinned(), times[-1])
     patient, average = average_patient(subject.model, times), subject.cohort_average
     band_times, low, high, source = _band(subject)
     ticks = round_steps(times[-1], 8)
@@ -170,16 +179,9 @@ def _at_times(subject: Subject) -> Table:
 
 
 def _summaries(subject: Subject) -> Table:
-    times, seen = subject.times, subject.observed
-    seen = seen.at(np.append(seen.times[seen.times < times[-1]], times[-1]))
-    halved = seen.times[seen.survival <= 0.5 + 1e-12]
-    rows = [
-        (
-            "Kaplan–Meier",
-            halved[0] if len(halved) else None,
-            seen.survival[:-1] @ np.diff(seen.times),
-        )
-    ]
+    times = subject.times
+    seen = steps_until(subject.observed, times[-1])
+    rows = [("Kaplan–Meier", observed_median(seen), seen.survival[:-1] @ np.diff(seen.times))]
     for name, curves in (
         ("Cohort average", subject.cohort_average),
         ("Average patient", average_patient(subject.model, times)),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coxian_app.formatting import number, plural
+from coxian_app.formatting import interval, number, plural
 from coxian_app.report import waiting_list
 from coxian_app.report.content import Block, Notice, Section, Text
 from coxian_app.report.subject import Subject
@@ -84,7 +84,7 @@ def _link(model: TransplantModel) -> str:
         f"A patient at the upper quartile of risk by frailty moves {number(ratio(model)[0])} times "
         "as fast as one at the lower quartile"
     )
-    limits = "" if np.isnan(lower) else f" (95% interval {number(lower)} to {number(upper)})"
+    limits = "" if np.isnan(lower) else f" (95% interval {interval(lower, upper)})"
     apart, joint = model.comparator, model.candidates[0]
     if apart and apart.aic is not None and joint.aic is not None and apart.aic <= joint.aic:
         return f"{sentence}{limits}, but fits that ignore the link do as well by AIC."

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from coxian_app.formatting import count
+from coxian_app.formatting import capitalised, count, plural, singular, two_places
 from coxian_app.report.content import Column, Table
-from coxian_app.report.estimates import two_places
+from coxian_app.report.wording import as_modelled
 from coxian_core.bootstrap import EFFECT
 from coxian_core.spec import Z95
 from coxian_core.transplant.model import TransplantModel
@@ -28,8 +28,8 @@ def estimates_table(model: TransplantModel) -> Table:
         rows.append(row)
     headers = ["Estimate", "Standard error", "95% lower", "95% upper"]
     headers += ["Separate fits", "Their standard error"] if apart else []
-    marker, unit = model.spec.markers[0], model.time_unit.removesuffix("s")
-    scale = f"log {marker}" if marker in model.spec.log_markers else marker
+    marker, unit = model.spec.markers[0], singular(model.time_unit)
+    scale = as_modelled(model.spec, marker)
     return Table(
         "transplant-estimates",
         "Estimates of the transplant model",
@@ -52,7 +52,7 @@ def comparison_table(model: TransplantModel) -> Table | None:
     states = [apart.converged]
     for fit in model.candidates:
         if fit.phases in (1, model.phases):
-            label = f"Joint fit, {fit.phases} phase{'s' * (fit.phases > 1)}"
+            label = f"Joint fit, {plural(fit.phases, 'phase')}"
             rows.append([label, fit.parameter_count, fit.log_likelihood, fit.aic])
             states.append(fit.converged)
     return Table(
@@ -77,4 +77,4 @@ def _as_in_the_chapter(name: str, estimate: float, error: float | None) -> tuple
         return "Log risk: intercept (ζ)", float(np.log(estimate)), error / estimate
     if name.startswith(EFFECT):
         return f"Log risk: {name.removeprefix(EFFECT)} (ζ)", -estimate, error
-    return name[0].upper() + name[1:], estimate, error
+    return capitalised(name), estimate, error

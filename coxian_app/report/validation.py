@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from coxian_app.figures.validation import FORECASTERS, calibration_figure, score_figure
-from coxian_app.formatting import count, duration, interval, number, percent, plural
+from coxian_app.formatting import count, duration, interval, joined, number, plural, tenths
 from coxian_app.report.content import (
     Block,
     Chart,
@@ -20,18 +20,14 @@ from coxian_app.report.content import (
     Tile,
     Tiles,
 )
-from coxian_app.verdict import KIND, Result, joined, side, validations, verdict
+from coxian_app.verdict import KIND, Result, side, validations, verdict
 
 if TYPE_CHECKING:
     from coxian_app.report.subject import Subject
 
 Estimate = Mapping[str, float] | None
 
-_score, _small, _risk = (
-    partial(number, decimals=3),
-    partial(number, decimals=4),
-    partial(percent, decimals=1),
-)
+_score, _small = partial(number, decimals=3), partial(number, decimals=4)
 _INTERVAL = Column("95% interval", None)
 _MODEL_IS = {-1: "Better", 0: "Not clearly different", 1: "Worse"}
 
@@ -162,8 +158,8 @@ def _headline(result: Result) -> Tiles:
             tile("AUC", own["auc"]),
             Tile(
                 "Mean forecast risk",
-                _risk(average["predicted_risk"]["estimate"]),
-                f"against {_risk(average['observed_risk']['estimate'])} observed",
+                tenths(average["predicted_risk"]["estimate"]),
+                f"against {tenths(average['observed_risk']['estimate'])} observed",
             ),
         ]
     )
@@ -176,15 +172,15 @@ def _landmark_table(result: Result) -> Table:
         [
             _landmark_column(result),
             *(Column(header, count) for header in ("At risk", "Events", "Censored")),
-            Column("Forecast risk", _risk),
-            Column("Observed risk", _risk),
+            Column("Forecast risk", tenths),
+            Column("Observed risk", tenths),
             _INTERVAL,
         ],
         [
             [
                 *(each[key] for key in ("landmark", "at_risk", "events", "censored")),
                 each["predicted_risk"]["estimate"],
-                *_cells(each["observed_risk"], _risk),
+                *_cells(each["observed_risk"], tenths),
             ]
             for each in result["landmarks"]
         ],

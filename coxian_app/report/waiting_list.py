@@ -8,9 +8,10 @@ import pandas as pd
 from coxian_app.figures.base import Style, base_figure, line, series_style, step, translucent
 from coxian_app.figures.checks import at_risk_axis, round_steps
 from coxian_app.figures.transplant import marker_axis
-from coxian_app.formatting import count, number, percent, plural
+from coxian_app.formatting import MISSING, capitalised, count, number, percent, plural
 from coxian_app.report.content import Chart, Column, Table
 from coxian_app.report.subject import Subject
+from coxian_app.report.survival import observed_median
 from coxian_core.cohort import Cohort
 from coxian_core.empirical import kaplan_meier, number_at_risk
 from coxian_core.transplant.incidence import competing, observed_incidence
@@ -25,7 +26,7 @@ def incidence_chart(subject: Subject, model: TransplantModel) -> Chart:
     fine = np.linspace(0, times[-1], 400)
     seen = observed_incidence(cohort, fine)
     fitted = competing(subject.cohort_average.cumulative_hazard, model.transplants.rate * times)
-    ends = [f"{subject.mapping.event_name.capitalize()} while waiting", "Transplant"]
+    ends = [f"{capitalised(subject.mapping.event_name)} while waiting", "Transplant"]
     traces = []
     for place, name in enumerate(ends[: 1 + bool(model.transplants.count)]):
         pen = series_style(place)
@@ -68,7 +69,7 @@ def description_table(subject: Subject) -> Table:
     rows = [["Patients", *(_share(group, groups[2]) for group in groups)]]
 
     def add(label: str, cell: Callable[[np.ndarray], str | None]) -> None:
-        rows.append([label, *(cell(group) or "—" if group.any() else "—" for group in groups)])
+        rows.append([label, *((group.any() and cell(group)) or MISSING for group in groups)])
 
     def add_share(label: str, which: np.ndarray) -> None:
         add(label, lambda group: _share(which, group))
@@ -77,8 +78,8 @@ def description_table(subject: Subject) -> Table:
         add(label, lambda group: number(pd.Series(values[group]).mean()))
 
     add_share("Censored, or transplanted", ~cohort.event)
-    add_share(f"{event.capitalize()} while waiting", cohort.event)
-    add_share(f"{event.capitalize()} after a transplant (left out)", whole.event & transplanted)
+    add_share(f"{capitalised(event)} while waiting", cohort.event)
+    add_share(f"{capitalised(event)} after a transplant (left out)", whole.event & transplanted)
     add_mean(f"Mean follow-up ({unit})", whole.follow_up)
     waits = pd.Series(cohort.transplant_time)
     add(f"Median time to transplant ({unit})", lambda group: number(waits[group].median()))
@@ -112,7 +113,7 @@ def outcome_charts(subject: Subject) -> list[Chart]:
     y_axis = marker_axis(logged) | {"range": [float(low - margin), float(high + margin)]}
     outcomes = {
         "Still waiting at last contact": ~transplanted & ~cohort.event,
-        f"{subject.mapping.event_name.capitalize()} while waiting": cohort.event,
+        f"{capitalised(subject.mapping.event_name)} while waiting": cohort.event,
         "Transplanted": transplanted,
     }
     charts = []
@@ -159,6 +160,5 @@ def _share(which: np.ndarray, among: np.ndarray) -> str:
 def _median(cohort: Cohort) -> str | None:
     if not cohort.event.any():
         return None
-    seen = kaplan_meier(cohort.follow_up, cohort.event, cohort.entry)
-    halved = seen.times[seen.survival <= 0.5 + 1e-12]
-    return number(halved[0]) if len(halved) else "not reached"
+    half = observed_median(kaplan_meier(cohort.follow_up, cohort.event, cohort.entry))
+    return "not reached" if half is None else number(half)

@@ -8,6 +8,7 @@ from coxian_app.formatting import plural
 
 if TYPE_CHECKING:
     from coxian_core.model import FittedModel
+    from coxian_core.spec import ModelSpec
 
 METHODS = {
     "two-stage": (
@@ -50,14 +51,23 @@ TRANSPLANT_MODELS = {
 PHASES_ARE_NOT_STAGES = "Phases are a statistical description, not clinical stages."
 
 
+def time_axis(unit: str) -> str:
+    return f"Time since the start ({unit})"
+
+
+def as_modelled(spec: ModelSpec, marker: str, label: str = "") -> str:
+    """A marker's name, or its `label`, on the scale on which it is modelled."""
+    return "log " * (marker in spec.log_markers) + (label or marker)
+
+
 def fit_name(model: FittedModel) -> str:
     """What a fit is called unless the analyst names it."""
     spec = model.spec
     kind = "Entered" if model.log_likelihood is None else METHODS[spec.method][0]
-    markers = " + ".join(
-        f"log {name}" if name in spec.log_markers else name for name in spec.markers
-    )
-    parts = [markers, plural(model.phases, "phase")]
+    parts = [
+        " + ".join(as_modelled(spec, marker) for marker in spec.markers),
+        plural(model.phases, "phase"),
+    ]
     if spec.method == "transplant":
         parts.append(f"{spec.transplant_variant} model")
     elif spec.link != "deviations":

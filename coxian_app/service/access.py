@@ -1,12 +1,14 @@
 """The checks that every service function starts with, and the audit entry that it ends with."""
 
+from typing import TypeVar
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coxian_app.accounts import directory
 from coxian_app.accounts.account import ADMINISTRATOR, ANALYST, CLINICIAN, Account
 from coxian_app.store import cohorts, fits, uploads
-from coxian_app.store.tables import AuditRow, CohortRow, FitRow, GrantRow, UploadRow
+from coxian_app.store.tables import AuditRow, CohortRow, FitRow, GrantRow, JobRow, UploadRow
 
 __all__ = [
     "ADMINISTRATOR",
@@ -19,9 +21,12 @@ __all__ = [
     "record",
     "require_cohort",
     "require_fit",
+    "require_job",
     "require_role",
     "require_upload",
 ]
+
+Owned = TypeVar("Owned", UploadRow, JobRow)
 
 
 class Denied(Exception):
@@ -68,14 +73,22 @@ def require_fit(
 
 
 def require_upload(db: Session, account: Account, upload_id: str) -> UploadRow:
-    """A file belongs to the analyst who sent it until it has a cohort."""
     require_role(account, ANALYST)
-    upload = uploads.get(db, as_id(upload_id))
-    if upload is None or (upload.cohort_id is None and upload.account_id != account.id):
+    return _require_own(db, account, uploads.get(db, as_id(upload_id)))
+
+
+def require_job(db: Session, account: Account, job_id: str) -> JobRow:
+    require_role(account, ANALYST)
+    return _require_own(db, account, db.get(JobRow, as_id(job_id)))
+
+
+def _require_own(db: Session, account: Account, row: Owned | None) -> Owned:
+    """A file or a job belongs to the analyst who made it until it has a cohort."""
+    if row is None or (row.cohort_id is None and row.account_id != account.id):
         raise Denied
-    if upload.cohort_id:
-        require_cohort(db, account, upload.cohort_id, ANALYST)
-    return upload
+    if row.cohort_id:
+        require_cohort(db, account, row.cohort_id, ANALYST)
+    return row
 
 
 def as_id(given: object) -> str:

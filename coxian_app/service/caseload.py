@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -15,7 +16,6 @@ from coxian_app.clinic.horizons import Horizon, horizons_for
 from coxian_app.clinic.labels import Labels
 from coxian_app.clinic.records import Record, Result, newcomer
 from coxian_app.clinic.standing import LIVING, standings, todays
-from coxian_app.importing.names import key
 from coxian_app.service.access import (
     ANALYST,
     CLINICIAN,
@@ -25,8 +25,9 @@ from coxian_app.service.access import (
     require_fit,
 )
 from coxian_app.service.fits import extract_of, model_of
-from coxian_app.store import cache, entries, fits
-from coxian_app.store.tables import CohortRow, EnteredResultRow, FitRow
+from coxian_app.service.suitability import former_unit, mismatch
+from coxian_app.store import cache, cohorts, entries, fits
+from coxian_app.store.tables import CohortRow, EnteredResultRow, ExtractRow, FitRow
 from coxian_core.cohort import Cohort
 from coxian_core.errors import InputError
 from coxian_core.model import FittedModel
@@ -132,8 +133,20 @@ class Caseload:
 
     def _result(self, row: EnteredResultRow) -> Result:
         time = row.time / DAYS_IN[self.setting.model.time_unit]
-        given = (row.covariates, row.id, row.entered_by, row.entered_at)
+        given = (row.covariates, row.id, row.entered_by, row.entered_at, self._former_unit(row))
         return Result(float(f"{time:.15g}"), row.marker, row.value, *given)
+
+    def _former_unit(self, row: EnteredResultRow) -> str:
+        """A result was typed in the unit of the extract that was current then."""
+        for extract in self._extracts:
+            if extract.created_at <= row.entered_at:
+                then = extract.mapping["marker_units"]
+                return former_unit(row.marker, then, self.setting.labels.units)
+        return ""
+
+    @cached_property
+    def _extracts(self) -> Sequence[ExtractRow]:
+        return cohorts.extracts(self.db, self.cohort.id)
 
 
 def open_caseload(db: Session, account: Account, cohort_id: str, fit_id: str | None) -> Caseload:
@@ -147,13 +160,16 @@ def open_caseload(db: Session, account: Account, cohort_id: str, fit_id: str | N
     if published and published.fit_id != fit.id:
         published = None
     model, extract = model_of(cohort, fit), extract_of(db, cohort)
-    units = extract.mapping.get("marker_units", {})
-    _refuse_other_units(model, extract_of(db, cohort, fit).mapping.get("marker_units", {}), units)
+    if problem := mismatch(cohort, fit, extract):
+        raise InputError(
+            f"The model cannot read the latest data: it {problem}. An analyst must import the data "
+            "again as the model had it, or publish a new model."
+        )
     data = cache.extract_data(db, cohort, extract.id)
     register = _registers.get(
         cohort, (extract.id, model.time_unit), lambda: Register(in_unit(data, model.time_unit))
     )
-    event = extract.mapping.get("event_name", "death")
+    event, units = extract.mapping["event_name"], extract.mapping["marker_units"]
     transplants = register.transplants or (
         isinstance(model, TransplantModel) and model.transplants.count > 0
     )
@@ -172,7 +188,6 @@ def open_caseload(db: Session, account: Account, cohort_id: str, fit_id: str | N
         changing=tuple(data.result_covariates),
         calendar=data.start_day is not None,
     )
-    _refuse_missing_columns(model, data)
     return Caseload(db, cohort, fit, extract.id, register, setting)
 
 
@@ -190,23 +205,3 @@ def _latest_fit(db: Session, account: Account, cohort: CohortRow) -> str:
     if not (made := fits.of_cohort(db, cohort.id)):
         raise NoModel("This cohort has no model yet. Fit one from the cohort's page.")
     return made[0].id
-
-
-def _refuse_other_units(model: FittedModel, fitted: dict[str, str], now: dict[str, str]) -> None:
-    for marker in model.spec.markers:
-        if fitted.get(marker) and now.get(marker) and key(fitted[marker]) != key(now[marker]):
-            raise InputError(
-                f"The model expects '{marker}' in {fitted[marker]}, but the latest data has it in "
-                f"{now[marker]}. An analyst must convert the data or publish a new model."
-            )
-
-
-def _refuse_missing_columns(model: FittedModel, data: Cohort) -> None:
-    spec, covariates = model.spec, {*data.patient_covariates, *data.result_covariates}
-    absent = [name for name in spec.markers if name not in data.markers]
-    absent += [name for name in spec.covariates + spec.risk_covariates if name not in covariates]
-    if absent:
-        raise InputError(
-            f"The model needs '{absent[0]}', which the latest data lacks. An analyst must import "
-            "the data again with that column, or publish a new model."
-        )

@@ -1,47 +1,30 @@
-"""Stored cohorts: adding an extract, listing, summarising and loading."""
+"""Stored cohorts: adding an extract, listing and summarising."""
 
 import base64
 import gzip
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 
 from sqlalchemy.orm import Session
 
-from coxian_app.importing.assemble import Imported, check
+from coxian_app.importing.assemble import Imported
 from coxian_app.importing.mapping import Mapping
 from coxian_app.importing.problems import problem_rows
 from coxian_app.importing.summary import Variable, median_follow_up, variables
 from coxian_app.service.access import (
     ANALYST,
-    CLINICIAN,
     Account,
-    create_cohort,
     record,
     require_cohort,
     require_role,
 )
+from coxian_app.service.fits import extract_of
 from coxian_app.spreadsheet import to_csv
 from coxian_app.store import cache, cohorts, fits
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import CohortRow, Document, ExtractRow
-from coxian_core.cohort import Cohort
 from coxian_core.errors import InputError
-from coxian_core.simulate import haemodialysis
-from coxian_core.transplant.simulate import liver_waiting_list
-
-
-@dataclass(frozen=True, eq=False)
-class Current:
-    """A cohort's newest extract. Other requests share `data`: do not change its arrays."""
-
-    id: str
-    name: str
-    simulated: bool
-    extract_id: str
-    data: Cohort
-    mapping: Mapping
 
 
 @dataclass(frozen=True)
@@ -87,15 +70,10 @@ def about(account: Account, cohort_id: str) -> Listed:
         return _listed(db, require_cohort(db, account, cohort_id, ANALYST))
 
 
-def current(account: Account, cohort_id: str) -> Current:
-    with transaction() as db:
-        return current_of(db, require_cohort(db, account, cohort_id, ANALYST, CLINICIAN))
-
-
 def summary(account: Account, cohort_id: str) -> Summary:
     with transaction() as db:
         cohort = require_cohort(db, account, cohort_id, ANALYST)
-        extract = _extract(db, cohort)
+        extract = extract_of(db, cohort)
         mapping = Mapping.from_dict(extract.mapping)
 
         def describe() -> tuple[float, list[Variable]]:
@@ -111,7 +89,7 @@ def summary(account: Account, cohort_id: str) -> Summary:
 def saved_mapping(account: Account, cohort_id: str) -> Document:
     with transaction() as db:
         cohort = require_cohort(db, account, cohort_id, ANALYST)
-        mapping = _extract(db, cohort).mapping
+        mapping = extract_of(db, cohort).mapping
         record(db, account, "exported mapping", cohort)
         return mapping
 
@@ -119,7 +97,7 @@ def saved_mapping(account: Account, cohort_id: str) -> Document:
 def problems_csv(account: Account, cohort_id: str) -> bytes:
     with transaction() as db:
         cohort = require_cohort(db, account, cohort_id, ANALYST)
-        problems = _extract(db, cohort).problems
+        problems = extract_of(db, cohort).problems
         if problems is None:
             raise InputError(
                 "The problem rows were deleted when a patient was erased. Upload a new extract to "
@@ -129,50 +107,11 @@ def problems_csv(account: Account, cohort_id: str) -> bytes:
     return unpack_problems(problems)
 
 
-def demo_csv(account: Account) -> bytes:
-    """The simulated demo cohort as a file, which also serves as a template."""
-    require_role(account, ANALYST)
-    return to_csv(haemodialysis())
-
-
-def waiting_list_csv(account: Account) -> bytes:
-    """As `demo_csv`, for the simulated liver waiting list."""
-    require_role(account, ANALYST)
-    return to_csv(liver_waiting_list())
-
-
-def import_files(
-    account: Account,
-    name: str,
-    results: Path,
-    mapping: Mapping,
-    patients: Path | None = None,
-    *,
-    simulated: bool = False,
-) -> str:
-    """A new cohort from files on this machine. Returns its id."""
-    require_role(account, ANALYST)
-    imported = check(results, mapping, patients)
-    with transaction() as db:
-        cohort = create_cohort(db, account, name, simulated=simulated)
-        add_imported(db, cohort.id, imported, by=account.name)
-        record(db, account, "imported extract", cohort)
-        return cohort.id
-
-
-def current_of(db: Session, cohort: CohortRow) -> Current:
-    """For a service that has already checked access."""
-    extract = _extract(db, cohort)
-    data = cache.extract_data(db, cohort, extract.id)
-    mapping = Mapping.from_dict(extract.mapping)
-    return Current(cohort.id, cohort.name, cohort.simulated, extract.id, data, mapping)
-
-
 def add_imported(
     db: Session, cohort_id: str, imported: Imported, *, by: str, upload_ids: Sequence[str] = ()
 ) -> ExtractRow:
     """Make a checked import the cohort's current extract."""
-    report = imported.to_dict() | {"uploads": list(upload_ids)}  # the results file first
+    report: Document = imported.to_dict() | {"uploads": list(upload_ids)}  # the results file first
     for finding in report["findings"]:
         finding["example"] = ""  # it may name a patient, and the report outlives an erasure
     return cohorts.add_extract(
@@ -194,13 +133,6 @@ def pack_problems(imported: Imported) -> Document:
 
 def unpack_problems(problems: Document) -> bytes:
     return gzip.decompress(base64.b64decode(problems["csv"]))
-
-
-def _extract(db: Session, cohort: CohortRow) -> ExtractRow:
-    extract = cohorts.current_extract(db, cohort.id)
-    if extract is None:
-        raise InputError("This cohort has no data yet. Upload an extract.")
-    return extract
 
 
 def _listed(db: Session, cohort: CohortRow) -> Listed:

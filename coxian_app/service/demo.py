@@ -10,8 +10,10 @@ import coxian_core
 from coxian_app import importing
 from coxian_app.importing.mapping import Mapping
 from coxian_app.service import validation
+from coxian_app.service.access import ANALYST, Account, require_role
 from coxian_app.service.cohorts import add_imported
 from coxian_app.service.fits import store_model
+from coxian_app.spreadsheet import to_csv
 from coxian_app.store import cohorts, fits, scratch
 from coxian_core import worked_example
 from coxian_core.simulate import haemodialysis
@@ -79,6 +81,17 @@ DEMOS = (
         validated=False,
     ),
 )
+
+
+def haemodialysis_csv(account: Account) -> bytes:
+    """The first demo as a file, which also serves as a template."""
+    require_role(account, ANALYST)
+    return to_csv(haemodialysis())
+
+
+def waiting_list_csv(account: Account) -> bytes:
+    require_role(account, ANALYST)
+    return to_csv(liver_waiting_list())
 
 
 def seed(db: Session) -> None:

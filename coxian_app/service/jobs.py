@@ -1,5 +1,6 @@
 """Following and cancelling background work."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -9,11 +10,10 @@ from coxian_app.jobs import queue
 from coxian_app.service.access import (
     ANALYST,
     Account,
-    Denied,
-    as_id,
     record,
     require_cohort,
-    require_role,
+    require_fit,
+    require_job,
 )
 from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
@@ -44,33 +44,35 @@ class JobStatus:
 
 def status(account: Account, job_id: str) -> JobStatus:
     with transaction() as db:
-        return _status(db, _require_job(db, account, job_id))
+        return _status(db, require_job(db, account, job_id))
 
 
-def of_cohort(account: Account, cohort_id: str, kind: str) -> list[JobStatus]:
-    """The last day's jobs of one kind, newest first: how a reloaded page finds its job."""
+def latest(account: Account, cohort_id: str, kind: str) -> JobStatus | None:
+    """The cohort's newest job of one kind: how a reloaded page finds its job."""
     with transaction() as db:
         require_cohort(db, account, cohort_id, ANALYST)
-        chosen = select(JobRow).filter_by(cohort_id=cohort_id, kind=kind)
-        return [_status(db, job) for job in db.scalars(chosen.order_by(JobRow.created_at.desc()))]
+        return next((_status(db, job) for job in _newest_first(db, cohort_id, kind)), None)
+
+
+def latest_of_fit(account: Account, fit_id: str, kind: str) -> JobStatus | None:
+    """As `latest`, among the jobs that work on one fit."""
+    with transaction() as db:
+        cohort, fit = require_fit(db, account, fit_id, ANALYST)
+        own = (job for job in _newest_first(db, cohort.id, kind) if job.params["fit_id"] == fit.id)
+        return next((_status(db, job) for job in own), None)
 
 
 def cancel(account: Account, job_id: str) -> None:
     with transaction() as db:
-        job = _require_job(db, account, job_id)
+        job = require_job(db, account, job_id)
         queue.cancel(db, JobRow.id == job.id)
         cohort = db.get(CohortRow, job.cohort_id) if job.cohort_id else None
         record(db, account, "cancelled job", cohort, detail=job.kind)
 
 
-def _require_job(db: Session, account: Account, job_id: str) -> JobRow:
-    require_role(account, ANALYST)
-    job = db.get(JobRow, as_id(job_id))
-    if job is None or (job.cohort_id is None and job.account_id != account.id):
-        raise Denied
-    if job.cohort_id:
-        require_cohort(db, account, job.cohort_id, ANALYST)
-    return job
+def _newest_first(db: Session, cohort_id: str, kind: str) -> Sequence[JobRow]:
+    chosen = select(JobRow).filter_by(cohort_id=cohort_id, kind=kind)
+    return db.scalars(chosen.order_by(JobRow.created_at.desc())).all()
 
 
 def _status(db: Session, job: JobRow) -> JobStatus:

@@ -7,10 +7,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coxian_app import verdict as wording
-from coxian_app.importing.mapping import Mapping
 from coxian_app.jobs import queue
 from coxian_app.jobs.kinds import Job, Save, job_kind
-from coxian_app.service import jobs
 from coxian_app.service.access import (
     ANALYST,
     CLINICIAN,
@@ -20,6 +18,7 @@ from coxian_app.service.access import (
     require_fit,
 )
 from coxian_app.service.fits import extract_of, model_of
+from coxian_app.service.suitability import mismatch
 from coxian_app.store import cache, cohorts, fits
 from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
@@ -69,7 +68,7 @@ def targets(account: Account, fit_id: str) -> list[Target]:
         found = [Target(own.id, own.name, fit.extract_id is not None, None)]
         for other in cohorts.granted_to(db, account.id):
             if other.id != own.id and (extract := cohorts.current_extract(db, other.id)):
-                found.append(Target(other.id, other.name, False, _obstacle(own, fit, extract)))
+                found.append(Target(other.id, other.name, False, mismatch(own, fit, extract)))
         return found
 
 
@@ -106,16 +105,6 @@ def start(
         }
         record(db, account, "started validation", cohort, detail=fit.name)
         return queue.add(db, KIND, account.id, own.id, params).id
-
-
-def latest_job(account: Account, fit_id: str) -> jobs.JobStatus | None:
-    """How a reloaded page finds the check that is under way."""
-    with transaction() as db:
-        cohort, fit = require_fit(db, account, fit_id, ANALYST)
-    own = (
-        job for job in jobs.of_cohort(account, cohort.id, KIND) if job.params["fit_id"] == fit.id
-    )
-    return next(own, None)
 
 
 def verdict_of(db: Session, fit_id: str) -> Verdict:
@@ -164,22 +153,9 @@ def _source(
     if cohort.id == own.id:
         return cohort, extract_of(db, own, fit)
     extract = extract_of(db, cohort)
-    if obstacle := _obstacle(own, fit, extract):
+    if obstacle := mismatch(own, fit, extract):
         raise InputError(f"The model cannot be checked on '{cohort.name}': it {obstacle}.")
     return cohort, extract
-
-
-def _obstacle(own: CohortRow, fit: FitRow, extract: ExtractRow) -> str | None:
-    spec, theirs = model_of(own, fit).spec, Mapping.from_dict(extract.mapping)
-    absent = [name for name in spec.markers if name not in theirs.markers]
-    absent += [n for n in spec.covariates + spec.risk_covariates if n not in theirs.covariates]
-    if absent:
-        return f"has no column '{absent[0]}'"
-    for name, unit in fit.model.get("mapping", {}).get("marker_units", {}).items():
-        other = theirs.marker_units.get(name)
-        if unit and other and other.casefold() != unit.casefold():
-            return f"has '{name}' in {other}, not {unit}"
-    return None
 
 
 def _kind(own: CohortRow, cohort: CohortRow) -> str:

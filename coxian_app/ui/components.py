@@ -1,9 +1,9 @@
 """The pieces that pages are built from. Their styles are in assets/base.css."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal
 
-import dash_mantine_components as dmc
 from dash import html
 from dash.development.base_component import Component
 
@@ -41,6 +41,11 @@ def page_header(
         _muted(subtitle),
     ]
     return html.Div([html.Div(heading), _actions(actions)], className="page-header")
+
+
+def cohort_crumbs(cohort_id: str, name: str) -> list[tuple[str, str]]:
+    """For a page under a cohort's."""
+    return [("Cohorts", "/cohorts"), (name, f"/cohorts/{cohort_id}")]
 
 
 def card(
@@ -87,24 +92,24 @@ def empty_state(
     return html.Div([picture, heading, _muted(text), action], className="empty")
 
 
-def error_notice(message: Content, title: str | None = None) -> Component | None:
-    """Something failed or was refused."""
-    return _notice("error", message, title)
+def notice(tone: Tone, message: Content, title: str | None = None) -> Component | None:
+    """One message or a list of them. Nothing, if there is none."""
+    messages = _flat([message])
+    if not messages:
+        return None
+    several = len(messages) > 1 and all(isinstance(each, str) for each in messages)
+    body = html.Ul([html.Li(each) for each in messages]) if several else html.Div(messages)
+    return html.Div(
+        [html.Strong(title) if title else None, body],
+        className=f"notice notice-{tone}",
+        role="alert" if tone == "error" else "status",
+    )
 
 
-def caution_notice(message: Content, title: str | None = None) -> Component | None:
-    """Reasons to doubt what is shown: one message or a list. Nothing, if the list is empty."""
-    return _notice("caution", message, title)
-
-
-def info_notice(message: Content, title: str | None = None) -> Component | None:
-    """Something worth knowing."""
-    return _notice("info", message, title)
-
-
-def success_notice(message: Content, title: str | None = None) -> Component | None:
-    """Something worked."""
-    return _notice("success", message, title)
+error_notice = partial(notice, "error")  # something failed or was refused
+caution_notice = partial(notice, "caution")  # reasons to doubt what is shown
+info_notice = partial(notice, "info")
+success_notice = partial(notice, "success")
 
 
 def badge(text: str, tone: Tone = "neutral") -> Component:
@@ -117,32 +122,23 @@ def simulated_badge() -> Component:
     return html.Span([icon("flask"), "Simulated data"], className="badge tone-simulated")
 
 
-def job_progress(share: float, step: str, cancel_id: str | dict | None = None) -> Component:
-    """A running job: its current step, the share done (0 to 1) and a button to cancel it."""
+def job_progress(share: float, step: str) -> Component:
+    """A running job: its current step and the share done (0 to 1)."""
     done = int(100 * min(max(share, 0), 1))
     words = [html.Span(step, role="status"), html.Span(f"{done}%", className="muted")]
     bar = html.Progress(value=str(done), max=100, **aria(label="Progress"))
     meter = html.Div([html.Div(words, className="job-words"), bar])
-    cancel = dmc.Button("Cancel", id=cancel_id, variant="default") if cancel_id else None
-    return html.Div([meter, cancel], className="job")
+    return html.Div(meter, className="job")
+
+
+def options(labels: Mapping[str, str]) -> Any:
+    """The `data` of a select, from labels by value."""
+    return [{"value": value, "label": label} for value, label in labels.items()]
 
 
 def aria(**attributes: str) -> dict[str, Any]:
     """ARIA attributes as keyword arguments: `**aria(label="Search")`."""
     return {f"aria-{name}": value for name, value in attributes.items()}
-
-
-def _notice(tone: Tone, message: Content, title: str | None) -> Component | None:
-    messages = _flat([message])
-    if not messages:
-        return None
-    several = len(messages) > 1 and all(isinstance(each, str) for each in messages)
-    body = html.Ul([html.Li(each) for each in messages]) if several else html.Div(messages)
-    return html.Div(
-        [html.Strong(title) if title else None, body],
-        className=f"notice notice-{tone}",
-        role="alert" if tone == "error" else "status",
-    )
 
 
 def _given(content: Content) -> bool:

@@ -1,13 +1,12 @@
 """Figures on a page."""
 
-from collections.abc import Sequence
 from typing import Any, cast
 
 from dash import dcc, html
 from dash.development.base_component import Component
 
 from coxian_app.figures.base import GRAPH_CONFIG, Figure
-from coxian_app.ui.components import Content, aria, card, caution_notice
+from coxian_app.ui.components import Content, aria, card
 from coxian_app.ui.icons import icon
 
 HEIGHT = 380
@@ -21,22 +20,14 @@ def graph(figure: Figure, id: str | dict | None = None, height: int | None = Non
 
 
 def figure_card(
-    figure: Figure,
-    title: str | None = None,
-    description: Content = None,
-    cautions: Sequence[str] = (),
-    id: str | dict | None = None,
-    height: int | None = None,
-    footer: Content = None,
+    figure: Figure, title: str, description: Content, id: str | dict | None = None
 ) -> Component:
-    """A figure with its heading, its cautions and buttons that save it. `id` is the graph's."""
+    """A figure with its heading and buttons that save it. `id` is the graph's."""
     return card(
-        caution_notice(cautions),
-        html.Div(graph(figure, id, height), role="figure", **aria(label=title or "Figure")),
-        footer,
+        html.Div(graph(figure, id), role="figure", **aria(label=title)),
         title=title,
         description=description,
-        actions=[_save_button(kind, title or "figure") for kind in ("PNG", "SVG")],
+        actions=[_save_button(kind, title) for kind in ("PNG", "SVG")],
     )
 
 

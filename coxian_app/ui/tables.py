@@ -32,19 +32,14 @@ def table(
     return html.Div(whole, className="table-scroll", tabIndex=0, **props)
 
 
-def column(field: str, header: str, number: str | None = None, **options: Any) -> dict[str, Any]:
-    """A grid column. `number` is a d3 format, such as ",.2f" or ".0%"; sorting stays numeric."""
-    definition: dict[str, Any] = {"field": field, "headerName": header}
-    if number:
-        shown = f"params.value == null ? '—' : d3.format('{number}')(params.value)"
-        definition |= {"type": "rightAligned", "valueFormatter": {"function": shown}}
-    return definition | options
+def column(field: str, header: str, **options: Any) -> dict[str, Any]:
+    """Of a grid."""
+    return {"field": field, "headerName": header} | options
 
 
 def grid(
     id: str | dict,
     columns: Sequence[dict[str, Any]],
-    rows: Sequence[dict[str, Any]] | None = None,
     height: int = 480,
     **props: Any,
 ) -> Component:
@@ -65,10 +60,9 @@ def grid(
     return dag.AgGrid(
         id=id,
         columnDefs=list(columns),
-        rowData=None if rows is None else list(rows),
         dashGridOptions=options,
         defaultColDef=defaults,
-        style={"height": height} | props.pop("style", {}),
-        className=f"grid {props.pop('className', '')}",
+        style={"height": height},
+        className="grid",
         **props,
     )

@@ -25,6 +25,7 @@ from coxian_app.store.database import transaction
 from coxian_app.store.tables import AuditRow
 from coxian_app.ui.patient import ids, reply
 from coxian_core.errors import InputError
+from coxian_core.linear_model import LinearModel
 
 
 @pytest.fixture
@@ -156,8 +157,29 @@ def test_a_later_extract_in_days_takes_over_a_result_entered_by_hand(look, who, 
 
 def test_a_marker_in_another_unit_is_refused(look, cohort_id):
     clinic.add_extract(cohort_id, clinic.cohort_of(clinic.frame()), marker_units={"hb": "g/L"})
-    with pytest.raises(InputError, match="expects 'hb' in g/dL"):
+    with pytest.raises(InputError, match="has 'hb' in g/L, not g/dL"):
         look("steady")
+
+
+def test_an_entered_model_refuses_another_unit_too(look, cohort_id):
+    spec, fitted = coxian_core.ModelSpec(("hb",)), clinic.model()
+    entered = LinearModel.entered(spec, "years", fitted.markers, fitted.baseline, [0.5, 0.0])
+    clinic.publish(cohort_id, entered)
+    assert 0 < last_chance(look("steady")) < 1
+    clinic.add_extract(cohort_id, clinic.cohort_of(clinic.frame()), marker_units={"hb": "g/L"})
+    with pytest.raises(InputError, match="has 'hb' in g/L, not g/dL"):
+        look("steady")
+
+
+def test_an_entered_result_is_set_aside_when_the_unit_changes(look, accounts, cohort_id):
+    entries.save_result(accounts.clinician, cohort_id, "steady", Form(2, {"hb": 9}))
+    clinic.add_extract(cohort_id, clinic.cohort_of(clinic.frame()), marker_units={"hb": "mmol/L"})
+    clinic.publish(cohort_id, clinic.model())
+    entries.save_result(accounts.clinician, cohort_id, "steady", Form(1.8, {"hb": 10}))
+    outlook = look("steady")
+    assert ["g/dL" in outlook.record.set_aside(e) for e in outlook.record.entries] == [True, False]
+    wanted = clinic.expected("steady", 2, extra=[(1.8, 10)])[0]
+    assert last_chance(outlook) == pytest.approx(wanted, 1e-5)
 
 
 def test_honest_defaults(look):

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+from support.installations import import_file
 from support.public_data import pbcseq_frame
 
 from coxian_app.cli import main
 from coxian_app.importing import Mapping
-from coxian_app.service import bootstraps, cohorts, fits, jobs, reports
+from coxian_app.service import bootstraps, fits, jobs, reports
 from coxian_core import InputError, ModelSpec
 
 ODD = "it's $(a) -b=c"  # a name that a shell or an option parser could misread
@@ -36,7 +37,7 @@ def cohort_id(accounts, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("loky.cpu_count", lambda: 1)  # a few replicates repay no new process
     pbcseq_frame().rename(columns={"sex": ODD, "age": "-age"}).to_csv("results.csv", index=False)
-    return cohorts.import_files(accounts.analyst, "PBC", tmp_path / "results.csv", MAPPING)
+    return import_file(accounts.analyst, "PBC", tmp_path / "results.csv", MAPPING)
 
 
 @pytest.fixture

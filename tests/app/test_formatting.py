@@ -46,3 +46,7 @@ def test_words():
     assert [show.plural(n, "patient") for n in (1, 2000)] == ["1 patient", "2,000 patients"]
     assert show.interval(0.52, 0.7, show.percent) == "52% to 70%"
     assert show.day(date(2026, 3, 4)) == "4 Mar 2026"
+
+
+def test_a_capital_leaves_the_rest_of_a_name_as_it_was_typed():
+    assert show.capitalised("had ESRD") == "Had ESRD"

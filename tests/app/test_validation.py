@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 from support import installations
-from support.stored import MAPPING
+from support.installations import SMALL_MAPPING
 
 from coxian_app.cli import main
 from coxian_app.report.content import Chart, Table
 from coxian_app.report.validation import validation_blocks
-from coxian_app.service import cohorts, fits, jobs, publishing, validation
+from coxian_app.service import fits, jobs, publishing, validation
 from coxian_app.service.access import Denied
 from coxian_app.verdict import verdict
 from coxian_core import InputError, ModelSpec, fit
@@ -46,8 +46,10 @@ def csv(tmp_path):
 @pytest.fixture
 def add_cohort(accounts, csv):
     def add(seed, marker="hb", unit="g/dL"):
-        mapping = replace(MAPPING, markers=(marker,), marker_units={marker: unit})
-        return cohorts.import_files(accounts.analyst, f"Unit {seed}", csv(seed, hb=marker), mapping)
+        mapping = replace(SMALL_MAPPING, markers=(marker,), marker_units={marker: unit})
+        return installations.import_file(
+            accounts.analyst, f"Unit {seed}", csv(seed, hb=marker), mapping
+        )
 
     return add
 
@@ -86,7 +88,7 @@ def test_a_cancelled_or_failed_check_stores_nothing(accounts, stored, run_jobs):
     validation.start(analyst, stored.id, stored.cohort_id, [40], 1)
     run_jobs()
 
-    assert "Choose other landmarks" in validation.latest_job(analyst, stored.id).error
+    assert "Choose other landmarks" in jobs.latest_of_fit(analyst, stored.id, "validation").error
     assert validation.results(analyst, stored.id) == []
 
 

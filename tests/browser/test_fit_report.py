@@ -131,7 +131,7 @@ def test_the_forms_choices_reach_the_fit_and_its_later_work(analyst_page, site_s
     page.reload()
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_text("Cancelled. Nothing has changed.")).to_be_visible()
-    assert jobs.of_cohort(site_store.analyst, cohort_id, "bootstrap")[0].state == "cancelled"
+    assert jobs.latest(site_store.analyst, cohort_id, "bootstrap").state == "cancelled"
     page.get_by_label("Replicates").fill("10")
     page.click("#bootstrap-start")
     expect(page.locator("#report-resampled")).to_contain_text("10 replicates", timeout=120_000)

@@ -3,9 +3,8 @@
 from playwright.sync_api import expect
 from support import installations
 from support.browser import TABLET, accessibility_faults, settle, visit
-from support.stored import MAPPING
+from support.installations import SMALL_MAPPING
 
-from coxian_app.service import cohorts
 from coxian_app.service.fits import store_model
 from coxian_app.store.cohorts import current_extract
 from coxian_app.store.database import transaction
@@ -17,7 +16,9 @@ SPEC = ModelSpec(("hb",), phases=1)
 
 def add_cohort(account, folder, name, seed):
     installations.small_frame(150, seed).to_csv(folder / "results.csv", index=False)
-    return cohorts.import_files(account, name, folder / "results.csv", MAPPING, simulated=True)
+    return installations.import_file(
+        account, name, folder / "results.csv", SMALL_MAPPING, simulated=True
+    )
 
 
 def test_a_fit_is_validated_on_its_own_cohort_and_another(analyst_page, site_store, tmp_path):

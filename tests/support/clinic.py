@@ -1,5 +1,6 @@
 """A small fitted cohort with awkward patients, and a forecast by brute force to hold it to."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -7,24 +8,14 @@ import pandas as pd
 from scipy.linalg import eig
 
 import coxian_core
-from coxian_app.importing.mapping import Mapping
 from coxian_app.service.fits import store_model
 from coxian_app.store import cohorts, fits
 from coxian_app.store.database import transaction
-from coxian_core.cohort import Cohort
 from support import installations
 
 SPEC = coxian_core.ModelSpec(("hb",), risk_covariates=("sex",), phases=2)
-MAPPING = Mapping(
-    id="id",
-    time="years",
-    markers=("hb",),
-    follow_up="follow_up",
-    status="died",
-    event_values=("1",),
-    transplant_time="transplant",
-    covariates=("sex",),
-    marker_units={"hb": "g/dL"},
+MAPPING = replace(
+    installations.SMALL_MAPPING, transplant_time="transplant", marker_units={"hb": "g/dL"}
 )
 MARKUP = "<b>=1+1 &amp; %{x}"
 # id: (years of the results, their values, follow-up, died, sex, transplant)
@@ -50,17 +41,7 @@ def frame():
 
 
 def cohort_of(table, time_unit="years"):
-    return Cohort.from_frame(
-        table,
-        id="id",
-        time="years",
-        markers=["hb"],
-        follow_up="follow_up",
-        event="died",
-        transplant_time="transplant",
-        covariates=["sex"],
-        time_unit=time_unit,
-    )
+    return installations.cohort_of(table, transplant_time="transplant", time_unit=time_unit)
 
 
 @cache

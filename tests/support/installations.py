@@ -9,7 +9,10 @@ from argon2 import PasswordHasher
 
 from coxian_app.accounts import directory
 from coxian_app.accounts.account import ROLES
+from coxian_app.importing import check
 from coxian_app.importing.mapping import Mapping
+from coxian_app.service.access import create_cohort
+from coxian_app.service.cohorts import add_imported
 from coxian_app.store import cohorts
 from coxian_app.store.database import transaction
 from coxian_core.cohort import Cohort
@@ -22,6 +25,15 @@ PEOPLE = {
     "everything": ROLES,
     "outsider": ROLES,  # never granted a cohort
 }
+SMALL_MAPPING = Mapping(  # reads `small_frame`
+    id="id",
+    time="years",
+    markers=("hb",),
+    follow_up="follow_up",
+    status="died",
+    event_values=("1",),
+    covariates=("sex",),
+)
 
 
 @cache
@@ -67,6 +79,19 @@ def add_cohort(data, name="Test cohort", **extract):
     return cohort.id
 
 
+def import_file(account, name, path, mapping, simulated=False):
+    """Store a file as a cohort that is granted to this account alone, and return its id."""
+    with transaction() as db:
+        cohort = create_cohort(db, account, name, simulated=simulated)
+        add_imported(db, cohort.id, check(path, mapping), by=account.name)
+    return cohort.id
+
+
+def current_data(cohort_id):
+    with transaction() as db:
+        return cohorts.read_data(db, cohorts.current_extract(db, cohort_id).id)
+
+
 def small_frame(size=60, seed=0, prefix="MRN"):
     """Simulated results whose ids are easy to search for: MRN-0000, MRN-0001 and so on."""
     rng = np.random.default_rng(seed)
@@ -89,12 +114,10 @@ def small_frame(size=60, seed=0, prefix="MRN"):
 
 
 def small_cohort(size=60, seed=0, prefix="MRN"):
-    return Cohort.from_frame(
-        small_frame(size, seed, prefix),
-        id="id",
-        time="years",
-        markers=["hb"],
-        follow_up="follow_up",
-        event="died",
-        covariates=["sex"],
-    )
+    return cohort_of(small_frame(size, seed, prefix))
+
+
+def cohort_of(table, **options):
+    """From a table with the columns of `small_frame`."""
+    columns = {"id": "id", "time": "years", "follow_up": "follow_up", "event": "died"}
+    return Cohort.from_frame(table, markers=["hb"], covariates=["sex"], **columns, **options)

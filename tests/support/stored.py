@@ -4,7 +4,6 @@ import io
 
 import coxian_core
 from coxian_app import importing
-from coxian_app.importing.mapping import Mapping
 from coxian_app.service import fits as fitting
 from coxian_app.service import publishing
 from coxian_app.service.access import CLINICIAN, require_fit
@@ -12,18 +11,8 @@ from coxian_app.service.cohorts import add_imported
 from coxian_app.store import cohorts, entries, fits, uploads
 from coxian_app.store.database import transaction
 from coxian_core.spec import ModelSpec
-from support.installations import grant_to_all, small_frame
+from support.installations import SMALL_MAPPING, current_data, grant_to_all, small_frame
 
-MAPPING = Mapping(
-    id="id",
-    time="years",
-    markers=("hb",),
-    follow_up="follow_up",
-    status="died",
-    event_values=("1",),
-    covariates=("sex",),
-    time_unit="years",
-)
 SPEC = ModelSpec(("hb",), covariates=("sex",), risk_covariates=("sex",), max_phases=2)
 
 
@@ -36,7 +25,7 @@ def add_fitted_cohort(analyst, name="Test cohort", size=60, seed=0, prefix="MRN"
     """The ids of a cohort and its published fit. It has a file and a result entered by hand."""
     upload = upload_file(analyst, size, seed, prefix)
     with uploads.as_file(upload) as path:
-        imported = importing.check(path, MAPPING)
+        imported = importing.check(path, SMALL_MAPPING)
     model = coxian_core.fit(imported.cohort, SPEC)
     with transaction() as db:
         cohort_id = cohorts.add(db, name, by="analyst", simulated=True).id
@@ -55,6 +44,5 @@ def published_forecast(clinician, cohort_id):
     with transaction() as db:
         cohort, fit = require_fit(db, clinician, fits.published(db, cohort_id).fit_id, CLINICIAN)
         model = coxian_core.model_from_dict(fit.model)
-        data = cohorts.read_data(db, cohorts.current_extract(db, cohort.id).id)
-    forecast = coxian_core.forecast(model, data, 1.0, [0.5, 1.0, 3.0])
+    forecast = coxian_core.forecast(model, current_data(cohort.id), 1.0, [0.5, 1.0, 3.0])
     return [each.tolist() for each in (forecast.survival, forecast.lower, forecast.upper)]

@@ -6,7 +6,7 @@ import dash_mantine_components as dmc
 from dash import html
 from dash.development.base_component import Component
 
-from coxian_app.formatting import plural
+from coxian_app.formatting import capitalised, plural
 from coxian_app.importing.names import without_options
 from coxian_app.importing.rules import RULES
 from coxian_app.ui.components import Content, Tone, badge, card, success_notice
@@ -82,8 +82,7 @@ def _finding(finding: dict[str, Any], offer_rule: bool) -> Component:
 def _rule(name: str, choice: str | None) -> Component:
     rule = RULES[name]
     options = [
-        dmc.Radio(label=does[0].upper() + does[1:], value=value)
-        for value, does in rule.choices.items()
+        dmc.Radio(label=capitalised(does), value=value) for value, does in rule.choices.items()
     ]
     return dmc.RadioGroup(
         dmc.Stack(options, gap=6, mt=6),

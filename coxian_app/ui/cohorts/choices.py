@@ -12,7 +12,7 @@ from coxian_app.importing import names
 from coxian_app.importing.proposal import Form, find_column
 from coxian_app.importing.suggestions import suggest_meanings, suggests_log
 from coxian_app.service.imports import Draft
-from coxian_app.ui.components import Content, aria, caution_notice
+from coxian_app.ui.components import Content, aria, caution_notice, options
 from coxian_app.ui.tables import table
 
 FIELD, ITEM = "import-field", "import-item"
@@ -88,7 +88,7 @@ def status_rows(draft: Draft, status: str | None) -> Content:
     for value in sorted(column.values, key=lambda value: value.text):
         choice = dmc.SegmentedControl(
             id=_item("status", value.text),
-            data=[{"value": meaning, "label": meaning.capitalize()} for meaning in MEANINGS],
+            data=options({meaning: meaning.capitalize() for meaning in MEANINGS}),
             value=confirmed.get(names.code(value.text), meanings[value.text]),
             size="xs",
             color="brand",

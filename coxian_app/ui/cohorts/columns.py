@@ -12,7 +12,7 @@ from coxian_app.importing.profile import ColumnProfile, Profile
 from coxian_app.importing.proposal import TIME_ROLES, marker_choices
 from coxian_app.service.imports import Draft
 from coxian_app.ui.cohorts.choices import field, field_grid, marker_rows, status_rows, unit_rows
-from coxian_app.ui.components import card, page
+from coxian_app.ui.components import card, options, page
 from coxian_app.ui.tables import table
 from coxian_core.spec import DAYS_IN
 
@@ -34,15 +34,15 @@ def columns_form(draft: Draft) -> Component:
     def pick(
         role: str, label: str, among: Sequence[ColumnProfile], hint: str | None = None
     ) -> Component:
-        options = _options([column.header for column in among])
+        labels = {column.header: column.header for column in among}
         if role == "start":
-            options.append({"value": FIRST_RESULT, "label": "Each patient's first result"})
+            labels[FIRST_RESULT] = "Each patient's first result"
         optional = role not in ("id", "patients_id", "time", "follow_up")
         return dmc.Select(
             id=field(role),
             label=label,
             description=hint,
-            data=options,
+            data=options(labels),
             value=form.get(role),
             placeholder="None" if optional else "Choose a column",
             clearable=optional,
@@ -56,7 +56,7 @@ def columns_form(draft: Draft) -> Component:
             id=field(role),
             label=label,
             description=hint,
-            data=_options(choices),
+            data=list(dict.fromkeys(choices)),
             value=list(form.get(role, ())),
             searchable=True,
             hidePickedOptions=True,
@@ -149,7 +149,7 @@ def _files_card(draft: Draft) -> Component:
         sheet = dmc.Select(
             id=id,
             label=label,
-            data=_options(sheets),
+            data=list(sheets),
             value=value,
             placeholder="None",
             allowDeselect=id == PATIENTS_SHEET and not draft.two_files,
@@ -176,10 +176,6 @@ def _preview(profile: Profile) -> Component:
         table(["Column", "Holds", "First values", "Empty"], rows, numeric=[3]),
         shown=False,
     )
-
-
-def _options(choices: Sequence[str]) -> list[dict[str, str]]:
-    return [{"value": choice, "label": choice} for choice in dict.fromkeys(choices)]
 
 
 def _more(title: str, *children: Component, shown: bool) -> Component:

@@ -7,19 +7,22 @@ from dash import dcc, html
 from dash.development.base_component import Component
 
 from coxian_app.report.content import Block, Chart, Notice, Table, Text, Tiles
-from coxian_app.ui import components
-from coxian_app.ui.components import Content, aria, card, columns, facts, stat_row, stat_tile
+from coxian_app.ui.components import (
+    Content,
+    aria,
+    card,
+    columns,
+    facts,
+    notice,
+    stat_row,
+    stat_tile,
+)
 from coxian_app.ui.graphs import figure_card
 from coxian_app.ui.icons import icon
+from coxian_app.ui.links import href
 from coxian_app.ui.tables import table
 
 PATIENT_GRAPH = "fit-patient-graph"  # the type of the ids of graphs whose points are patients
-_NOTICES = {
-    "info": components.info_notice,
-    "success": components.success_notice,
-    "caution": components.caution_notice,
-    "error": components.error_notice,
-}
 
 CsvAddress = Callable[[Table], str]
 
@@ -33,6 +36,10 @@ def render(blocks: Sequence[Block], csv_address: CsvAddress | None = None) -> li
     return drawn
 
 
+def csv_addresses(fit_id: str, section: str) -> CsvAddress:
+    return lambda shown: href(f"/downloads/fits/{fit_id}/{shown.key}.csv", section=section)
+
+
 def _block(block: Block, csv_address: CsvAddress | None) -> Content:
     match block:
         case Chart():
@@ -40,7 +47,7 @@ def _block(block: Block, csv_address: CsvAddress | None) -> Content:
         case Table():
             return _table(block, csv_address)
         case Notice():
-            return _NOTICES[block.tone](list(block.sentences), block.title)
+            return notice(block.tone, list(block.sentences), block.title)
         case Tiles():
             return stat_row(*(stat_tile(tile.label, tile.value, tile.note) for tile in block.tiles))
         case Text():

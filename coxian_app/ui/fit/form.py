@@ -9,7 +9,7 @@ from dash.development.base_component import Component
 
 from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS
 from coxian_app.service.fits import LONGEST_NAME, Choices
-from coxian_app.ui.components import columns, page
+from coxian_app.ui.components import columns, options, page
 from coxian_core.design import MOST_LEVELS
 from coxian_core.errors import InputError
 from coxian_core.spec import MOST_PHASES, ModelSpec
@@ -30,12 +30,9 @@ NAME = "fit-name"
 AUTO = "auto"
 
 _REFERENCES = {"type": REFERENCE, "index": ALL}
+_FIELDS = (MARKERS, LOG, COVARIATES, RISKS, METHOD, LINK, VARIANT, PHASES, MAX_PHASES, SEED, NAME)
 VALUES = {
-    **{
-        field: State(field, "value")
-        for field in (MARKERS, LOG, COVARIATES, RISKS, METHOD, LINK, VARIANT)
-    },
-    **{field: State(field, "value") for field in (PHASES, MAX_PHASES, SEED, NAME)},
+    **{field: State(field, "value") for field in _FIELDS},
     SLOPE: State(SLOPE, "checked"),
     "referenced": State(_REFERENCES, "name"),
     "references": State(_REFERENCES, "value"),
@@ -111,7 +108,7 @@ def more_choices(choices: Choices, spec: ModelSpec, opened: bool) -> Component:
                     id=PHASES,
                     label="Phases",
                     description="More allow a more flexible curve",
-                    data=_options(counts, {AUTO: "Choose by AIC"}),
+                    data=options({AUTO: "Choose by AIC"} | {count: count for count in counts}),
                     value=str(spec.phases or AUTO),
                     allowDeselect=False,
                 ),
@@ -211,8 +208,3 @@ def _one_of(id: str, label: str, wording: Mapping[str, tuple[str, str]], chosen:
         for key, (title, meaning) in wording.items()
     ]
     return dmc.RadioGroup(radios, id=id, label=label, value=chosen)
-
-
-def _options(plain: list[str], first: Mapping[str, str]) -> Any:
-    labels = {**first, **dict(zip(plain, plain, strict=True))}
-    return [{"value": value, "label": label} for value, label in labels.items()]

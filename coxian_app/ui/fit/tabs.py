@@ -7,12 +7,11 @@ import dash_mantine_components as dmc
 from dash import ALL, Input, Output, State, callback, html, no_update
 from dash.development.base_component import Component
 
-from coxian_app.formatting import plural
-from coxian_app.report.content import Table
+from coxian_app.formatting import per, plural
 from coxian_app.report.example import Example, default_example, example_blocks
 from coxian_app.service import bootstraps, fits, jobs, reports
-from coxian_app.ui.components import Content, card, error_notice, page
-from coxian_app.ui.fit.blocks import render
+from coxian_app.ui.components import Content, card, error_notice, options, page
+from coxian_app.ui.fit.blocks import csv_addresses, render
 from coxian_app.ui.fit.form import whole_number
 from coxian_app.ui.fit.job_panel import JobPanel
 from coxian_app.ui.links import download_button, href
@@ -41,10 +40,7 @@ def tab(fit_id: str, key: str) -> Content:
 
 
 def section(fit_id: str, key: str) -> list[Content]:
-    def csv_address(table: Table) -> str:
-        return href(f"/downloads/fits/{fit_id}/{table.key}.csv", section=key)
-
-    return render(reports.section(current_account(), fit_id, key), csv_address)
+    return render(reports.section(current_account(), fit_id, key), csv_addresses(fit_id, key))
 
 
 def _phases(fit_id: str) -> Component:
@@ -53,13 +49,12 @@ def _phases(fit_id: str) -> Component:
     others = [fit.phases for fit in model.candidates if fit.phases != model.phases]
     if not others:
         return page(diagram, table_3, rest)
-    options: Any = [{"value": str(phases), "label": plural(phases, "phase")} for phases in others]
     controls = [
         dmc.Select(
             id=PHASES,
             label="Use instead",
-            data=options,
-            value=options[0]["value"],
+            data=options({str(phases): plural(phases, "phase") for phases in others}),
+            value=str(others[0]),
             allowDeselect=False,
         ),
         dmc.Button("Save as a new fit", id=USE_PHASES, variant="default"),
@@ -86,9 +81,7 @@ def use_phases(clicks: int | None, phases: str, fit_id: str) -> Any:
 
 
 def _bootstrap(fit_id: str) -> Component:
-    account = current_account()
-    earlier = jobs.of_cohort(account, fits.get(account, fit_id).cohort_id, bootstraps.KIND)
-    latest = next((job for job in earlier if job.params["fit_id"] == fit_id), None)
+    latest = jobs.latest_of_fit(current_account(), fit_id, bootstraps.KIND)
     return page(
         card(
             BOOTSTRAP.layout(
@@ -131,7 +124,7 @@ def show_bootstrap(result: dict | None, fit_id: str) -> Any:
 def _example(fit_id: str) -> Component:
     model = _linear_model(fit_id)
     example, unit = default_example(model), model.time_unit
-    parts = ("level", f"trend, per {unit.removesuffix('s')}")
+    parts = ("level", f"trend, {per(unit)}")
     labels = [f"{marker}: {part}" for marker in model.spec.markers for part in parts]
     typed: dict[str, Any] = {"hideControls": True, "debounce": 300}
     fields = [

@@ -7,13 +7,11 @@ import dash_mantine_components as dmc
 from dash import Input, Output, State, callback, dcc, no_update
 from dash.development.base_component import Component
 
-from coxian_app.report.content import Table
 from coxian_app.report.validation import result_blocks
-from coxian_app.service import validation
+from coxian_app.service import jobs, validation
 from coxian_app.ui.components import Content, card, empty_state, error_notice, page
-from coxian_app.ui.fit.blocks import render
+from coxian_app.ui.fit.blocks import csv_addresses, render
 from coxian_app.ui.fit.job_panel import JobPanel
-from coxian_app.ui.links import href
 from coxian_app.verdict import KIND
 from coxian_app.web.identity import current_account
 from coxian_core.errors import InputError
@@ -43,7 +41,7 @@ def validation_tab(fit_id: str) -> Component:
     ]
     return page(
         card(
-            VALIDATION.layout("Validate", validation.latest_job(account, fit_id), *form),
+            VALIDATION.layout("Validate", jobs.latest_of_fit(account, fit_id, KIND), *form),
             dcc.Store(FIT, data=fit_id),
             title="Check the forecasts",
             description="At each landmark, patients are forecast to the horizon from their past "
@@ -112,10 +110,7 @@ def _results(fit_id: str, chosen: str | None = None) -> Content:
     if not results:
         text = "Until it is, every patient's page says that the model's accuracy is unknown."
         return card(empty_state("This model has not been checked", text))
-
-    def csv_address(table: Table) -> str:
-        return href(f"/downloads/fits/{fit_id}/{table.key}.csv", section=KIND)
-
+    csv_address = csv_addresses(fit_id, KIND)
     drawn = [page(render(result_blocks(each, k), csv_address)) for k, each in enumerate(results)]
     if len(results) == 1:
         return drawn[0]

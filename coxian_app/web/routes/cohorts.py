@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from flask import Blueprint, Response, request
 
-from coxian_app.service import cohorts, imports
+from coxian_app.service import cohorts, demo, imports
 from coxian_app.web.downloads import attachment
 from coxian_app.web.identity import current_account
 
@@ -45,10 +45,10 @@ def mapping(cohort_id: str) -> Response:
 
 
 @blueprint.get("/downloads/simulated-demo.csv")
-def demo() -> Response:
-    return attachment(cohorts.demo_csv(current_account()), "simulated-demo.csv")
+def haemodialysis() -> Response:
+    return attachment(demo.haemodialysis_csv(current_account()), "simulated-demo.csv")
 
 
 @blueprint.get("/downloads/simulated-liver-list.csv")
 def waiting_list() -> Response:
-    return attachment(cohorts.waiting_list_csv(current_account()), "simulated-liver-list.csv")
+    return attachment(demo.waiting_list_csv(current_account()), "simulated-liver-list.csv")

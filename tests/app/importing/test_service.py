@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sqlalchemy import func, select
 from support.files import assert_matches, clean_table, edited, two_tables
+from support.installations import current_data
 
 from coxian_app.importing import limits
 from coxian_app.service import cohorts, imports
@@ -31,7 +32,7 @@ def accept(account, upload_id):
 
 def finish(account, upload_id):
     imports.save(account, upload_id)
-    return cohorts.current(account, imports.draft(account, upload_id).cohort_id)
+    return imports.draft(account, upload_id).cohort_id
 
 
 def stored_files():
@@ -47,29 +48,29 @@ def test_next_months_file_gets_the_saved_mapping_and_rules(accounts):
     imports.save(analyst, upload_id)
     assert cohorts.listing(analyst) == []  # the text is not settled
     imports.choose_rules(analyst, upload_id, {"text": "blank"})
-    cohort = finish(analyst, upload_id)
-    assert_matches(cohort.data, CLEAN[:200].drop(5))
-    assert cohort.mapping.label("hb") == "hb (g/dL)"
-    assert b"002,hb (g/dL),<8" in cohorts.problems_csv(analyst, cohort.id)
-    assert "002" not in json.dumps(cohorts.summary(analyst, cohort.id).report)
+    cohort_id = finish(analyst, upload_id)
+    assert_matches(current_data(cohort_id), CLEAN[:200].drop(5))
+    assert cohorts.summary(analyst, cohort_id).mapping.label("hb") == "hb (g/dL)"
+    assert b"002,hb (g/dL),<8" in cohorts.problems_csv(analyst, cohort_id)
+    assert "002" not in json.dumps(cohorts.summary(analyst, cohort_id).report)
 
     second = edited(CLEAN, (300, "hb", "clotted")).rename(columns=str.upper)
-    upload_id = begin(analyst, second, cohort.id)
+    upload_id = begin(analyst, second, cohort_id)
     assert imports.draft(analyst, upload_id).lost == []
     accept(analyst, upload_id)
-    assert_matches(finish(analyst, upload_id).data, CLEAN.drop(300))
-    assert [e.patients for e in cohorts.about(analyst, cohort.id).extracts] == [80, 50]
+    assert_matches(current_data(finish(analyst, upload_id)), CLEAN.drop(300))
+    assert [e.patients for e in cohorts.about(analyst, cohort_id).extracts] == [80, 50]
 
 
 def test_a_later_extract_cannot_change_the_cohorts_units(accounts):
     analyst = accounts.analyst
     upload_id = begin(analyst, CLEAN.rename(columns={"hb": "hb (g/dL)", "day": "time (days)"}))
     accept(analyst, upload_id)
-    cohort_id = finish(analyst, upload_id).id
+    cohort_id = finish(analyst, upload_id)
     weekly = CLEAN.assign(day=CLEAN["day"] / 7).rename(columns={"day": "time (weeks)"})
     upload_id = begin(analyst, weekly, cohort_id)
     accept(analyst, upload_id)
-    assert_matches(finish(analyst, upload_id).data, CLEAN)
+    assert_matches(current_data(finish(analyst, upload_id)), CLEAN)
     upload_id = begin(analyst, weekly.rename(columns={"hb": "hb (mmol/L)"}), cohort_id)
     accept(analyst, upload_id)
     assert "is in mmol/L" in imports.draft(analyst, upload_id).error
@@ -79,14 +80,14 @@ def test_a_bad_extract_leaves_the_stored_one_alone(accounts):
     analyst = accounts.analyst
     upload_id = begin(analyst, CLEAN)
     accept(analyst, upload_id)
-    cohort_id, files = finish(analyst, upload_id).id, stored_files()
+    cohort_id, files = finish(analyst, upload_id), stored_files()
     upload_id = begin(analyst, CLEAN.drop(columns="age").assign(day=-1), cohort_id)
     assert imports.draft(analyst, upload_id).lost == ["age"]
     accept(analyst, upload_id)
     imports.save(analyst, upload_id)
     assert imports.draft(analyst, upload_id).report["stopped"]
     imports.discard(analyst, upload_id)
-    assert_matches(cohorts.current(analyst, cohort_id).data, CLEAN)
+    assert_matches(current_data(cohort_id), CLEAN)
     assert stored_files() == files
 
 
@@ -100,7 +101,7 @@ def test_large_files_are_read_by_a_worker(accounts, run_jobs, monkeypatch):
         assert imports.draft(analyst, upload_id).job.active
         run_jobs()
         assert imports.draft(analyst, upload_id).stage == stage
-    assert_matches(cohorts.current(analyst, cohorts.listing(analyst)[0].id).data, CLEAN)
+    assert_matches(current_data(cohorts.listing(analyst)[0].id), CLEAN)
 
 
 def test_a_workbooks_sheet_of_patients_is_found(accounts):
@@ -111,7 +112,7 @@ def test_a_workbooks_sheet_of_patients_is_found(accounts):
             table.to_excel(book, sheet_name=name, index=False)
     upload_id = begin(accounts.analyst, content.getvalue())
     accept(accounts.analyst, upload_id)
-    assert_matches(finish(accounts.analyst, upload_id).data, CLEAN)
+    assert_matches(current_data(finish(accounts.analyst, upload_id)), CLEAN)
 
 
 def test_an_import_is_saved_once(accounts):
@@ -128,7 +129,10 @@ def test_the_templates_import_as_they_are(client_of, accounts, name, marker):
     upload_id = begin(accounts.analyst, content)
     assert imports.draft(accounts.analyst, upload_id).simulated
     accept(accounts.analyst, upload_id)
-    data, table = finish(accounts.analyst, upload_id).data, pd.read_csv(io.BytesIO(content))
+    data, table = (
+        current_data(finish(accounts.analyst, upload_id)),
+        pd.read_csv(io.BytesIO(content)),
+    )
     assert data.markers[marker].tolist() == pytest.approx(table[marker].tolist())
     assert (data.transplant_time > 0).any() == (name == "liver-list")
 
