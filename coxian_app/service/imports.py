@@ -4,39 +4,38 @@ Its state is kept on the results file's upload, so it survives a reload. Each st
 files runs at once if they are small, and otherwise as a job.
 """
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import IO
 
-from sqlalchemy import update
-from sqlalchemy.orm import Session
-
 from coxian_app.importing import limits, names, proposal
-from coxian_app.importing.assemble import Imported, check
-from coxian_app.importing.mapping import Mapping
-from coxian_app.importing.profile import Profile, describe
+from coxian_app.importing.profile import Profile
 from coxian_app.importing.proposal import Form
-from coxian_app.importing.suggestions import suggest
-from coxian_app.importing.table import Source
 from coxian_app.jobs import queue
-from coxian_app.jobs.kinds import Job, Save, job_kind
+from coxian_app.jobs.kinds import Job
 from coxian_app.service import cohorts, jobs
 from coxian_app.service.access import (
     ANALYST,
     Account,
-    create_cohort,
     record,
     require_cohort,
     require_role,
     require_upload,
 )
+from coxian_app.service.import_steps import (
+    files_of,
+    mapping_of,
+    note,
+    profiles_of,
+    run,
+    saved_mapping,
+    unsaved,
+)
 from coxian_app.store import uploads
 from coxian_app.store.database import transaction
-from coxian_app.store.tables import Document, JobRow, UploadRow
+from coxian_app.store.tables import Document, JobRow
 from coxian_core.errors import InputError
-from coxian_core.spec import Progress, no_progress
+from coxian_core.spec import no_progress
 
 SMALL_BYTES = 2_000_000
 LONGEST_NAME = 100
@@ -108,7 +107,7 @@ def draft(account: Account, upload_id: str) -> Draft:
         name=state.get("name", ""),
         simulated=state.get("simulated", False),
         two_files=bool(state.get("patients")),
-        profiles=_profiles(state),
+        profiles=profiles_of(state),
         form=state.get("form", {}),
         lost=state.get("lost", []),
         report=state.get("report"),
@@ -129,7 +128,7 @@ def confirm(account: Account, upload_id: str, form: Form, name: str, simulated: 
     if not (name := names.plain(name)[:LONGEST_NAME]):
         raise InputError("Give the cohort a name.")
     form = form | {key: state["form"].get(key) for key in ("sheet", "patients_sheet")}
-    mapping = proposal.to_mapping(form, _profiles(state), _saved(state))
+    mapping = proposal.to_mapping(form, profiles_of(state), saved_mapping(state))
     if not (mapping.follow_up and (mapping.status or mapping.event_time)):
         raise InputError("Choose the end of follow-up, and the status or the date of the event.")
     if mapping.status and not (mapping.event_values or mapping.event_time):
@@ -139,13 +138,13 @@ def confirm(account: Account, upload_id: str, form: Form, name: str, simulated: 
 
 def choose_rules(account: Account, upload_id: str, rules: dict[str, str]) -> None:
     state = _state(account, upload_id)
-    chosen = _mapping(state | {"rules": state.get("rules", {}) | rules}).rules
+    chosen = mapping_of(state | {"rules": state.get("rules", {}) | rules}).rules
     _advance(account, upload_id, "check", rules=chosen)
 
 
 def revisit_columns(account: Account, upload_id: str) -> None:
     with transaction() as db:
-        _update(_unsaved(db, account, upload_id), stage="columns", error=None)
+        note(unsaved(db, account, upload_id), stage="columns", error=None)
 
 
 def save(account: Account, upload_id: str) -> None:
@@ -180,128 +179,17 @@ def _advance(account: Account, upload_id: str, step: str, **changes: object) -> 
     if draft(account, upload_id).job:
         raise InputError("These files are still being read. Wait for that to finish.")
     with transaction() as db:
-        upload = _unsaved(db, account, upload_id)
-        _update(upload, **changes, error=None, job=None)
+        upload = unsaved(db, account, upload_id)
+        note(upload, **changes, error=None, job=None)
         job = Job(account, upload.cohort_id, {"upload_id": upload.id, "step": step})
-        if sum(file.size or 0 for file in _files(db, account, upload)) > SMALL_BYTES:
-            _update(upload, job=queue.add(db, "import", account.id, job.cohort_id, job.params).id)
+        if sum(file.size or 0 for file in files_of(db, account, upload)) > SMALL_BYTES:
+            note(upload, job=queue.add(db, "import", account.id, job.cohort_id, job.params).id)
             return
-    store = _run(job, no_progress)
+    store = run(job, no_progress)
     with transaction() as db:
         store(db)
 
 
-@job_kind("import")
-def _run(job: Job, progress: Progress) -> Save:
-    account, upload_id, step = job.account, job.params["upload_id"], job.params["step"]
-    with transaction() as db:
-        upload = _unsaved(db, account, upload_id)
-        files = _files(db, account, upload)
-    state, imported, changes = upload.details or {}, None, {}
-    progress(0.1, "Fetching the files")
-    try:
-        with _sources(files) as sources:
-            progress(0.3, "Reading the columns" if step == "read" else "Checking every row")
-            if step == "read":
-                changes = _read(sources, state)
-            else:
-                imported = check(sources[0], _mapping(state), *sources[1:])
-    except InputError as error:
-        changes = {"error": str(error), "stage": "columns" if "form" in state else "unread"}
-    progress(0.9, "Saving")
-    if imported and (step == "check" or imported.stopped):
-        problems = cohorts.pack_problems(imported)
-        changes = {"stage": "findings", "report": imported.to_dict(), "problems": problems}
-
-    def store(db: Session) -> Document:
-        # The write makes a second click on Save wait here, and then find the import closed.
-        db.execute(update(UploadRow).filter_by(id=upload_id).values(name=UploadRow.name))
-        upload = _unsaved(db, account, upload_id)
-        if imported and not changes:
-            _store_cohort(db, account, upload, imported)
-        else:
-            _update(upload, **changes, job=None)
-        return {}
-
-    return store
-
-
-def _read(sources: list[Source], state: Document) -> Document:
-    saved = _saved(state)
-    sheet, patients_sheet = state.get("sheets") or (None, None)
-    profiles = [describe(sources[0], sheet)]
-    if len(sources) > 1 or patients_sheet:
-        profiles.append(describe(sources[-1], patients_sheet))
-    elif "sheets" not in state and not suggest(profiles[0])["follow_up"]:
-        profiles += _sheet_of_patients(sources[0], profiles[0])
-    form, lost = proposal.propose(profiles, saved)
-    labels = [value.text for c in profiles[0].columns if c.distinct == 1 for value in c.values]
-    return {
-        "stage": "columns",
-        "profiles": [profile.to_dict() for profile in profiles],
-        "form": form,
-        "lost": lost,
-        "simulated": "simulated" in labels,
-    }
-
-
-def _sheet_of_patients(workbook: Source, results: Profile) -> list[Profile]:
-    for sheet in [sheet for sheet in results.sheets if sheet != results.sheet][:5]:
-        try:
-            profile = describe(workbook, sheet)
-        except InputError:
-            continue  # notes, or a chart
-        if suggest(results, profile)["follow_up"]:
-            return [profile]
-    return []
-
-
-def _store_cohort(db: Session, account: Account, upload: UploadRow, imported: Imported) -> None:
-    state = upload.details or {}
-    if upload.cohort_id:
-        cohort = require_cohort(db, account, upload.cohort_id, ANALYST)
-    else:
-        cohort = create_cohort(db, account, state["name"], simulated=state["simulated"])
-    ids = [file.id for file in _files(db, account, upload)]
-    extract = cohorts.add_imported(db, cohort.id, imported, by=account.name, upload_ids=ids)
-    record(db, account, "imported extract", cohort, detail=f"number {extract.number}")
-
-
-@contextmanager
-def _sources(files: list[UploadRow]) -> Iterator[list[Source]]:
-    with ExitStack() as stack:
-        yield [Source(stack.enter_context(uploads.as_file(file)), file.name) for file in files]
-
-
-def _files(db: Session, account: Account, upload: UploadRow) -> list[UploadRow]:
-    patients = (upload.details or {}).get("patients")
-    return [upload, require_upload(db, account, patients)] if patients else [upload]
-
-
-def _unsaved(db: Session, account: Account, upload_id: str) -> UploadRow:
-    upload = require_upload(db, account, upload_id)
-    if upload.details is None:
-        raise InputError("This import is no longer open. Look for its cohort, or upload again.")
-    return upload
-
-
 def _state(account: Account, upload_id: str) -> Document:
     with transaction() as db:
-        return _unsaved(db, account, upload_id).details or {}
-
-
-def _update(upload: UploadRow, **changes: object) -> None:
-    upload.details = (upload.details or {}) | changes
-
-
-def _profiles(state: Document) -> list[Profile]:
-    return [Profile.from_dict(profile) for profile in state.get("profiles", ())]
-
-
-def _saved(state: Document) -> Mapping | None:
-    return Mapping.from_dict(state["saved"]) if state.get("saved") else None
-
-
-def _mapping(state: Document) -> Mapping:
-    mapping = proposal.to_mapping(state["form"], _profiles(state), _saved(state))
-    return replace(mapping, rules=mapping.rules | state.get("rules", {}))
+        return unsaved(db, account, upload_id).details or {}
