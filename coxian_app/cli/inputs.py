@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -33,6 +34,7 @@ _COLUMNS = {
     "unit": "in a lab extract, the test's unit",
     "patients_id": "the id in the patients table, if it has another name there",
 }
+_TIMES = ("time", "follow_up", "event_time", "entry", "transplant_time")
 _COLUMN_LISTS = {
     "marker": "a repeated measurement",
     "log": "a marker to model on the log scale",
@@ -63,7 +65,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--time-unit",
         choices=DAYS_IN,
-        help="of numeric times and every output (default: as the time's name says, or years)",
+        help="of numeric times and every output (default: as the times' names say, or years)",
     )
     _add_repeatable(group, "--unit-of", "COL=UNIT", "a marker's unit, or a time column's own unit")
     group.add_argument("--event-name", metavar="TEXT", help="in sentences (default: death)")
@@ -90,14 +92,20 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
 
 def load_cohort(args: argparse.Namespace) -> tuple[Cohort, Mapping]:
     """For `add_data_options`. The mapping holds just the markers and covariates asked for."""
-    return _load(args, mapping_from(args), scoring=False)
+    cohort, mapping = _load(args, mapping_from(args), scoring=False)
+    if not (args.time_unit or args.mapping):
+        print(
+            f"Note: times are labelled as {mapping.time_unit}. If they are not, give --time-unit.",
+            file=sys.stderr,
+        )
+    return cohort, mapping
 
 
 def load_with_mapping(
-    args: argparse.Namespace, mapping: Mapping, *, scoring: bool
+    args: argparse.Namespace, mapping: Mapping, *, scoring: bool, until: float = math.inf
 ) -> tuple[Cohort, Mapping]:
-    """For `add_file_options`. With `scoring`, outcomes are used if present but not needed."""
-    return _load(args, _with_file_options(mapping, args), scoring)
+    """For `add_file_options`. `scoring` and `until` are as for `importing.check`."""
+    return _load(args, _with_file_options(mapping, args), scoring, until)
 
 
 def mapping_from(args: argparse.Namespace) -> Mapping:
@@ -118,8 +126,9 @@ def mapping_from(args: argparse.Namespace) -> Mapping:
         absent.append("--event")
     if absent:
         raise InputError(f"Give {', '.join(absent)}, or a saved mapping (--mapping FILE).")
-    if (named := names.time_unit_in(fields["time"])) and named in DAYS_IN:
-        fields.setdefault("time_unit", named)
+    if "time_unit" not in fields:
+        named = (names.time_unit_in(fields[role]) for role in _TIMES if fields.get(role))
+        fields["time_unit"] = next((unit for unit in named if unit in DAYS_IN), Mapping.time_unit)
     mapping = Mapping.from_dict(fields).only([*fields["markers"], *fields["covariates"]])
     for name in args.category:
         if name not in mapping.covariates:
@@ -130,7 +139,31 @@ def mapping_from(args: argparse.Namespace) -> Mapping:
         if name not in (*mapping.markers, *mapping.time_columns):
             raise InputError(f"--unit-of {pair}: write COL=UNIT, with a marker or a time column.")
         (mapping.marker_units if name in mapping.markers else mapping.column_units)[name] = unit
+    if not args.time_unit:
+        _refuse_guessed_unit(args, mapping)
     return _with_file_options(mapping, args)
+
+
+def _refuse_guessed_unit(args: argparse.Namespace, mapping: Mapping) -> None:
+    """Without --time-unit the unit is only a label, so no time may need converting."""
+    if not args.mapping and (mapping.start or mapping.column_units):
+        raise InputError(
+            "Dates, and columns with a unit of their own, are converted to one unit of time. "
+            "Choose it (--time-unit days, months or years)."
+        )
+    given = [] if mapping.start else filter(None, (getattr(args, role) for role in _TIMES))
+    stated = {
+        f"column '{name}' suggests": unit
+        for name in given
+        if name not in mapping.column_units and (unit := names.time_unit_in(name))
+    }
+    if args.mapping:
+        stated[f"{args.mapping} has"] = mapping.time_unit
+    if len(set(stated.values())) > 1:
+        raise InputError(
+            f"The unit of time is unclear: {', '.join(map(' '.join, stated.items()))}. "
+            "Give --time-unit, and --unit-of COL=UNIT for any column in another unit."
+        )
 
 
 def read_mapping(path: str) -> Mapping:
@@ -154,10 +187,12 @@ def _with_file_options(mapping: Mapping, args: argparse.Namespace) -> Mapping:
     )
 
 
-def _load(args: argparse.Namespace, mapping: Mapping, scoring: bool) -> tuple[Cohort, Mapping]:
+def _load(
+    args: argparse.Namespace, mapping: Mapping, scoring: bool, until: float = math.inf
+) -> tuple[Cohort, Mapping]:
     from coxian_app.importing.assemble import check
 
-    imported = check(args.results, mapping, args.patients, scoring=scoring)
+    imported = check(args.results, mapping, args.patients, scoring=scoring, until=until)
     if args.problem_rows:
         from coxian_app.cli.output import output_file
         from coxian_app.importing.problems import problem_rows

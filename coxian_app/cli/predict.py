@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
         from coxian_app.spreadsheet import to_csv
 
         model, mapping, _ = read_model(args.model)
-        cohort = load_with_mapping(args, mapping, scoring=True)[0]
+        cohort = load_with_mapping(args, mapping, scoring=True, until=args.at)[0]
         table, notes = risk_table(model, cohort, args.at, args.horizon)
         draft.write_bytes(to_csv(table))
     cautions = [f"Caution: {caution}" for caution in model.cautions]

@@ -35,5 +35,7 @@ def read_model(path: str) -> SavedModel:
 def read_json(path: str, expected: str) -> Any:
     try:
         return json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
     except ValueError as error:
         raise InputError(f"'{path}' is not {expected}.") from error

@@ -11,10 +11,8 @@ from coxian_app.cli.inputs import add_data_options, load_cohort, mapping_from
 from coxian_app.cli.model_options import add_model_options, spec_from
 from coxian_app.cli.output import output_file, progress_printer
 from coxian_app.cli.saved_model import read_model
-from coxian_app.importing.names import time_unit_in
 from coxian_app.verdict import summarised
 from coxian_core.errors import InputError
-from coxian_core.spec import DAYS_IN
 
 
 def register(subparsers: argparse._SubParsersAction) -> None:
@@ -41,6 +39,12 @@ def register(subparsers: argparse._SubParsersAction) -> None:
         "--model",
         metavar="FILE",
         help="a model.json to check as it stands; columns are as it was fitted unless given",
+    )
+    group.add_argument(
+        "--bootstrap",
+        type=int,
+        metavar="N",
+        help="as for fit, so that one list of options serves both; it changes no score",
     )
     group.add_argument("--out", required=True, metavar="FILE", help="the results, as JSON")
     parser.set_defaults(run=run)
@@ -76,11 +80,7 @@ def _check_stored(args: argparse.Namespace) -> dict[str, Any]:
         names = {name: name for name in columns}
     args.marker, args.log = columns, [names[name] for name in spec.log_markers]
     args.covariate, args.risk_covariate = spec.covariates, spec.risk_covariates
-    if not args.mapping:
-        args.mapping = args.model
-        # A time column of this file's own need not be in the unit of the model's.
-        if args.time and not args.time_unit and (named := time_unit_in(args.time)) in DAYS_IN:
-            args.time_unit = named
+    args.mapping = args.mapping or args.model
     cohort, _ = load_cohort(args)
     cohort = replace(cohort, markers={own: cohort.markers[given] for own, given in names.items()})
     return validate_model(model, cohort, args.landmark, args.horizon, progress_printer(), args.seed)

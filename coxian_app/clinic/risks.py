@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from coxian_app.clinic.flags import out_of_range
 from coxian_app.clinic.standing import obstacles, supported, unknown_categories
 from coxian_app.formatting import duration, plural
 from coxian_core.cohort import Cohort
@@ -52,6 +53,7 @@ def risk_table(
         f"(first: {listed.ids[(reasons == reason).argmax()]}). {reason}."
         for reason, count in Counter(reasons[~able]).items()
     ]
+    notes += _range_notes(model, usable_results(listed.take(able), model.spec))
     if not supported(model, at + horizon):
         reach, support = (duration(t, model.time_unit) for t in (at + horizon, model.scope.support))
         notes.append(
@@ -59,3 +61,16 @@ def risk_table(
             f"patients were followed beyond {support}."
         )
     return table, notes
+
+
+def _range_notes(model: FittedModel, scored: Cohort) -> list[str]:
+    notes = []
+    for name, values in out_of_range(model, scored).items():
+        if len(odd := np.unique(scored.patient[~np.isnan(values)])):
+            low, high = model.scope.limits[name]
+            notes.append(
+                f"'{name}' is outside the model's range of {low:g} to {high:g} for "
+                f"{plural(len(odd), 'patient')} (first: {scored.ids[odd[0]]}). "
+                "Check those values and their unit."
+            )
+    return notes

@@ -49,7 +49,7 @@ def _check_marker(cohort: Cohort, name: str, values: np.ndarray, findings: Findi
             "few_visits",
             f"Only {enough:,} of {plural(len(cohort), 'patient')} had '{name}' measured at three "
             "or more times: too few to estimate a slope for each patient.",
-            advice="Fit a random intercept alone.",
+            advice="Fit a random intercept alone (--no-slope).",
         )
 
 

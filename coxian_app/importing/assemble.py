@@ -65,11 +65,18 @@ def load(
 
 
 def check(
-    results: File, mapping: Mapping, patients: File | None = None, *, scoring: bool = False
+    results: File,
+    mapping: Mapping,
+    patients: File | None = None,
+    *,
+    scoring: bool = False,
+    until: float = np.inf,
 ) -> Imported:
     """Reads and checks the files. For `scoring`, outcomes are used if present but not needed.
 
     Problems in rows become findings. An unreadable file or a missing column raises `InputError`.
+    For a forecast at one time, give it as `until`: later rows then give their outcomes, but are
+    not checked and supply no covariate, so the cohort must be cut there.
     """
     tables = [read_table(results, mapping.sheet, mapping.columns)]
     if patients is not None:
@@ -80,9 +87,10 @@ def check(
     for table in tables:
         _report_layout(files, table)
     clock = Clock(files, _time_columns(files))
-    times = clock.read(mapping.time)
-    markers = {name: result_rows.read_marker(files, name) for name in mapping.markers}
+    times = clock.read(mapping.time, files.time)
     outcomes = Outcomes(files, clock, times)
+    files.findings.unused[files.results] = times.values > until * (1 + SAME_TIME)
+    markers = {name: result_rows.read_marker(files, name) for name in mapping.markers}
     covariates = [read_covariate(files, name, times.values) for name in mapping.covariates]
     flow = Flow(files.patients.owners[files.results], outcomes.event)
     rows, values = _select(files, flow, outcomes, times, markers)
@@ -115,8 +123,7 @@ def _report_layout(files: Files, table: Table) -> None:
 
 
 def _time_columns(files: Files) -> dict[str, Column]:
-    mapping = files.mapping
-    columns = {mapping.time: files.require(mapping.time, "the result's time", [files.results])}
+    mapping, columns = files.mapping, {}
     if mapping.start and mapping.start != FIRST_RESULT:
         columns[mapping.start] = files.require(mapping.start, "the start date")
     if not files.scoring:
@@ -133,8 +140,17 @@ def _time_columns(files: Files) -> dict[str, Column]:
         (mapping.entry, "the entry time"),
         (mapping.transplant_time, "the transplant time"),
     ):
-        if name and (files.find(name) or not files.scoring):
-            columns[name] = files.require(name, role)
+        if not name or (files.scoring and not files.find(name)):
+            continue
+        column = files.require(name, role)
+        # Names match in any letter case, so 'Time' finds 'time' in a file that has only that.
+        if not files.is_result_time(column):
+            columns[name] = column
+        elif not files.scoring:
+            raise InputError(
+                f"Column '{column.header}' is both the time of the result and {role}. "
+                "Give it one meaning, or add the patients table (--patients FILE)."
+            )
     return columns
 
 

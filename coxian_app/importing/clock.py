@@ -24,12 +24,12 @@ class Times:
 
 class Clock:
     def __init__(self, files: Files, columns: dict[str, Column]) -> None:
-        """`columns` are all the time columns, by their names in the mapping."""
+        """`columns` are the time columns but the result's, by their names in the mapping."""
         self.files, self.columns = files, columns
         start = files.mapping.start
         self.dates = {
-            name: dates.parse(column.cells, serials=bool(start))
-            for name, column in columns.items()
+            column: dates.parse(column.cells, serials=bool(start))
+            for name, column in [(files.mapping.time, files.time), *columns.items()]
             if name == start or dates.mostly_dates(column.cells, serials=bool(start))
         }
         self.order = self._date_order()
@@ -37,11 +37,11 @@ class Clock:
         self.start_days: np.ndarray | None = None  # for each row, if the start is a column
         self.start = self._start() if self.dates else None  # (n,) days since 1970
 
-    def read(self, name: str) -> Times:
-        files, column = self.files, self.columns[name]
+    def read(self, name: str, column: Column) -> Times:
+        files = self.files
         unit = files.mapping.time_unit
-        if self.start is not None and name in self.dates:
-            days, bad = self._days(name)
+        if self.start is not None and column in self.dates:
+            days, bad = self._days(name, column)
             start = spread(self.start, files.patients.owners[column.table], np.nan)
             values = (days - start) / DAYS_PER[unit]
             what = "a date before the patient's start"
@@ -67,8 +67,8 @@ class Clock:
         values[negative] = np.nan
         return Times(column, values, bad | negative)
 
-    def _days(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        column, days = self.columns[name], self.dates[name].read(self.order).copy()
+    def _days(self, name: str, column: Column) -> tuple[np.ndarray, np.ndarray]:
+        days = self.dates[column].read(self.order).copy()
         bad = self._unreadable(column, days, "a date")
         self.files.blank(name, column, days, dates.is_placeholder(days))
         return days, bad
@@ -83,20 +83,20 @@ class Clock:
         mapping, patients = self.files.mapping, self.files.patients
         if not mapping.start:
             raise InputError(
-                f"Column '{next(iter(self.dates))}' holds dates. Choose the date that each "
+                f"Column '{next(iter(self.dates)).header}' holds dates. Choose the date that each "
                 f"patient's time counts from (--start COL, or --start {FIRST_RESULT})."
             )
         if mapping.start == FIRST_RESULT:
-            if mapping.time not in self.dates:
+            if self.files.time not in self.dates:
                 raise InputError(
                     f"Column '{mapping.time}' does not hold dates, so time cannot count from the "
                     "first result. Choose a column of start dates (--start COL)."
                 )
-            days = self.dates[mapping.time].read(self.order)
+            days = self.dates[self.files.time].read(self.order)
             days = np.where(dates.is_placeholder(days), np.nan, days)
             return patients.extreme(np.fmin, self.files.results, days)
         column = self.columns[mapping.start]
-        self.start_days = self._days(mapping.start)[0]
+        self.start_days = self._days(mapping.start, column)[0]
         start = patients.extreme(np.fmin, column.table, self.start_days)
         self.no_start = np.isnan(start)
         return start
@@ -105,9 +105,9 @@ class Clock:
         """Settled by any date such as 25/03/2024; asked for when no date settles it."""
         rules = self.files.mapping.rules
         proofs = {
-            order: (self.columns[name], rows)
+            order: (column, rows)
             for order in _ORDERS
-            for name, read in self.dates.items()
+            for column, read in self.dates.items()
             if (rows := read.only(order)).any()
         }
         if len(proofs) == 2:
@@ -121,9 +121,9 @@ class Clock:
                 summary = f"Dates are read {rules['date_order']}, which is impossible on {{rows}}."
                 self.files.flag("date_order", *proof, summary, rule="date_order", ask_again=True)
             return order
-        for name, read in self.dates.items():
+        for column, read in self.dates.items():
+            name = column.header
             summary = f"The day and month in column '{name}' could be either way round on {{rows}}."
-            column = self.columns[name]
             self.files.flag(
                 "date_order", column, read.ambiguous, summary, rule="date_order", level="note"
             )

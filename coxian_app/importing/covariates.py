@@ -47,11 +47,14 @@ def read_covariate(files: Files, name: str, times: np.ndarray) -> Covariate:
         column = files.find(name, changing) or files.require(name, "that covariate")
     table, levels = column.table, None
     if name not in mapping.kinds:
-        mapping.kinds[name] = "number" if numbers.mostly_figures(column.cells) else "category"
+        numeric = numbers.mostly_figures(column.cells) and not numbers.are_bands(column.cells)
+        mapping.kinds[name] = "number" if numeric else "category"
     if mapping.kinds[name] == "category":
         values, levels = _categories(files, name, column)
     else:
         values = files.measurements(name, column)
+    if table is files.results:
+        values[files.findings.unused[table]] = np.nan
     low, high = (patients.extreme(pick, table, values) for pick in (np.fmin, np.fmax))
     changes = low < high
     if name not in mapping.scopes:
@@ -73,6 +76,8 @@ def read_covariate(files: Files, name: str, times: np.ndarray) -> Covariate:
         if as_test:
             values = _shared_by_visit(values, owner, times)
         return Covariate(name, column, values, levels, per_patient=False)
+    if table is files.results:
+        _report_late_values(files, name, column, values, times)
     if changes.any():
         summary = f"'{name}' should have one value for each patient, but changes on {{rows}}: the "
         summary += "earliest is used."
@@ -84,6 +89,26 @@ def read_covariate(files: Files, name: str, times: np.ndarray) -> Covariate:
     if mapping.scopes[name] == "result":
         return Covariate(name, column, spread(low, owner, np.nan), levels, per_patient=False)
     return Covariate(name, column, low, levels, per_patient=True)
+
+
+def _report_late_values(
+    files: Files, name: str, column: Column, values: np.ndarray, times: np.ndarray
+) -> None:
+    """A value first given on a later row may not have been known at the start."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return
+    patients, table = files.patients, files.results
+    first_given = patients.extreme(np.fmin, table, np.where(missing, np.nan, np.nan_to_num(times)))
+    late = first_given > patients.extreme(np.fmin, table, times)
+    files.flag(
+        "late_covariate",
+        column,
+        patients.rows_of(table, late) & ~missing,
+        f"'{name}' is first given after the first result for {plural(int(late.sum()), 'patient')}, "
+        "and is taken to have held from the start.",
+        advice="If it was not known then, the model will look better than it is.",
+    )
 
 
 def _categories(files: Files, name: str, column: Column) -> tuple[np.ndarray, list[str]]:

@@ -28,6 +28,7 @@ class Files:
         for table in tables[1:]:
             ids.append(self.require(mapping.patients_id or mapping.id, "the patient's id", [table]))
         self.patients = identify(ids, self.findings)
+        self.time = self.require(mapping.time, "the result's time", [self.results])
 
     def find(self, name: str | None, tables: Sequence[Table] = ()) -> Column | None:
         """The named column, from the patients table if both have it."""
@@ -35,6 +36,9 @@ class Files:
             if name and (at := table.find(name)) is not None:
                 return Column(table, table.headers[at], table.cells[at])
         return None
+
+    def is_result_time(self, column: Column) -> bool:
+        return column.table is self.results and column.header == self.time.header
 
     def require(self, name: str, role: str, tables: Sequence[Table] = ()) -> Column:
         if column := self.find(name, tables):
@@ -135,6 +139,11 @@ class Files:
             self.mapping.usual[name] = suspects.usual_size(values, spread)
         usual = self.mapping.usual[name]
         off = suspects.decades_off(values, usual)
+        owner = self.patients.owners[column.table]
+        if "tenfold" not in self.mapping.rules and suspects.only_tails(values, usual, owner):
+            summary = f"'{name}' is usually near {usual:g}, but is far from that on {{rows}}: kept."
+            self.flag("far_value", column, off != 0, summary, advice="Check those values.")
+            return
         choice = self.flag(
             "tenfold",
             column,

@@ -73,6 +73,7 @@ class Findings:
         self.rules = rules
         self.found: list[Finding] = []
         self.ids: dict[Table, Cells] = {}  # each table's id column, to say whose a row is
+        self.unused: dict[Table, np.ndarray] = {}  # rows whose faults can do no harm
 
     def say(self, kind: str, summary: str, level: str = "warning", advice: str = "") -> None:
         self.found.append(Finding(kind, summary, level, advice=advice))
@@ -88,11 +89,15 @@ class Findings:
         level: str = "warning",
         advice: str = "",
         ask_again: bool = False,
+        expected: bool = False,
     ) -> str | None:
         """Records the rows under this mask, if any. Returns the rule's choice, if there is one.
 
-        '{rows}' in the summary becomes their count. `ask_again` sets the rule's choice aside.
+        '{rows}' in the summary becomes their count. `ask_again` sets the rule's choice aside. For
+        `expected` rows the rule's default holds however many they are.
         """
+        if column.table in self.unused:
+            rows = rows & ~self.unused[column.table]
         indexes = np.flatnonzero(rows)
         if not len(indexes):
             return None
@@ -100,7 +105,7 @@ class Findings:
         if ask_again:
             level = "stop"
         elif rule:
-            few = len(indexes) <= max(2, RULES[rule].most_share * len(rows))
+            few = expected or len(indexes) <= max(2, RULES[rule].most_share * len(rows))
             choice = self.rules.get(rule, RULES[rule].default if few else None)
             level = level if choice else "stop"
         ids = self.ids[column.table]

@@ -125,7 +125,8 @@ class Mapping:
         for role, names in (
             ("the id", [self.id]),
             ("the time of the result", [self.time]),
-            ("the follow-up time", [self.follow_up]),
+            # Two tables may each have a column called 'time'.
+            ("the follow-up time", [self.follow_up] * (self.follow_up != self.time)),
             ("the status", [self.status]),
             ("a marker", self.markers),
         ):
@@ -136,6 +137,8 @@ class Mapping:
                     )
         outcomes = {key(name) for name in (self.follow_up, self.status, self.event_time) if name}
         for name in self.covariates:
+            if key(name) == key(self.id):
+                raise InputError(f"Column '{name}' is the id. Remove it from the covariates.")
             if key(name) in outcomes:
                 raise InputError(
                     f"Column '{name}' is part of the outcome, so it cannot be a covariate. "
@@ -143,7 +146,10 @@ class Mapping:
                 )
         for name in self.log_markers:
             if name not in self.markers:
-                raise InputError(f"'{name}' is not a marker. Only markers take the log scale.")
+                raise InputError(
+                    f"'{name}' is not a marker, so it cannot take the log scale (--log). "
+                    f"The markers are {listed(self.markers)}."
+                )
 
     def _check_choices(self) -> None:
         meanings = (self.event_values, self.transplant_values, self.censored_values or ())

@@ -46,7 +46,7 @@ def split_unit(header: str) -> tuple[str, str]:
 
 def units_differ(one: str, other: str) -> bool:
     """Only ratios such as g/dL are compared: other text in a header's brackets may be anything."""
-    return "/" in one and "/" in other and _unit_key(one) != _unit_key(other)
+    return "/" in one and "/" in other and unit_key(one) != unit_key(other)
 
 
 def time_unit_in(header: str) -> str | None:
@@ -63,8 +63,12 @@ def level(text: str) -> str:
 
 
 def code(text: str) -> str:
-    """A status or category as it is compared: like `level`, in any letter case or width."""
-    return level(unicodedata.normalize("NFKC", text)).casefold().removesuffix(".")
+    """A status or category as it is compared: like `level`, in any letter case or width.
+
+    TRUE is 1 and FALSE is 0, since programs write one column either way.
+    """
+    folded = level(unicodedata.normalize("NFKC", text)).casefold().removesuffix(".")
+    return {"true": "1", "false": "0"}.get(folded, folded)
 
 
 def matches(name: str, headers: Sequence[str]) -> list[int]:
@@ -101,7 +105,7 @@ def without_options(message: str) -> str:
     return re.sub(r" \(--[a-z][^()]*\)", "", message)
 
 
-def _unit_key(unit: str) -> str:
+def unit_key(unit: str) -> str:
     return key(unit).replace("μ", "u")
 
 

@@ -14,6 +14,7 @@ FIGURE = r"^(?:[<>≤≥]=?\s*)?[+\-−]?[.,]?\d[\d.,'’ \x{a0}\x{202f}]*(?:[eE
 """Looks like a number in some convention."""
 
 _SAMPLE = 50_000
+_MOST_BANDS = 12
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}
 
 
@@ -69,6 +70,16 @@ def decimal_mark(columns: Iterable[Cells]) -> str | None:
 def mostly_figures(cells: Cells) -> bool:
     sample = cells.drop_null()[:_SAMPLE]
     return 2 * int(matching(sample, FIGURE).sum()) >= len(sample)
+
+
+def are_bands(cells: Cells) -> bool:
+    """Whether cells that look like figures are a few labels: '<50', '50-65', or 1, 2 and '3a'."""
+    distinct = pa.chunked_array([pc.unique(cells).drop_null()])
+    if len(distinct) > _MOST_BANDS:
+        return False
+    whole = matching(distinct, r"^\d{1,2}$")
+    label = matching(distinct, r"^[<>≤≥]|^[\d.]+ ?(?:[a-dA-D+]$|(?:[-–]|to) ?\d)")
+    return bool(label.any() and (whole | label).all())
 
 
 def _has(cells: Cells, character: str) -> bool:

@@ -94,7 +94,7 @@ class Outcomes:
     def _time(self, name: str | None, pick: np.ufunc) -> tuple[np.ndarray, Times | None]:
         if name is None or name not in self.clock.columns:
             return np.full(len(self.patients), np.nan), None
-        times = self.clock.read(name)
+        times = self.clock.read(name, self.clock.columns[name])
         bad = self.patients.having(times.column.table, times.bad)
         self._leave_out("Impossible or unreadable time in the outcome", bad)
         return self._one_each(times.column, times.values, pick), times
@@ -145,6 +145,11 @@ class Outcomes:
             for value in (*mapping.event_values, *mapping.transplant_values):
                 if names.code(value) not in meanings:
                     raise self._never_occurs(column, value)
+        elif len(meanings) > 1 and mapping.event_values:
+            # Words where the fit had numbers, or the reverse: the dead would get forecasts.
+            numeric = {names.code(value).isdecimal() for value in mapping.event_values}
+            if numeric.isdisjoint(code.isdecimal() for code in meanings):
+                raise self._never_occurs(column, mapping.event_values[0])
         if names.key(column.header) == "cnsr" and meanings.get("0") == CENSORED:
             self.files.findings.say(
                 "cnsr",
@@ -162,7 +167,7 @@ class Outcomes:
         return InputError(
             f"{'There are no events. ' * none}Status '{value}' never occurs in column "
             f"'{column.header}' of {column.table.name}, which holds {seen or 'nothing'}. "
-            "Give the value as it is written there."
+            "Give the value as it is written there (--event VALUE)."
         )
 
     def _settle_no_status(self, column: Column, unknown: np.ndarray) -> None:

@@ -88,7 +88,9 @@ def settle_repeats(
     copy = ~(_starts(visit) | _starts(values[rows]))
     summary = f"'{name}' repeats the patient, time and value of an earlier row on {{rows}}."
     several = np.bincount(visit, ~copy)[visit] > 1
-    if flag("duplicate", rows[copy], summary, rule="duplicate") == "drop":
+    # Where times are rounded, results often share one, and some agree by chance.
+    by_chance = copy.sum() <= (~copy & ~_starts(visit)).sum()
+    if flag("duplicate", rows[copy], summary, rule="duplicate", expected=by_chance) == "drop":
         values[rows[copy]] = np.nan
         several &= ~copy
     rows, visit = rows[several], visit[several]

@@ -4,6 +4,7 @@ import numpy as np
 
 _NINES = np.array([10.0**digits - 1 for digits in range(1, 13)] + [99.9, 99.99, 999.9, 999.99])
 _FAR = 0.6  # decades from the usual size: a factor of four
+_NEARLY_TENFOLD = 0.75  # decades: a factor of 5.6
 
 
 def plausible_bounds(values: np.ndarray) -> list[float]:
@@ -53,6 +54,26 @@ def decades_off(values: np.ndarray, usual: float) -> np.ndarray:
         far = (values > 0) & ((values >= usual * 10**_FAR) | (values <= usual / 10**_FAR))
         off[far] = np.round(np.log10(values[far]) - np.log10(usual))
     return off
+
+
+def only_tails(values: np.ndarray, usual: float, patient: np.ndarray) -> bool:
+    """Whether every value that `decades_off` picks is better explained as a real extreme.
+
+    Such a value is within reach of one of the patient's ordinary values, or is rare and well short
+    of tenfold.
+    """
+    far = decades_off(values, usual) != 0
+    if not far.any():
+        return True
+    ordinary = np.where(far | (values <= 0), np.nan, values)
+    lowest, highest = np.full((2, patient.max() + 2), np.nan)
+    np.fmin.at(lowest, patient, ordinary)
+    np.fmax.at(highest, patient, ordinary)
+    odd, whose = values[far], patient[far]
+    reached = np.where(odd < usual, lowest[whose] - odd < usual / 2, odd / 3 < highest[whose])
+    rare = 100 * far.sum() <= np.count_nonzero(~np.isnan(values))
+    short = np.abs(np.log10(odd) - np.log10(usual)) < _NEARLY_TENFOLD
+    return bool((reached | (rare & short)).all())
 
 
 def tenfold_steps(patient: np.ndarray, values: np.ndarray) -> np.ndarray:

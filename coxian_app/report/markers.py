@@ -7,9 +7,10 @@ import numpy as np
 from coxian_app.figures.base import base_figure, escape, rule
 from coxian_app.figures.checks import cloud
 from coxian_app.formatting import count, four_figures, number, p_value, plural, two_places
-from coxian_app.report.content import Block, Chart, Column, Section, Table
+from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
 from coxian_app.report.subject import Subject
 from coxian_core.diagnostics import even_sample
+from coxian_core.errors import InputError
 from coxian_core.significance import likelihood_ratio, nested_mixed_models, wald
 
 MOST_POINTS = 2000
@@ -26,9 +27,14 @@ def thinning(shown: int, total: int, what: str) -> str:
     return f" An even sample of {count(shown)} of {plural(total, what)} is drawn." * (shown < total)
 
 
-def _nested(subject: Subject) -> Table:
+def _nested(subject: Subject) -> Table | Notice:
+    try:
+        nested = nested_mixed_models(subject.cohort, subject.model.spec)
+    except InputError as error:  # the data shown need not be those of the fit
+        sentence = f"Its mixed models cannot be fitted to these data. {error}"
+        return Notice([sentence], title="Table 1 is left out")
     rows = []
-    for marker, fits in nested_mixed_models(subject.cohort, subject.model.spec).items():
+    for marker, fits in nested.items():
         for place, fit in enumerate(fits):
             test: list[float | None] = [None, None, None]
             if place:

@@ -98,3 +98,17 @@ def test_refusals_leave_no_file(predict, tmp_path, capsys, rows, times, message)
     assert predict(clinic.frame().query(rows), **times) is None
     assert message in capsys.readouterr().err
     assert not (tmp_path / "risks.csv").exists()
+
+
+def test_a_fault_in_a_later_result_does_not_stop_an_earlier_forecast(predict, table):
+    faulty = table.assign(hb=table["hb"].astype(object).where(table["years"] <= 1.25, "clotted"))
+    pd.testing.assert_frame_equal(predict(faulty), predict(table))
+    assert predict(faulty, at=3) is None
+
+
+def test_values_outside_the_models_range_are_pointed_out(predict, table, capsys):
+    steady = table.query("id == 'steady'")
+    predict(steady)
+    assert "outside the model's range" not in capsys.readouterr().err
+    predict(steady.assign(hb=steady["hb"] * 3))
+    assert "'hb' is outside the model's range" in capsys.readouterr().err

@@ -118,6 +118,9 @@ def test_the_command_cross_validates_and_checks_a_stored_model(csv, tmp_path, ca
     frame = installations.small_frame(120, 1)
     frame.assign(month=frame["years"] * 12, follow_up=frame["follow_up"] * 12).to_csv(other[0])
     months = [other[0], "--model", model, "--time", "month", "--horizon", "24"]
+    assert main(["validate", *months, "--out", str(out)])
+    assert "unit of time is unclear" in capsys.readouterr().err
+    months += ["--time-unit", "months", "--bootstrap", "200"]
     assert not main(["validate", *months, "--landmark=12", "--landmark=24", "--out", str(out)])
     assert brier(json.loads(out.read_text())) == expected[1]
 

@@ -49,6 +49,25 @@ def test_problem_rows_are_written_even_when_the_import_stops(tmp_path):
     assert (row["row"], row["patient"], row["value"]) == ("7", "002", "'=1+1")
 
 
+@pytest.mark.parametrize(
+    ("time", "follow_up", "unit"),
+    [("t", "fu", "years"), ("t", "fu_months", "months"), ("week", "weeks", "years")],
+)
+def test_a_guessed_unit_is_only_a_label(tmp_path, capsys, time, follow_up, unit):
+    path = saved(tmp_path, CLEAN.rename(columns={"day": time, "futime": follow_up}))
+    cohort, _ = load(path, f"{COLUMNS} {COVARIATES} --time {time} --follow-up {follow_up}")
+    assert_matches(cohort, CLEAN)
+    assert f"times are labelled as {unit}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "options", ["--follow-up fu_years", "--unit-of futime=weeks", "--start first-result"]
+)
+def test_nothing_is_converted_to_a_guessed_unit(tmp_path, options):
+    with pytest.raises(InputError, match="--time-unit"):
+        load(saved(tmp_path, CLEAN), f"{COLUMNS} {options}")
+
+
 def test_absent_options_are_named(tmp_path):
     with pytest.raises(InputError, match="Give --marker, --status, --event, or a saved mapping"):
         load(saved(tmp_path, CLEAN), "--id id --time day --follow-up futime")

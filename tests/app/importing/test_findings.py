@@ -13,6 +13,7 @@ from support.files import (
     edited,
     finding,
     imported,
+    saved,
     two_tables,
     with_dates,
 )
@@ -85,6 +86,12 @@ def test_duplicates(tmp_path):
     assert_matches(imported(tmp_path, overlapping, rules={"duplicate": "drop"}).cohort, CLEAN)
 
 
+def test_results_that_agree_by_chance_at_a_rounded_time_are_kept(tmp_path):
+    result = imported(tmp_path, CLEAN.assign(day=CLEAN["day"] // 70, hb=CLEAN["hb"].round()))
+    assert len(finding(result, "duplicate").rows) > 0.02 * len(CLEAN)
+    assert len(result.cohort.times) == len(CLEAN)
+
+
 def test_different_results_at_one_time(tmp_path):
     table = pd.concat([edited(CLEAN, (0, "hb", 10)), CLEAN[:1].assign(hb=13)])
     assert finding(imported(tmp_path, table), "same_time").rows.tolist() == [2, 322]
@@ -145,6 +152,56 @@ def test_a_change_of_unit_in_a_third_of_the_rows(tmp_path):
     table = CLEAN.assign(hb=CLEAN["hb"] * np.where(CLEAN.index % 3, 1, 10))
     assert len(finding(imported(tmp_path, table), "tenfold").rows) == 107
     assert_matches(imported(tmp_path, table, rules={"tenfold": "convert"}).cohort, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("values", "stops"),
+    [
+        ([9, 6, 4, 1.2], False),
+        ([11, 14, 25, 70], False),
+        ([11, 11, 2.3, 11], False),
+        ([11, 11, 1.2, 11], True),
+        ([11, 11, 70, 11], True),
+        ([1.1, 1.2, 1.1, 1.0], True),
+    ],
+)
+def test_a_real_extreme_is_kept_and_a_change_of_unit_stops(tmp_path, values, stops):
+    table = edited(CLEAN, (SECOND, "hb", values))
+    result = imported(tmp_path, table, usual={"hb": 11.0})
+    assert result.stopped == stops
+    assert finding(result, "tenfold" if stops else "far_value").example.endswith("(patient 002).")
+    if not stops:
+        assert_matches(result.cohort, table)
+
+
+@pytest.mark.parametrize("labels", [["<50", "50-65", ">65"], ["2", "3a", "3b"], ["0", "1", "2+"]])
+def test_bands_are_categories(tmp_path, labels):
+    bands = dict(zip(CLEAN["centre"].unique(), labels, strict=True))
+    table = CLEAN.assign(centre=CLEAN["centre"].map(bands))
+    assert_matches(imported(tmp_path, table).cohort, table)
+
+
+def test_a_covariate_first_given_late_is_pointed_out(tmp_path):
+    result = imported(tmp_path, edited(CLEAN, (slice(4, 6), "age", ""), (9, "age", "")))
+    assert finding(result, "late_covariate").rows.tolist() == [9]
+
+
+def test_two_tables_may_each_have_a_column_called_time(tmp_path):
+    results, patients = two_tables(CLEAN)
+    results = results.rename(columns={"day": "time"})
+    patients, named = patients.rename(columns={"futime": "time"}), {"time": "time"}
+    assert_matches(imported(tmp_path, results, patients, **named, follow_up="time").cohort, CLEAN)
+    with pytest.raises(InputError, match="'day' is both the time of the result and the end"):
+        imported(tmp_path, CLEAN, follow_up="Day")
+
+
+def test_true_and_false_are_one_and_zero(tmp_path):
+    assert_matches(imported(tmp_path, CLEAN.assign(status=CLEAN["status"] == 1)).cohort, CLEAN)
+
+
+def test_ids_cannot_reach_a_model_as_a_covariate(tmp_path):
+    with pytest.raises(InputError, match="'ID' is the id"):
+        imported(tmp_path, CLEAN, covariates=["ID"])
 
 
 def test_jumps_and_extremes_in_a_variable_marker_are_pointed_out(tmp_path):
@@ -248,6 +305,26 @@ class TestScoring:
         later = CLEAN[3::4].assign(day=190, age=CLEAN["age"] + 1, centre="1")
         cohort = imported(tmp_path, pd.concat([later, CLEAN]), None, mapping, True).cohort
         assert_matches(cohort.up_to(189), CLEAN)
+
+    def test_rows_after_the_forecast_give_only_their_outcomes(self, tmp_path, mapping):
+        changes = (slice(0, 2), "age", ""), (slice(0, 2), "status", ""), (3, "hb", "clotted")
+        path = saved(tmp_path, edited(CLEAN, *changes, (7, "hb", TENFOLD), (11, "hb", 9999)))
+        result = check(path, mapping, scoring=True, until=100)
+        assert [each.kind for each in result.findings] == ["missing"]
+        assert np.isnan(result.cohort.patient_covariates["age"][0])
+        assert result.cohort.event[0]
+        assert check(path, mapping, scoring=True, until=140).stopped
+
+    def test_the_result_time_is_not_taken_for_an_absent_follow_up(self, tmp_path, mapping):
+        table = CLEAN.drop(columns=["futime", "status"])
+        cohort = imported(tmp_path, table, None, mapping, True, follow_up="Day").cohort
+        assert np.isnan(cohort.follow_up).all()
+
+    def test_a_status_in_a_new_coding_is_refused(self, tmp_path, mapping):
+        table = CLEAN.assign(status=np.where(CLEAN["status"], "dead", "alive"))
+        with pytest.raises(InputError, match=r"'1' never occurs.*--event"):
+            imported(tmp_path, table, None, mapping, True)
+        assert not imported(tmp_path, table[4:8], None, mapping, True).cohort.event.any()
 
     def test_a_result_after_last_contact_stays_but_not_one_after_death(self, tmp_path, mapping):
         table = edited(CLEAN, (3, "day", 2000), (7, "day", 2000))
