@@ -4,6 +4,8 @@
   const PAUSE_MS = 40;
   const PATIENCE_MS = 1000;
   const BLANK = { data: [], layout: { xaxis: { visible: false }, yaxis: { visible: false } } };
+  const AT_ONCE = { mode: "immediate", frame: { duration: 0, redraw: false }, transition: { duration: 0 } };
+  const frames = new WeakMap(); // by holder: all that its figure shows but the points
   const all = (selector) => [...document.querySelectorAll(`#patient-page ${selector}`)];
   let waiting = new Map(); // figures by the element that holds their graph
   let timer;
@@ -13,10 +15,20 @@
     return bottom > 0 && top < innerHeight;
   }
 
-  function flush(wanted = () => true) {
+  // In mid-drag, if only the points have changed, they move without the rest being redrawn. The
+  // figure stays waiting, so it is drawn whole when the drag pauses.
+  function flush(wanted = () => true, dragging = false) {
     for (const [holder, figure] of [...waiting].filter(([each]) => each.isConnected && wanted(each))) {
-      waiting.delete(holder);
-      window.dash_clientside.set_props(holder.dataset.graph, { figure });
+      const frame = JSON.stringify([figure.layout, figure.data.map(({ name }) => name)]);
+      const plot = holder.querySelector(".js-plotly-plot");
+      if (dragging && frames.get(holder) === frame && plot?.data?.length === figure.data.length) {
+        const data = figure.data.map(({ x, y }) => ({ x, y }));
+        window.Plotly.animate(plot, { data }, AT_ONCE).catch(() => {}); // it rejects if overtaken
+      } else {
+        waiting.delete(holder);
+        frames.set(holder, frame);
+        window.dash_clientside.set_props(holder.dataset.graph, { figure });
+      }
     }
   }
 
@@ -24,7 +36,7 @@
     const figureOf = (holder) => figures[holder.dataset.graph] ?? structuredClone(BLANK);
     waiting = new Map(all("[data-graph]").map((holder) => [holder, figureOf(holder)]));
     const first = [...waiting.keys()].filter(inSight);
-    flush((holder) => first.includes(holder));
+    flush((holder) => first.includes(holder), moreComing);
     postpone();
     if (moreComing) return;
     // The pause counts from the paint of the first, unless another request has gone by then.
@@ -58,7 +70,7 @@
   // A drawing keeps its size on screen unless it is told how to scale to the paper.
   addEventListener("beforeprint", () => {
     // Every caution is printed, and the figures give way to keep to one page.
-    const notices = all("#patient-notices, #patient-model .notice");
+    const notices = all("#patient-doubt, #patient-notices, #patient-model .notice");
     const lines = notices.reduce((sum, { textContent }) => sum + Math.ceil(textContent.length / 100), 0);
     all(".patient-forecast")[0]?.style.setProperty("--room", `${Math.max(60, 120 - 4 * lines)}mm`);
     let stacked = 0;

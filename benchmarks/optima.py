@@ -44,7 +44,8 @@ def main(folder: Path) -> bool:
             gaps = one.log_likelihood - likelihood, (-one.coefficients[0] - association) / error
             print(
                 f"  one phase less JM: likelihood {gaps[0]:+.3f}, association {gaps[1]:+.3f} SE; "
-                f"AIC {joint.chosen.aic:.1f} ({joint.phases} phases), Weibull {18 - 2 * weibull:.1f}"
+                f"AIC {joint.chosen.aic:.1f} ({joint.phases} phases), "
+                f"Weibull {18 - 2 * weibull:.1f}"
             )
             reached &= abs(gaps[0]) < 0.2 and abs(gaps[1]) < 0.1
     return reached

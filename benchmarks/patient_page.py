@@ -60,7 +60,13 @@ DRAG = """async () => {
   const plot = document.querySelector("#patient-survivor .js-plotly-plot");
   slider.scrollIntoView({ block: "end" });
   let redraws = 0, drawn = 0;
-  plot.on("plotly_afterplot", () => (redraws++, (drawn = performance.now())));
+  // Counts the frames in which the topmost curve has moved.
+  const curve = () => [...plot.querySelectorAll(".scatterlayer .js-line")].at(-1).getAttribute("d");
+  (async () => {
+    for (let last = curve(); plot.isConnected; await frame()) {
+      if (curve() !== last) [last, redraws, drawn] = [curve(), redraws + 1, performance.now()];
+    }
+  })();
   const began = performance.now();
   while (performance.now() - began < 2000) {
     slider.value = (slider.max * (performance.now() - began)) / 2500;

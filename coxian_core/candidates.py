@@ -104,8 +104,8 @@ def candidate_at(
         )
     if (baseline.rates == 0).any():
         cautions.append(
-            "A rate is estimated at zero, its boundary, and has no standard error. "
-            "This is common, and harms no forecast within the cohort's follow-up."
+            "A rate is estimated at zero, its boundary. That is common in Coxian fits. It has no "
+            "standard error, and bands take it as exact."
         )
     if baseline.plateau > 0:
         cautions.append(

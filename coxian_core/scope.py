@@ -43,7 +43,7 @@ class Scope:
             long_gap=long,
             limits={
                 name: _rounded_range(values)
-                for name in (*spec.markers, *spec.covariates, *spec.risk_covariates)
+                for name in spec.columns
                 if isinstance(values := columns[name], np.ndarray)
             },
         )

@@ -69,6 +69,11 @@ class ModelSpec:
                 "Choose that method or another link."
             )
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every marker and covariate that the model reads."""
+        return tuple(dict.fromkeys((*self.markers, *self.covariates, *self.risk_covariates)))
+
     def to_dict(self) -> dict[str, Any]:
         """JSON-ready fields; `ModelSpec(**fields)` restores them."""
         return asdict(self)

@@ -26,6 +26,8 @@ from coxian_app.figures.base import (
     rule,
     step,
 )
+from coxian_app.figures.transplant import marker_axis
+from coxian_app.formatting import capitalised
 
 _THIN_AVERAGE = Style(COHORT_AVERAGE.colour, COHORT_AVERAGE.dash, 1.5)
 
@@ -75,9 +77,7 @@ def marker_figure(outlook: Outlook, marker: str) -> Figure:
     if tried:
         diamond = {"symbol": "diamond", "size": 13}
         traces.append(points([tried[0].time], [tried[0].value], "Unsaved", WHAT_IF, marker=diamond))
-    y_axis: dict[str, Any] = {"hoverformat": ".4~r"}
-    if marker in outlook.model.spec.log_markers:
-        y_axis |= {"type": "log", "minorloglabels": "complete", "exponentformat": "none"}
+    y_axis = marker_axis(marker in outlook.model.spec.log_markers)
     return _figure(outlook, outlook.labels.marker(marker), traces, y_axis)
 
 
@@ -152,7 +152,7 @@ def _figure(
 def _today_label(outlook: Outlook) -> str:
     if outlook.standing == LIVING:
         return "Today"
-    return outlook.labels.event.capitalize() if outlook.standing == EVENT else "Transplant"
+    return capitalised(outlook.labels.event) if outlook.standing == EVENT else "Transplant"
 
 
 def _note(time: float, text: str, side: str) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def judgement(subject: Subject) -> list[Block]:
         ]
     if doubts:
         title = f"The fit converged, with {plural(len(doubts), 'caution')}"
-        return [Notice([*doubts, search + agreement], "caution", title)]
+        return [Notice(doubts, "caution", title), Notice([search + agreement])]
     return [Notice([search + agreement], "success", "The fit converged, with no cautions")]
 
 

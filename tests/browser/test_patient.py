@@ -8,9 +8,14 @@ import pytest
 from playwright.sync_api import expect
 from support import clinic
 from support.browser import accessibility_faults, settle, visit
+from support.installations import small_cohort
 from support.processes import wait_for
 
 from coxian_app.service import audit
+from coxian_app.store import fits
+from coxian_app.store.database import transaction
+from coxian_app.verdict import KIND
+from coxian_core.validation import cross_validate
 
 UPDATE = re.compile("/_dash-update-component")
 # Notes every frame in which a figure in sight names another patient than the banner.
@@ -113,6 +118,18 @@ def test_forecast_replay_views_and_sliders(opened):
     page.get_by_role("button", name="Reset", exact=True).click()
     expect(page.locator("#patient-mode")).to_contain_text("Today")
     assert (survival, multiplier) == figures(page)
+
+
+def test_a_model_that_failed_its_check_says_so_above_its_figures(opened, cohort_id):
+    result = cross_validate(small_cohort(150), clinic.SPEC, [1.0], 2.0)
+    result["average"]["scores"]["kaplan_meier"]["brier_difference"] |= {"lower": 0.1, "upper": 0.2}
+    with transaction() as db:
+        fits.attach(db, fits.published(db, cohort_id).fit_id, KIND, result)
+    page = opened("steady")
+    doubt = page.get_by_role("status").filter(has_text="less accurate than the cohort's average")
+    assert doubt.bounding_box()["y"] < page.locator("#patient-chances").bounding_box()["y"]
+    visit(page, f"/unit?cohort={cohort_id}")
+    assert doubt.bounding_box()["y"] < page.locator("#unit-grid").bounding_box()["y"]
 
 
 def test_try_save_correct_withdraw_and_add(opened):

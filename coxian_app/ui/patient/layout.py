@@ -18,7 +18,7 @@ from coxian_app.ui.patient import forms, ids
 from coxian_app.ui.patient.choosing import model_name
 from coxian_app.ui.patient.ids import data
 from coxian_app.ui.patient.method_panels import METHOD_PANELS
-from coxian_app.ui.validation.verdict import verdict_notice
+from coxian_app.ui.validation.verdict import doubt_notice, verdict_notice
 from coxian_app.verdict import Verdict
 from coxian_core.spec import DAYS_IN
 
@@ -33,6 +33,7 @@ def patient_page(
     method = METHOD_PANELS.get(model.spec.method)
     side = [forms.trial_card(setting), _drivers_card(setting)]
     body = page(
+        html.Div(doubt_notice(verdict), id="patient-doubt"),
         html.Div(id=ids.NOTICES),
         html.Div(
             [html.Div(id=ids.CHANCES), html.Div(id=ids.MULTIPLIER, className="card")],
@@ -75,7 +76,7 @@ def _for_the_script(setting: Setting, patient_id: str | None) -> dict[str, Any]:
 
 
 def _button(label: Content, action: str, name: str | None = None, quiet: bool = False) -> Component:
-    named = aria(label=name) | {"title": name} if name else {}
+    named: dict[str, Any] = aria(label=name) | {"title": name} if name else {}
     look = "button-quiet" if quiet else "button button-secondary"
     return html.Button(label, className=look, **data(action=action), **named)
 
@@ -173,7 +174,8 @@ def _drivers_card(setting: Setting) -> Component:
 
 def _deviation_sliders(setting: Setting) -> list[Component]:
     """assets/patient.js puts a slider in each. A deviation that never varies gets none."""
-    spec, labels, sliders = setting.model.spec, setting.labels, []
+    spec, labels = setting.model.spec, setting.labels
+    sliders: list[Component] = []
     for k, spread in enumerate(deviation_spreads(setting.model)):
         marker, trend = spec.markers[k // 2], k % 2
         unit = "log units" if marker in spec.log_markers else labels.units.get(marker, "")
@@ -225,7 +227,7 @@ def _model_card(setting: Setting, verdict: Verdict) -> Component:
             f"{plural(scope.patients, 'patient')}, {plural(scope.events, 'event')}"
         )
     return card(
-        verdict_notice(verdict),
+        None if doubt_notice(verdict) else verdict_notice(verdict),
         caution_notice(list(setting.model.cautions), "Cautions from the fit"),
         facts(about),
         html.P(

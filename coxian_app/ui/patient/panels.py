@@ -8,7 +8,7 @@ from dash.development.base_component import Component
 from coxian_app.clinic.outlook import Outlook
 from coxian_app.clinic.records import Result
 from coxian_app.figures.base import phase_colour, translucent
-from coxian_app.formatting import day, number, percent
+from coxian_app.formatting import capitalised, day, number, percent
 from coxian_app.ui.components import Content, aria, caution_notice, error_notice
 from coxian_app.ui.patient.ids import data
 from coxian_app.ui.tables import table
@@ -45,7 +45,7 @@ def phases(outlook: Outlook) -> Content:
         for row, time in zip(rows, found.expected_time[-1], strict=True):
             row.append(labels.gap(time))
         gone = (_share(1 - total, "#7b8790") for total in found.occupancy.sum(axis=1)[1:])
-        rows.append([labels.happened.capitalize(), "—", *gone, "—"])
+        rows.append([capitalised(labels.happened), "—", *gone, "—"])
     return table(headers, rows, numeric=range(1, len(headers)))
 
 

@@ -8,7 +8,7 @@ from dash.development.base_component import Component
 from coxian_app.clinic.labels import figure, in_a_hundred
 from coxian_app.clinic.outlook import FROM_TODAY, HELD, Chance, Outlook
 from coxian_app.clinic.standing import EVENT, LIVING
-from coxian_app.formatting import number, plural
+from coxian_app.formatting import capitalised, number, plural
 from coxian_app.service.caseload import Setting
 from coxian_app.ui.components import Content, aria, badge
 from coxian_app.ui.patient.choosing import model_name, setting_badges
@@ -23,7 +23,7 @@ def banner(outlook: Outlook, setting: Setting) -> Content:
     patient = record.patient
     badges = [badge("Entered by hand", "info")] if record.by_hand else []
     if record.standing != LIVING:
-        word = labels.happened.capitalize() if record.standing == EVENT else "Transplanted"
+        word = capitalised(labels.happened) if record.standing == EVENT else "Transplanted"
         badges.insert(0, html.Span(word, className="badge patient-ended"))
     visits = np.flatnonzero(np.any([~np.isnan(patient.markers[m]) for m in markers], axis=0))
     results = "None"

@@ -12,7 +12,7 @@ from coxian_app.clinic import forms
 from coxian_app.clinic.outlook import Outlook
 from coxian_app.clinic.standing import LIVING
 from coxian_app.figures.transplant import transplant_figure
-from coxian_app.formatting import interval, number, percent
+from coxian_app.formatting import capitalised, interval, number, percent
 from coxian_app.ui.components import card, columns, error_notice, info_notice, stat_row, stat_tile
 from coxian_app.ui.graphs import figure_card
 from coxian_app.ui.patient import ids
@@ -117,7 +117,7 @@ def _fates(outlook: Outlook, model: TransplantModel, options: Mapping[str, Any])
         ]
         for horizon, died, transplanted, still, lower, upper in zip(horizons, *fates, strict=True)
     ]
-    first = f"{outlook.labels.event.capitalize()} first (95% band)"
+    first = f"{capitalised(outlook.labels.event)} first (95% band)"
     return card(
         table(["Within", first, "Transplant first", "Still waiting"], rows, numeric=[1, 2, 3]),
         title=title,

@@ -25,7 +25,7 @@ from coxian_app.ui.icons import icon
 from coxian_app.ui.links import href
 from coxian_app.ui.patient.choosing import model_name, setting_badges
 from coxian_app.ui.tables import column, grid
-from coxian_app.ui.validation.verdict import verdict_notice
+from coxian_app.ui.validation.verdict import doubt_notice, verdict_notice
 from coxian_app.verdict import Verdict
 from coxian_core.spec import DAYS_IN
 
@@ -35,7 +35,7 @@ EXPORT, DOWNLOAD, MATCHING = "unit-export", "unit-download", "unit-matching"
 
 
 def unit_page(setting: Setting, verdict: Verdict, picker: Component) -> Component:
-    labels = setting.labels
+    labels, doubt = setting.labels, doubt_notice(verdict)
     about = (
         f"Patients {labels.alive} at their last contact, by their risk from then{labels.proviso}. "
         f"Model: {model_name(setting)}. Data imported {day(setting.extracted_at)}."
@@ -65,6 +65,7 @@ def unit_page(setting: Setting, verdict: Verdict, picker: Component) -> Componen
     )
     return page(
         page_header("Unit", about, badges=setting_badges(setting), actions=[picker, export]),
+        doubt,
         html.Div(_tiles(dict.fromkeys(unit.GROUPS, "…")), id=SUMMARY),
         card(
             _filters(setting),
@@ -72,7 +73,7 @@ def unit_page(setting: Setting, verdict: Verdict, picker: Component) -> Componen
             rows,
             html.P(key, className="muted"),
         ),
-        verdict_notice(verdict),
+        None if doubt else verdict_notice(verdict),
         caution_notice(list(setting.model.cautions), "Cautions from the fit"),
         dcc.Store(SETTING, data={"cohort": setting.cohort_id, "fit": setting.fit_id}),
         dcc.Download(DOWNLOAD),

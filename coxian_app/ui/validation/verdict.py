@@ -8,3 +8,10 @@ from coxian_app.verdict import Verdict
 
 def verdict_notice(verdict: Verdict) -> Component | None:
     return notice(verdict.tone, verdict.text)
+
+
+def doubt_notice(verdict: Verdict) -> Component | None:
+    """For the top of a page, so that nobody reads a poor model's figures before its verdict."""
+    if not verdict.checked or verdict.tone != "caution":
+        return None
+    return notice("caution", verdict.text, "This model's check raised doubts about its figures")
