@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from coxian_app.cli.saved_model import read_json
 from coxian_app.formatting import plural
 from coxian_app.importing import names
-from coxian_app.importing.mapping import FIRST_RESULT, Mapping
+from coxian_app.importing.mapping import FIRST_RESULT, TIME_ROLES, Mapping
 from coxian_app.importing.rules import RULES
 from coxian_core.errors import InputError
 from coxian_core.spec import DAYS_IN
@@ -34,7 +34,6 @@ _COLUMNS = {
     "unit": "in a lab extract, the test's unit",
     "patients_id": "the id in the patients table, if it has another name there",
 }
-_TIMES = ("time", "follow_up", "event_time", "entry", "transplant_time")
 _COLUMN_LISTS = {
     "marker": "a repeated measurement",
     "log": "a marker to model on the log scale",
@@ -127,7 +126,7 @@ def mapping_from(args: argparse.Namespace) -> Mapping:
     if absent:
         raise InputError(f"Give {', '.join(absent)}, or a saved mapping (--mapping FILE).")
     if "time_unit" not in fields:
-        named = (names.time_unit_in(fields[role]) for role in _TIMES if fields.get(role))
+        named = (names.time_unit_in(fields[role]) for role in TIME_ROLES if fields.get(role))
         fields["time_unit"] = next((unit for unit in named if unit in DAYS_IN), Mapping.time_unit)
     mapping = Mapping.from_dict(fields).only([*fields["markers"], *fields["covariates"]])
     for name in args.category:
@@ -151,7 +150,7 @@ def _refuse_guessed_unit(args: argparse.Namespace, mapping: Mapping) -> None:
             "Dates, and columns with a unit of their own, are converted to one unit of time. "
             "Choose it (--time-unit days, months or years)."
         )
-    given = [] if mapping.start else filter(None, (getattr(args, role) for role in _TIMES))
+    given = [] if mapping.start else filter(None, (getattr(args, role) for role in TIME_ROLES))
     stated = {
         f"column '{name}' suggests": unit
         for name in given

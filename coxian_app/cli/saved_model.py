@@ -28,8 +28,8 @@ def read_model(path: str) -> SavedModel:
             f"'{path}' does not say how to read its cohort's columns. "
             "Use a model from `coxian fit` or the dashboard."
         )
-    used = (*model.spec.markers, *model.spec.covariates, *model.spec.risk_covariates)
-    return SavedModel(model, Mapping.from_dict(document["mapping"]).only(used), document)
+    mapping = Mapping.from_dict(document["mapping"]).only(model.spec.columns)
+    return SavedModel(model, mapping, document)
 
 
 def read_json(path: str, expected: str) -> Any:

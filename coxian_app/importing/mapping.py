@@ -11,6 +11,8 @@ from coxian_app.importing.rules import RULES
 from coxian_core.errors import InputError
 from coxian_core.spec import DAYS_IN
 
+TIME_ROLES = ("time", "follow_up", "event_time", "entry", "transplant_time")
+
 FIRST_RESULT = "first-result"
 """As `Mapping.start`: each patient's clock starts on the date of their first row."""
 

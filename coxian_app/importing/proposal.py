@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from coxian_app.importing import names
-from coxian_app.importing.mapping import FIRST_RESULT, Mapping
+from coxian_app.importing.mapping import FIRST_RESULT, TIME_ROLES, Mapping
 from coxian_app.importing.profile import ColumnProfile, Profile
 from coxian_app.importing.suggestions import suggest
 from coxian_core.errors import InputError
@@ -12,7 +12,6 @@ from coxian_core.errors import InputError
 Form = dict[str, Any]
 """Fields of a `Mapping`, perhaps incomplete, with `categories` in place of `kinds`."""
 
-TIME_ROLES = ("time", "follow_up", "event_time", "entry", "transplant_time")
 _ROLES = ("id", "patients_id", *TIME_ROLES, "status", "start", "test", "value", "unit")
 _CARRIED = ("rules", "scopes", "levels", "bounds", "usual")
 

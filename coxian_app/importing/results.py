@@ -89,7 +89,7 @@ def settle_repeats(
     summary = f"'{name}' repeats the patient, time and value of an earlier row on {{rows}}."
     several = np.bincount(visit, ~copy)[visit] > 1
     # Where times are rounded, results often share one, and some agree by chance.
-    by_chance = copy.sum() <= (~copy & ~_starts(visit)).sum()
+    by_chance = copy.sum() <= 3 * (~copy & ~_starts(visit)).sum()
     if flag("duplicate", rows[copy], summary, rule="duplicate", expected=by_chance) == "drop":
         values[rows[copy]] = np.nan
         several &= ~copy

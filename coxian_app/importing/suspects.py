@@ -73,6 +73,8 @@ def only_tails(values: np.ndarray, usual: float, patient: np.ndarray) -> bool:
     reached = np.where(odd < usual, lowest[whose] - odd < usual / 2, odd / 3 < highest[whose])
     rare = 100 * far.sum() <= np.count_nonzero(~np.isnan(values))
     short = np.abs(np.log10(odd) - np.log10(usual)) < _NEARLY_TENFOLD
+    if rare and not np.isnan(ordinary).all():
+        short |= (odd < usual) & (10 * odd > np.nanquantile(ordinary, 0.995))
     return bool((reached | (rare & short)).all())
 
 

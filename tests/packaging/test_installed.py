@@ -1,18 +1,17 @@
 """An installed copy does the main job with no checkout in sight."""
 
 import json
-import re
 import zipfile
 
 import pandas as pd
 import requests
 from support import processes
+from support.clients import PAGE
+from support.dash_tab import CALLBACKS, ROUTER, Tab
 from support.installations import PASSWORD
 
 from coxian_app import __version__
 from coxian_app.resources import ASSETS
-
-PAGE = {"Accept": "text/html"}
 
 
 def test_wheel_holds_every_file_under_our_two_packages(wheel, repository):
@@ -72,9 +71,9 @@ def first_administrator(link):
     """A client that has followed the link which the first start prints."""
     client = requests.Session()
     client.trust_env = False
-    form = client.get(link, headers=PAGE).text
+    client.get(link, headers=PAGE)
     fields = {"name": "first-administrator", "password": PASSWORD, "again": PASSWORD}
-    token = re.search(r'name="csrf_token" value="([^"]+)"', form)[1]
+    token = client.cookies["coxian_csrf"]
     client.post(link, data=fields | {"csrf_token": token}, headers=PAGE).raise_for_status()
     client.headers["X-CSRFToken"] = client.cookies["coxian_csrf"]
     return client
@@ -82,16 +81,8 @@ def first_administrator(link):
 
 def content_of(client, url, path):
     """A page's layout, asked for as Dash's router asks."""
-    outputs = [("_pages_content", "children"), ("_pages_store", "data")]
-    request = {
-        "output": ".._pages_content.children..._pages_store.data..",
-        "outputs": [{"id": name, "property": what} for name, what in outputs],
-        "inputs": [
-            {"id": "_pages_location", "property": "pathname", "value": path},
-            {"id": "_pages_location", "property": "search", "value": ""},
-        ],
-        "changedPropIds": ["_pages_location.pathname"],
-    }
-    response = client.post(f"{url}/_dash-update-component", json=request)
+    callbacks = client.get(f"{url}/_dash-dependencies").json()
+    [router] = [each for each in callbacks if ROUTER in each["output"]]
+    response = client.post(url + CALLBACKS, json=Tab(path).request(router))
     response.raise_for_status()
     return response.text

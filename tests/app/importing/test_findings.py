@@ -160,6 +160,7 @@ def test_a_change_of_unit_in_a_third_of_the_rows(tmp_path):
         ([9, 6, 4, 1.2], False),
         ([11, 14, 25, 70], False),
         ([11, 11, 2.3, 11], False),
+        ([11, 11, 1.8, 11], False),
         ([11, 11, 1.2, 11], True),
         ([11, 11, 70, 11], True),
         ([1.1, 1.2, 1.1, 1.0], True),
