@@ -32,7 +32,6 @@ _COLUMNS = {
     "test": "in a lab extract, the test's name; --marker then names tests",
     "value": "in a lab extract, the test's value",
     "unit": "in a lab extract, the test's unit",
-    "patients_id": "the id in the patients table, if it has another name there",
 }
 _COLUMN_LISTS = {
     "marker": "a repeated measurement",
@@ -41,6 +40,7 @@ _COLUMN_LISTS = {
     "risk_covariate": "a covariate of the risk, taken at the first result",
     "category": "a covariate whose numbers are codes for categories",
 }
+_OTHER_FILES = ("results", "patients", "model", "mapping", "validation", "out")
 _STATUS_VALUES = {
     "event": "a status that means the event; every other is censored",
     "transplant": "a status that means follow-up ended in a transplant",
@@ -75,6 +75,9 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", metavar="RESULTS", help="a table with a row for each result")
     group = parser.add_argument_group("files")
     group.add_argument("--patients", metavar="FILE", help="a table with a row for each patient")
+    group.add_argument(
+        "--patients-id", metavar="COL", help="the id in that table, if it has another name there"
+    )
     group.add_argument("--sheet", metavar="NAME", help="the workbook's sheet of results")
     group.add_argument("--patients-sheet", metavar="NAME", help="the workbook's sheet of patients")
     group.add_argument("--problem-rows", metavar="FILE", help="write each finding's rows as CSV")
@@ -179,6 +182,7 @@ def _with_file_options(mapping: Mapping, args: argparse.Namespace) -> Mapping:
             changes[f"{name}_values"] = values
     return replace(
         mapping,
+        patients_id=args.patients_id or mapping.patients_id,
         sheet=args.sheet or mapping.sheet,
         patients_sheet=args.patients_sheet or mapping.patients_sheet,
         rules=mapping.rules | rules,
@@ -197,7 +201,7 @@ def _load(
         from coxian_app.importing.problems import problem_rows
         from coxian_app.spreadsheet import to_csv
 
-        with output_file(args.problem_rows, [args.results, args.patients]) as draft:
+        with output_file(args.problem_rows, map(vars(args).get, _OTHER_FILES)) as draft:
             draft.write_bytes(to_csv(problem_rows(imported.findings)))
     cohort = imported.cohort
     print(*_account(imported), sep="\n", file=sys.stderr)

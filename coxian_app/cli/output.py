@@ -44,7 +44,9 @@ def output_file(path: str | Path, inputs: Iterable[str | Path | None] = ()) -> I
         return
     target = target.resolve()
     if any(Path(given).resolve() == target for given in inputs if given):
-        raise InputError(f"'{path}' is also an input. Choose another name for the output.")
+        raise InputError(
+            f"'{path}' is also an input or another output. Choose another name for the output."
+        )
     if target.exists() and not os.access(target, os.W_OK):
         raise InputError(f"'{path}' is read-only. Choose another name for the output.")
     draft = target.with_name(f".coxian-{secrets.token_hex(4)}{target.suffix}")

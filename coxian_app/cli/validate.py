@@ -11,6 +11,7 @@ from coxian_app.cli.inputs import add_data_options, load_cohort, mapping_from
 from coxian_app.cli.model_options import add_model_options, spec_from
 from coxian_app.cli.output import output_file, progress_printer
 from coxian_app.cli.saved_model import read_model
+from coxian_app.importing.names import units_differ
 from coxian_app.verdict import summarised
 from coxian_core.errors import InputError
 
@@ -68,7 +69,7 @@ def _cross_validate(args: argparse.Namespace) -> dict[str, Any]:
 def _check_stored(args: argparse.Namespace) -> dict[str, Any]:
     from coxian_core.validation import validate_model
 
-    model = read_model(args.model).model
+    model, fitted, _ = read_model(args.model)
     spec = model.spec
     _refuse_model_options(args)
     # --marker names this file's columns, in the order of the model's markers.
@@ -81,7 +82,14 @@ def _check_stored(args: argparse.Namespace) -> dict[str, Any]:
     args.marker, args.log = columns, [names[name] for name in spec.log_markers]
     args.covariate, args.risk_covariate = spec.covariates, spec.risk_covariates
     args.mapping = args.mapping or args.model
-    cohort, _ = load_cohort(args)
+    cohort, mapping = load_cohort(args)
+    for own, given in names.items():
+        then, now = fitted.marker_units.get(own, ""), mapping.marker_units.get(given, "")
+        if units_differ(then, now):
+            raise InputError(
+                f"'{given}' is in {now}, but the model has '{own}' in {then}. "
+                "Convert the column, and name it so."
+            )
     cohort = replace(cohort, markers={own: cohort.markers[given] for own, given in names.items()})
     return validate_model(model, cohort, args.landmark, args.horizon, progress_printer(), args.seed)
 

@@ -14,6 +14,9 @@ from coxian_core.errors import InputError
 from coxian_core.forecasting import forecast
 from coxian_core.model import FittedModel
 
+ODD_SPACING = 6  # below the ratio of a week to a day, or of a year to a month
+FEWEST_GAPS = 5
+
 
 def risk_table(
     model: FittedModel, cohort: Cohort, at: float, horizon: float
@@ -54,6 +57,7 @@ def risk_table(
         for reason, count in Counter(reasons[~able]).items()
     ]
     notes += _range_notes(model, usable_results(listed.take(able), model.spec))
+    notes += _spacing_notes(model, cohort)
     if not supported(model, at + horizon):
         reach, support = (duration(t, model.time_unit) for t in (at + horizon, model.scope.support))
         notes.append(
@@ -74,3 +78,18 @@ def _range_notes(model: FittedModel, scored: Cohort) -> list[str]:
                 "Check those values and their unit."
             )
     return notes
+
+
+def _spacing_notes(model: FittedModel, cohort: Cohort) -> list[str]:
+    """Nothing else shows that a file counts in another unit of time than the model."""
+    gaps = np.diff(cohort.times)[np.diff(cohort.patient) == 0]
+    gaps, usual = gaps[gaps > 0], model.scope.typical_gap
+    if not usual or len(gaps) < FEWEST_GAPS:
+        return []
+    if 1 / ODD_SPACING < (found := float(np.median(gaps))) / usual < ODD_SPACING:
+        return []
+    here, there = (duration(gap, model.time_unit) for gap in (found, usual))
+    return [
+        f"Results are usually {here} apart in this file, and {there} in the model's cohort. "
+        f"Check that its times are in {model.time_unit}."
+    ]

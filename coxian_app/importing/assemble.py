@@ -88,7 +88,7 @@ def check(
         _report_layout(files, table)
     clock = Clock(files, _time_columns(files))
     times = clock.read(mapping.time, files.time)
-    outcomes = Outcomes(files, clock, times)
+    outcomes = Outcomes(files, clock, times, until)
     files.findings.unused[files.results] = times.values > until * (1 + SAME_TIME)
     markers = {name: result_rows.read_marker(files, name) for name in mapping.markers}
     covariates = [read_covariate(files, name, times.values) for name in mapping.covariates]
@@ -220,7 +220,7 @@ def _drop_patients_without_results(files: Files, flow: Flow, outcomes: Outcomes)
 def _report_missing(
     files: Files, flow: Flow, outcomes: Outcomes, covariates: list[Covariate]
 ) -> None:
-    advice = "A fit that uses it leaves them out."
+    advice = "" if files.scoring else "A fit that uses it leaves them out."
     for each in covariates:
         column, missing = each.column, np.isnan(each.values)
         if column.table is not files.results and not each.per_patient:

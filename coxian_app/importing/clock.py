@@ -27,10 +27,12 @@ class Clock:
         """`columns` are the time columns but the result's, by their names in the mapping."""
         self.files, self.columns = files, columns
         start = files.mapping.start
+        elapsed = files.mapping.column_units  # 20,000 hours is not a spreadsheet's date
         self.dates = {
             column: dates.parse(column.cells, serials=bool(start))
             for name, column in [(files.mapping.time, files.time), *columns.items()]
-            if name == start or dates.mostly_dates(column.cells, serials=bool(start))
+            if name == start
+            or dates.mostly_dates(column.cells, serials=bool(start) and name not in elapsed)
         }
         self.order = self._date_order()
         self.no_start = np.zeros(len(files.patients), bool)  # (n,) dates that cannot be placed
@@ -50,8 +52,9 @@ class Clock:
             bad = self._unreadable(column, values, "a number")
             files.blank_placeholders(name, column, values)
             own = files.mapping.column_units.get(name, unit)
+            first = files.first_qualifier(name, column.header)
             if (stated := names.time_unit_in(column.header)) not in (None, own):
-                renamed = names.time_unit_in(name) not in (None, stated)
+                renamed = names.time_unit_in(f"{name} {first}") not in (None, stated)
                 files.findings.say(
                     "time_unit",
                     f"Column '{column.header}' is read as {own}, but its name suggests {stated}.",

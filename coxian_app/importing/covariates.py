@@ -45,6 +45,7 @@ def read_covariate(files: Files, name: str, times: np.ndarray) -> Covariate:
     else:
         changing = [files.results] if mapping.scopes.get(name) == "result" else []
         column = files.find(name, changing) or files.require(name, "that covariate")
+        files.refuse_namesake(name, column)
     table, levels = column.table, None
     if name not in mapping.kinds:
         numeric = numbers.mostly_figures(column.cells) and not numbers.are_bands(column.cells)
@@ -53,6 +54,8 @@ def read_covariate(files: Files, name: str, times: np.ndarray) -> Covariate:
         values, levels = _categories(files, name, column)
     else:
         values = files.measurements(name, column)
+        if as_test:
+            files.check_unit(name, column, values)
     if table is files.results:
         values[files.findings.unused[table]] = np.nan
     low, high = (patients.extreme(pick, table, values) for pick in (np.fmin, np.fmax))

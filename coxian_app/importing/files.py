@@ -54,14 +54,38 @@ class Files:
     def test_rows(self, name: str) -> np.ndarray:
         """The rows of a lab extract that hold this test."""
         codes, tests = self.tests
-        exact = [i for i, test in enumerate(tests) if names.code(test) == names.code(name)]
-        found = exact or names.matches(name, tests)
+        first = self.mapping.qualifiers.get(name, names.qualifier(name) or None)
+        # A patient who lacks the test must not be given its namesake.
+        fitting = [
+            i
+            for i, test in enumerate(tests)
+            if first is None or names.same_test(first, names.qualifier(test))
+        ]
+        exact = [i for i in fitting if names.code(tests[i]) == names.code(name)]
+        found = exact or [fitting[i] for i in names.matches(name, [tests[i] for i in fitting])]
         if len({names.code(tests[i]) for i in found}) > 1:
             raise InputError(
                 f"'{name}' could be any of the tests {names.listed(tests[i] for i in found)}. "
                 "Give its name in full."
             )
+        if found:
+            self.first_qualifier(name, tests[found[0]])
         return np.isin(codes, found)
+
+    def first_qualifier(self, name: str, header: str) -> str:
+        """That of the name as it was given, or else of its header in the first import."""
+        return self.mapping.qualifiers.setdefault(
+            name, names.qualifier(name) or names.qualifier(header)
+        )
+
+    def refuse_namesake(self, name: str, column: Column) -> None:
+        """'Weight (lb)' must not stand in for 'Weight (kg)', nor 'Neut #' for 'Neut %'."""
+        first, now = self.first_qualifier(name, column.header), names.qualifier(column.header)
+        if first and now and not names.same_unit(first, now):
+            raise InputError(
+                f"Column '{column.header}' of {column.table.name} says '{now}', but '{name}' is "
+                f"expected to say '{first}'. Convert or replace the column, and name it so."
+            )
 
     @cached_property
     def tests(self) -> tuple[np.ndarray, list[str]]:
@@ -110,7 +134,7 @@ class Files:
             values[suspect] = np.nan
 
     def check_unit(self, name: str, column: Column, values: np.ndarray) -> None:
-        """Settles a marker's unit, and refuses a file that states another."""
+        """Settles the unit of a marker or a test, and refuses a file that states another."""
         units = self.mapping.marker_units
         stated = "" if self.mapping.test else names.split_unit(column.header)[1]
         expected = units.get(name) or (names.split_unit(name)[1] if stated else "")
@@ -125,7 +149,7 @@ class Files:
             used = codes[~np.isnan(values) & (codes >= 0)]
             stated = spellings[np.bincount(used).argmax()] if len(used) else ""
             unit = expected or stated
-            other = spread([names.key(each) != names.key(unit) for each in spellings], codes, False)
+            other = spread([not names.same_unit(each, unit) for each in spellings], codes, False)
             other &= ~np.isnan(values)
             summary = f"'{name}' is in {unit}, but has another unit on {{rows}}."
             if self.flag("other_unit", beside, other, summary, rule="other_unit") == "blank":
@@ -171,6 +195,11 @@ class Files:
         summary = f"'{column.header}' has a comma that may mark decimals or thousands on {{rows}}."
         doubtful = matching(column.cells, numbers.either_way("comma"))
         self.flag("decimal", column, doubtful, summary, rule="decimal", level="note")
+        if chosen == "comma":  # perhaps from an earlier file, which this one need not resemble
+            summary = f"'{column.header}' has a point that is read as thousands on {{rows}}."
+            doubtful = matching(column.cells, numbers.either_way("point"))
+            advice = "If it marks decimals, change the rule (--decimal point)."
+            self.flag("thousands", column, doubtful, summary, advice=advice)
         return chosen or "point"
 
     @cached_property

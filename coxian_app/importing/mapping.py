@@ -12,6 +12,8 @@ from coxian_core.errors import InputError
 from coxian_core.spec import DAYS_IN
 
 TIME_ROLES = ("time", "follow_up", "event_time", "entry", "transplant_time")
+SETTLED = ("scopes", "levels", "bounds", "usual", "qualifiers")
+"""Fields that an import fills in for each column, and that no option or form sets."""
 
 FIRST_RESULT = "first-result"
 """As `Mapping.start`: each patient's clock starts on the date of their first row."""
@@ -57,6 +59,7 @@ class Mapping:
     levels: dict[str, list[str]] = field(default_factory=dict)  # spellings of each category
     bounds: dict[str, list[float]] = field(default_factory=dict)  # 999 outside is a placeholder
     usual: dict[str, float] = field(default_factory=dict)  # size of a steady column; 0 if not
+    qualifiers: dict[str, str] = field(default_factory=dict)  # see names.qualifier
 
     def __post_init__(self) -> None:
         for entry in fields(self):
@@ -70,6 +73,7 @@ class Mapping:
                 raise InputError(f"The mapping's '{entry.name}' must be text.")
         self._check_roles()
         self._check_choices()
+        self._check_settled()
 
     @property
     def time_columns(self) -> list[str]:
@@ -94,7 +98,7 @@ class Mapping:
         kept = used | set(self.time_columns)
         settled: dict[str, Any] = {
             entry: {name: value for name, value in getattr(self, entry).items() if name in kept}
-            for entry in ("marker_units", "kinds", "scopes", "levels", "bounds", "usual")
+            for entry in ("marker_units", "kinds", *SETTLED)
         }
         return replace(
             self,
@@ -165,6 +169,14 @@ class Mapping:
         _choose("rule", self.rules, RULES)
         for name, choice in self.rules.items():
             _choose(f"rule for {RULES[name].subject}:", [choice], RULES[name].choices)
+
+    def _check_settled(self) -> None:
+        """For a file edited by hand: `from_dict` words what this raises."""
+        self.bounds.update({n: [float(low), float(high)] for n, (low, high) in self.bounds.items()})
+        self.usual.update({name: float(size) for name, size in self.usual.items()})
+        self.levels.update({name: list(map(str, each)) for name, each in self.levels.items()})
+        for texts in (self.marker_units, self.qualifiers):
+            texts.update({name: str(text) for name, text in texts.items()})
 
 
 def _choose(what: str, given: Iterable[str], choices: Iterable[str]) -> None:

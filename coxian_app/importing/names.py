@@ -45,8 +45,23 @@ def split_unit(header: str) -> tuple[str, str]:
 
 
 def units_differ(one: str, other: str) -> bool:
-    """Only ratios such as g/dL are compared: other text in a header's brackets may be anything."""
-    return "/" in one and "/" in other and unit_key(one) != unit_key(other)
+    """Only ratios such as g/dL or % are compared: other text in brackets may be anything."""
+    return all("/" in unit or unit == "%" for unit in (one, other)) and not same_unit(one, other)
+
+
+def same_unit(one: str, other: str) -> bool:
+    """'µmol/L' is 'umol/l', and 'yrs' is 'years'."""
+    return _unit_key(one) == _unit_key(other)
+
+
+def qualifier(name: str) -> str:
+    """What `matches` overlooks, yet may part two measurements: '(direct)', '(lb)', '%' or '#'."""
+    return split_unit(name)[1] or "".join(re.findall("[%#]", name))
+
+
+def same_test(one: str, other: str) -> bool:
+    """By their qualifiers: 'Hb (g/dL)' is 'Hb', but 'CD4%' is not 'CD4'."""
+    return same_unit(one, other) if one and other else not one + other or "/" in one + other
 
 
 def time_unit_in(header: str) -> str | None:
@@ -105,8 +120,8 @@ def without_options(message: str) -> str:
     return re.sub(r" \(--[a-z][^()]*\)", "", message)
 
 
-def unit_key(unit: str) -> str:
-    return key(unit).replace("μ", "u")
+def _unit_key(unit: str) -> str:
+    return (unit.isalpha() and time_unit_in(unit)) or key(unit).replace("μ", "u")
 
 
 def _bare_key(name: str) -> str:

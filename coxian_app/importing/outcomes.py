@@ -29,7 +29,7 @@ class StatusValue:
 class Outcomes:
     """(n,) arrays for every patient in the files, and those to leave out by reason."""
 
-    def __init__(self, files: Files, clock: Clock, result_times: Times) -> None:
+    def __init__(self, files: Files, clock: Clock, result_times: Times, until: float) -> None:
         self.files, self.clock, self.patients = files, clock, files.patients
         mapping = files.mapping
         self.left_out: dict[str, np.ndarray] = {}
@@ -54,7 +54,9 @@ class Outcomes:
             )
             status[dated] = EVENT
             self._settle_no_status(column, np.isnan(status) & ~np.isnan(self.follow_up))
-        self.event = status == EVENT
+        # An undated event cannot have come by `until` if there is a result after that.
+        seen = self.patients.having(files.results, result_times.values > until * (1 + SAME_TIME))
+        self.event = (status == EVENT) & ~(seen & np.isnan(self.follow_up))
         ended = (status == TRANSPLANT) & np.isnan(transplant)
         self.transplant_time = np.where(ended, self.follow_up, transplant)
         self._check_times()
@@ -142,14 +144,25 @@ class Outcomes:
                     "--transplant and --censored VALUE)."
                 )
         elif not self.files.scoring:
-            for value in (*mapping.event_values, *mapping.transplant_values):
+            for value in mapping.event_values:
                 if names.code(value) not in meanings:
                     raise self._never_occurs(column, value)
-        elif len(meanings) > 1 and mapping.event_values:
+            for value in mapping.transplant_values:  # another cohort may well have none
+                if names.code(value) not in meanings:
+                    summary = f"Status '{value}' never occurs in column '{column.header}'."
+                    advice = "Check which value means a transplant (--transplant VALUE)."
+                    self.files.findings.say("no_transplant", summary, advice=advice)
+        elif len(meanings) > 1 and mapping.event_values and EVENT not in meanings.values():
             # Words where the fit had numbers, or the reverse: the dead would get forecasts.
             numeric = {names.code(value).isdecimal() for value in mapping.event_values}
             if numeric.isdisjoint(code.isdecimal() for code in meanings):
                 raise self._never_occurs(column, mapping.event_values[0])
+            self.files.findings.say(
+                "no_event",
+                f"Status {names.listed(mapping.event_values)} never occurs in column "
+                f"'{column.header}', so nobody is taken to have had the event.",
+                advice="If this file writes the event another way, say how (--event VALUE).",
+            )
         if names.key(column.header) == "cnsr" and meanings.get("0") == CENSORED:
             self.files.findings.say(
                 "cnsr",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from coxian_app.importing import names
-from coxian_app.importing.mapping import FIRST_RESULT, TIME_ROLES, Mapping
+from coxian_app.importing.mapping import FIRST_RESULT, SETTLED, TIME_ROLES, Mapping
 from coxian_app.importing.profile import ColumnProfile, Profile
 from coxian_app.importing.suggestions import suggest
 from coxian_core.errors import InputError
@@ -13,7 +13,6 @@ Form = dict[str, Any]
 """Fields of a `Mapping`, perhaps incomplete, with `categories` in place of `kinds`."""
 
 _ROLES = ("id", "patients_id", *TIME_ROLES, "status", "start", "test", "value", "unit")
-_CARRIED = ("rules", "scopes", "levels", "bounds", "usual")
 
 
 def find_column(profiles: Sequence[Profile], name: str | None) -> ColumnProfile | None:
@@ -109,7 +108,7 @@ def to_mapping(form: Form, profiles: Sequence[Profile], saved: Mapping | None) -
     }
     if saved:
         # Fitted models and entered results count in the cohort's unit, so it cannot change.
-        fields |= {name: getattr(saved, name) for name in (*_CARRIED, "time_unit")}
+        fields |= {name: getattr(saved, name) for name in (*SETTLED, "rules", "time_unit")}
         for name, unit in fields["marker_units"].items():
             if names.units_differ(unit, saved.marker_units.get(name, "")):
                 raise InputError(

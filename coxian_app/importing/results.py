@@ -22,9 +22,14 @@ def read_marker(files: Files, name: str) -> Measure:
     mapping, results = files.mapping, files.results
     if mapping.test:
         rows = files.test_rows(name)
-        if not rows.any() and not (files.scoring and len(mapping.markers) > 1):
+        if not rows.any():
             place = f"column '{mapping.test}' of {results.name}"
-            raise names.not_found(name, "test", place, files.tests[1], "Choose one that is there.")
+            if not (files.scoring and len(mapping.markers) > 1):
+                wanted = f" as '{first}'" if (first := mapping.qualifiers.get(name)) else ""
+                advice = f"Choose one that is there{wanted}."
+                raise names.not_found(name, "test", place, files.tests[1], advice)
+            summary = f"There is no test '{name}' in {place}: forecasts rest on the other markers."
+            files.findings.say("no_test", summary)
         column = files.test_values(name, rows)
     else:
         rows, column = np.ones(len(results), bool), files.require(name, "the marker", [results])
@@ -32,6 +37,8 @@ def read_marker(files: Files, name: str) -> Measure:
     files.flag("missing", column, empty, f"'{name}' is missing on {{rows}}.", level="note")
     values = files.measurements(name, column)
     files.check_unit(name, column, values)
+    if not mapping.test:
+        files.refuse_namesake(name, column)
     files.settle_tenfold(name, column, values)
     if name in mapping.log_markers:
         files.flag(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from coxian_app.importing.names import key
+from coxian_app.importing.names import same_unit
 from coxian_app.store import cache
 from coxian_app.store.tables import CohortRow, ExtractRow, FitRow
 from coxian_core.spec import ModelSpec
@@ -28,4 +28,4 @@ def mismatch(cohort: CohortRow, fit: FitRow, extract: ExtractRow) -> str | None:
 def former_unit(marker: str, then: Mapping[str, str], now: Mapping[str, str]) -> str:
     """The marker's earlier unit if it has changed. A unit that was not stated contradicts none."""
     old, new = then.get(marker), now.get(marker)
-    return old if old and new and key(old) != key(new) else ""
+    return old if old and new and not same_unit(old, new) else ""

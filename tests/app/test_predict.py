@@ -112,3 +112,39 @@ def test_values_outside_the_models_range_are_pointed_out(predict, table, capsys)
     assert "outside the model's range" not in capsys.readouterr().err
     predict(steady.assign(hb=steady["hb"] * 3))
     assert "'hb' is outside the model's range" in capsys.readouterr().err
+
+
+def test_an_undated_death_after_a_later_result_leaves_the_forecast(predict, table):
+    dead = table.query("id == 'dead'")
+    assert dead["years"].min() <= 0.25 < dead["years"].max()
+    undated = predict(table.drop(columns="follow_up"), at=0.25).set_index("id")
+    expected = clinic.expected("dead", 2, at=0.25)[0]
+    assert undated.survival["dead"] == pytest.approx(expected, rel=1e-5)
+    assert "dead" not in set(predict(table.drop(columns="follow_up"), at=30).id)
+
+
+def test_a_status_that_never_means_the_event_is_pointed_out(predict, table, capsys):
+    predict(table.assign(died=table["died"] * 2))
+    assert "nobody is taken to have had the event" in capsys.readouterr().err
+
+
+def test_the_patients_table_may_name_its_id_anew(predict, table, tmp_path):
+    people = table[["id", "sex"]].drop_duplicates().rename(columns={"id": "mrn"})
+    people.to_csv(tmp_path / "people.csv", index=False)
+    apart = ["--patients", tmp_path / "people.csv", "--patients-id", "mrn"]
+    pd.testing.assert_frame_equal(predict(table.drop(columns="sex"), *apart), predict(table))
+
+
+@pytest.mark.parametrize("factor", [12, 1 / 12])
+def test_times_in_another_unit_are_pointed_out(predict, table, capsys, factor):
+    results = table[["id", "years", "hb", "sex"]]
+    predict(results)
+    assert "Check that its times are in years" not in capsys.readouterr().err
+    predict(results.assign(years=results["years"] * factor))
+    assert "Check that its times are in years" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["model.json", "risks.csv"])
+def test_problem_rows_replace_no_other_file(predict, table, tmp_path, name):
+    assert predict(table, "--problem-rows", tmp_path / name) is None
+    assert json.loads((tmp_path / "model.json").read_text())

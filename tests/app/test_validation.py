@@ -167,3 +167,12 @@ def test_the_sentence_claims_only_what_the_intervals_show(result, tone, words):
     found = verdict(result)
     assert found.tone == tone
     assert words in found.text and "80% of the time" in found.text
+
+
+def test_the_command_refuses_another_cohorts_marker_in_another_unit(csv, tmp_path, capsys):
+    model, out = str(tmp_path / "model.json"), str(tmp_path / "validation.json")
+    options = [*COLUMNS, "--event", "1", "--marker", "hb", "--phases", "1", "--out", model]
+    assert not main(["fit", str(csv(0, hb="Hb (g/dL)")), *options])
+    other = str(csv(1, hb="Hgb (mmol/L)"))
+    assert main(["validate", other, "--model", model, "--marker", "hgb", *TIMES, "--out", out])
+    assert "'hgb' is in mmol/L, but the model has 'hb' in g/dL" in capsys.readouterr().err

@@ -16,6 +16,7 @@ from coxian_core.errors import InputError
 
 _BATCH_CELLS = 500_000
 _FAR_CELL = re.compile(rb'c r="([A-Z]{2,3})\d+"[^>]*(?<!/)>')  # filled, and beyond column Z
+_OTHER_SHEET = "Choose another (--sheet NAME, or --patients-sheet NAME)."
 _ROW = re.compile(rb'row r="(\d+)"')
 
 
@@ -64,7 +65,7 @@ def _read(
     sheets = book.sheet_names
     if sheet is not None:
         if not (found := names.matches(sheet, sheets)):
-            raise names.not_found(sheet, "sheet", file, sheets, "Choose another.")
+            raise names.not_found(sheet, "sheet", file, sheets, _OTHER_SHEET)
         sheet = sheets[found[0]]
     else:
         sheet = _choose_sheet(file, book, wanted)

@@ -343,3 +343,9 @@ class TestScoring:
         table = CLEAN.rename(columns={"hb": "Hb (mmol/L)"})
         with pytest.raises(InputError, match="is in mmol/L, but 'hb' is expected in g/dL"):
             imported(tmp_path, table, scoring=True, marker_units={"hb": "g/dL"})
+
+
+def test_a_cohort_without_the_mappings_transplants_is_read(tmp_path):
+    result = imported(tmp_path, CLEAN, transplant_values=["2"])
+    assert finding(result, "no_transplant").level == "warning"
+    assert_matches(result.cohort, CLEAN)
