@@ -7,6 +7,7 @@ imported inside `run`.
 
 import argparse
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -43,6 +44,8 @@ def use_one_blas_thread() -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     use_one_blas_thread()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a redirect on Windows has no minus sign or χ
     try:
         arguments = build_parser().parse_args(argv)
         return int(arguments.run(arguments) or 0)

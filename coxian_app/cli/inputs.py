@@ -180,14 +180,10 @@ def _with_file_options(mapping: Mapping, args: argparse.Namespace) -> Mapping:
     for name in _STATUS_VALUES:
         if values := getattr(args, name):
             changes[f"{name}_values"] = values
-    return replace(
-        mapping,
-        patients_id=args.patients_id or mapping.patients_id,
-        sheet=args.sheet or mapping.sheet,
-        patients_sheet=args.patients_sheet or mapping.patients_sheet,
-        rules=mapping.rules | rules,
-        **changes,
-    )
+    for name in ("patients_id", "sheet", "patients_sheet"):
+        if (given := getattr(args, name)) is not None:
+            changes[name] = given or None  # '' clears a saved one
+    return replace(mapping, rules=mapping.rules | rules, **changes)
 
 
 def _load(

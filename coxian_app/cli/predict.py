@@ -22,7 +22,9 @@ def register(subparsers: argparse._SubParsersAction) -> None:
         ("--horizon", "H", "how far beyond --at to forecast"),
     ):
         parser.add_argument(option, metavar=value, type=float, required=True, help=meaning)
-    parser.add_argument("--out", metavar="risks.csv", required=True, help="the table to write")
+    parser.add_argument(
+        "--out", metavar="risks.csv", required=True, help="the table to write, as CSV or .xlsx"
+    )
     add_file_options(parser)
     parser.set_defaults(run=run)
 
@@ -35,12 +37,13 @@ def run(args: argparse.Namespace) -> None:
         from coxian_app.cli.saved_model import read_model
         from coxian_app.clinic.risks import risk_table
         from coxian_app.formatting import plural
-        from coxian_app.spreadsheet import to_csv
+        from coxian_app.spreadsheet import to_csv, to_xlsx
 
         model, mapping, _ = read_model(args.model)
         cohort = load_with_mapping(args, mapping, scoring=True, until=args.at)[0]
         table, notes = risk_table(model, cohort, args.at, args.horizon)
-        draft.write_bytes(to_csv(table))
+        workbook = draft.suffix.lower() == ".xlsx"
+        draft.write_bytes(to_xlsx({"risks": table}) if workbook else to_csv(table))
     cautions = [f"Caution: {caution}" for caution in model.cautions]
     scored = plural(int(table["survival"].count()), "patient")
     summary = f"Scored {scored} in {args.out}. Times are in {model.time_unit}."

@@ -144,11 +144,11 @@ def _time_columns(files: Files) -> dict[str, Column]:
             continue
         column = files.require(name, role)
         # Names match in any letter case, so 'Time' finds 'time' in a file that has only that.
-        if not files.is_result_time(column):
+        if not (other := files.result_role(column)):
             columns[name] = column
         elif not files.scoring:
             raise InputError(
-                f"Column '{column.header}' is both the time of the result and {role}. "
+                f"Column '{column.header}' is both the {other} of the result and {role}. "
                 "Give it one meaning, or add the patients table (--patients FILE)."
             )
     return columns

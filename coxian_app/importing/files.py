@@ -37,8 +37,13 @@ class Files:
                 return Column(table, table.headers[at], table.cells[at])
         return None
 
-    def is_result_time(self, column: Column) -> bool:
-        return column.table is self.results and column.header == self.time.header
+    def result_role(self, column: Column) -> str | None:
+        """What the column says of a result. CDISC's AVAL is a value here and follow-up there."""
+        for role, name in (("time", self.mapping.time), ("value", self.mapping.value)):
+            own = self.find(name, [self.results])
+            if own and column.table is own.table and column.header == own.header:
+                return role
+        return None
 
     def require(self, name: str, role: str, tables: Sequence[Table] = ()) -> Column:
         if column := self.find(name, tables):
@@ -164,7 +169,9 @@ class Files:
         usual = self.mapping.usual[name]
         off = suspects.decades_off(values, usual)
         owner = self.patients.owners[column.table]
-        if "tenfold" not in self.mapping.rules and suspects.only_tails(values, usual, owner):
+        # Rows after a forecast must not decide whether an earlier value is refused.
+        known = np.where(self.findings.unused.get(column.table, False), np.nan, values)
+        if "tenfold" not in self.mapping.rules and suspects.only_tails(known, usual, owner):
             summary = f"'{name}' is usually near {usual:g}, but is far from that on {{rows}}: kept."
             self.flag("far_value", column, off != 0, summary, advice="Check those values.")
             return
@@ -184,7 +191,8 @@ class Files:
     def _decimal_mark(self, column: Column) -> str:
         """What the column proves, or else what its table proves, or else the analyst's answer."""
         table, chosen = column.table, self.mapping.rules.get("decimal")
-        if not numbers.has_commas(column.cells) and (
+        grouped = numbers.may_group_by_points(column.cells) and not self._table_marks[table]
+        if not (grouped or numbers.has_commas(column.cells)) and (
             table.typed or not (chosen == "comma" or self._with_commas[table])
         ):
             return "point"
@@ -195,11 +203,12 @@ class Files:
         summary = f"'{column.header}' has a comma that may mark decimals or thousands on {{rows}}."
         doubtful = matching(column.cells, numbers.either_way("comma"))
         self.flag("decimal", column, doubtful, summary, rule="decimal", level="note")
-        if chosen == "comma":  # perhaps from an earlier file, which this one need not resemble
-            summary = f"'{column.header}' has a point that is read as thousands on {{rows}}."
+        # A warning even under a rule: that may come from an earlier file unlike this one.
+        if grouped or chosen == "comma":
+            summary = f"'{column.header}' has a point that may mark thousands on {{rows}}."
             doubtful = matching(column.cells, numbers.either_way("point"))
-            advice = "If it marks decimals, change the rule (--decimal point)."
-            self.flag("thousands", column, doubtful, summary, advice=advice)
+            advice = "It does where the decimal mark is a comma."
+            self.flag("thousands", column, doubtful, summary, rule="decimal", advice=advice)
         return chosen or "point"
 
     @cached_property

@@ -67,6 +67,16 @@ def decimal_mark(columns: Iterable[Cells]) -> str | None:
     return None
 
 
+def may_group_by_points(cells: Cells) -> bool:
+    """Whether counts such as 612 stand beside 1.718, as where a point marks thousands."""
+    sample = cells.drop_null()[:_SAMPLE]
+    return bool(
+        _has(sample, ".")
+        and matching(sample, r"^[1-9]\d\d$").any()
+        and matching(sample, either_way("point")).any()
+    )
+
+
 def mostly_figures(cells: Cells) -> bool:
     sample = cells.drop_null()[:_SAMPLE]
     return 2 * int(matching(sample, FIGURE).sum()) >= len(sample)

@@ -1,4 +1,5 @@
 import argparse
+import io
 import subprocess
 import sys
 
@@ -68,3 +69,13 @@ def test_a_bad_output_is_refused_before_the_work(name, reason, tmp_path):
     output = output_file(tmp_path / name, inputs=[tmp_path / "in.csv", None])
     with pytest.raises(InputError, match=reason), output:
         pytest.fail("The work began.")
+
+
+def test_a_minus_sign_survives_a_redirect_in_a_windows_code_page(monkeypatch):
+    parser = argparse.ArgumentParser()
+    parser.set_defaults(run=lambda arguments: print("\N{MINUS SIGN}1", end="", flush=True))
+    monkeypatch.setattr(cli, "build_parser", lambda: parser)
+    written = io.BytesIO()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written, "cp1252"))
+    assert cli.main([]) == 0
+    assert written.getvalue() == b"\xe2\x88\x921"

@@ -4,6 +4,7 @@ import json
 
 import pandas as pd
 import pytest
+from python_calamine import CalamineWorkbook
 from support import clinic
 
 from coxian_app.cli import main
@@ -148,3 +149,12 @@ def test_times_in_another_unit_are_pointed_out(predict, table, capsys, factor):
 def test_problem_rows_replace_no_other_file(predict, table, tmp_path, name):
     assert predict(table, "--problem-rows", tmp_path / name) is None
     assert json.loads((tmp_path / "model.json").read_text())
+
+
+def test_a_workbook_has_the_same_figures(predict, table, tmp_path):
+    risks = predict(table)
+    predict(table, "--out", tmp_path / "risks.xlsx")
+    with CalamineWorkbook.from_path(tmp_path / "risks.xlsx") as book:
+        header, first, *rest = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
+    assert (header, len(rest)) == (list(risks), len(risks) - 1)
+    assert first == pytest.approx(list(risks.iloc[0]))

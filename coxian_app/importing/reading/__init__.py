@@ -33,6 +33,8 @@ def read_table(
     """The columns that match the `wanted` names, or all of them."""
     source = as_source(file)
     try:
+        if source.path.is_fifo():  # the readers open a file more than once
+            raise InputError(f"{source.name} is a pipe. Save the table as a file, and name that.")
         limits.check_size(source.name, source.path.stat().st_size)
         with source.path.open("rb") as stream:
             head = stream.read(32)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 
 import pandas as pd
 import pytest
@@ -78,3 +79,18 @@ def test_a_file_that_is_no_mapping(tmp_path, text):
     (tmp_path / "mapping.json").write_text(text)
     with pytest.raises(InputError, match="not a saved mapping"):
         load(saved(tmp_path, CLEAN), "--mapping", tmp_path / "mapping.json")
+
+
+def test_an_empty_option_clears_what_a_mapping_saved(tmp_path):
+    _, mapping = load(saved(tmp_path, CLEAN.assign(entry=0)), f"{COLUMNS} --entry entry")
+    (tmp_path / "mapping.json").write_text(json.dumps(mapping.to_dict() | {"sheet": "Labs"}))
+    CLEAN.to_excel(tmp_path / "next.xlsx", index=False)
+    cleared = ["--mapping", tmp_path / "mapping.json", "--entry", "", "--sheet", ""]
+    assert_matches(load(tmp_path / "next.xlsx", COVARIATES, *cleared)[0], CLEAN)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes")
+def test_a_pipe_is_refused_as_one(tmp_path):
+    os.mkfifo(tmp_path / "results.csv")
+    with pytest.raises(InputError, match="is a pipe"):
+        load(tmp_path / "results.csv", COLUMNS)

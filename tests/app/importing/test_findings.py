@@ -316,6 +316,12 @@ class TestScoring:
         assert result.cohort.event[0]
         assert check(path, mapping, scoring=True, until=140).stopped
 
+    def test_a_later_change_of_unit_does_not_condemn_an_earlier_extreme(self, tmp_path, mapping):
+        table = edited(CLEAN, (4, "hb", 2.5), (5, "hb", 5.0), (7, "hb", TENFOLD))
+        result = check(saved(tmp_path, table), mapping, scoring=True, until=100)
+        assert not result.stopped
+        assert finding(result, "far_value").rows.tolist() == [6]
+
     def test_the_result_time_is_not_taken_for_an_absent_follow_up(self, tmp_path, mapping):
         table = CLEAN.drop(columns=["futime", "status"])
         cohort = imported(tmp_path, table, None, mapping, True, follow_up="Day").cohort
@@ -349,3 +355,10 @@ def test_a_cohort_without_the_mappings_transplants_is_read(tmp_path):
     result = imported(tmp_path, CLEAN, transplant_values=["2"])
     assert finding(result, "no_transplant").level == "warning"
     assert_matches(result.cohort, CLEAN)
+
+
+def test_points_among_counts_may_mark_thousands(tmp_path):
+    counts = CLEAN.assign(hb=(CLEAN["hb"] * 100).round(), age=CLEAN["age"].round()).convert_dtypes()
+    table = counts.assign(hb=[f"{count:,}".replace(",", ".") for count in counts["hb"]])
+    assert finding(imported(tmp_path, table), "thousands").level == "stop"
+    assert_matches(imported(tmp_path, table, rules={"decimal": "comma"}).cohort, counts)

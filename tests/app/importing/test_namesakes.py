@@ -112,3 +112,12 @@ def test_points_read_as_thousands_by_an_earlier_files_rule_are_pointed_out(tmp_p
 def test_a_mapping_spoiled_by_hand_is_refused(edit):
     with pytest.raises(InputError, match="not a saved mapping"):
         Mapping.from_dict(MAPPING.to_dict() | edit)
+
+
+def test_a_tests_value_is_not_taken_for_an_absent_follow_up(tmp_path):
+    results, patients = two_tables(extract("Hb"))
+    patients = patients.rename(columns={"futime": "value"})
+    first = imported(tmp_path, results, patients, follow_up="value", covariates=[], **EXTRACT)
+    cohort = imported(tmp_path, results, None, first.mapping, True).cohort
+    assert len(cohort) == 80
+    assert np.isnan(cohort.follow_up).all()
