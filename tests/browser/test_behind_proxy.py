@@ -96,6 +96,8 @@ def upload_fit_and_publish(page, folder):
     cohort_id = importing.save(page)
     chromium.visit(page, f"{root}/cohorts/{cohort_id}/fit")
     page.get_by_role("button", name="Fit").last.click()
+    page.wait_for_url("**/fits/*")
+    chromium.settle(page)  # the first tab pushes the button, and its question, out of sight
     page.get_by_role("button", name="Publish this model").click()
     page.get_by_role("button", name="Publish", exact=True).click()
     expect(page.get_by_text("Published as version 1")).to_be_visible()
