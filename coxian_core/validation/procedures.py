@@ -154,7 +154,7 @@ def _unlike(cohort: Cohort, scope: Scope) -> list[str]:
 
 def _trimmed(cohort: Cohort, spec: ModelSpec) -> Cohort:
     """Only the columns that the model reads, since every fold makes its own copy."""
-    used = {*spec.markers, *spec.covariates, *spec.risk_covariates}
+    used = spec.columns
     return replace(
         cohort,
         markers={name: v for name, v in cohort.markers.items() if name in used},
