@@ -22,6 +22,7 @@ from coxian_core.model import NUDGE, Clocks, FittedModel
 from coxian_core.spec import Z95
 
 BATCH = 2000  # patients times horizons at once, which bounds the memory
+LATEST = 10**12  # far past any follow-up, and far short of overflow
 FLOOR = 1e-8  # added to a cumulative hazard before its log is taken
 # A single quantile of a lattice is lumpy. The mean between these two is smooth, and for a normal
 # distribution it is the 2.5% point.
@@ -148,8 +149,8 @@ def known_by(model: FittedModel, cohort: Cohort, at: ArrayLike) -> tuple[Cohort,
 
 def _times(values: ArrayLike, what: str) -> np.ndarray:
     times = np.array(values, dtype=float, ndmin=1)
-    if not (np.isfinite(times) & (times >= 0)).all():
-        raise InputError(f"{what} must be a number of zero or more.")
+    if not ((times >= 0) & (times <= LATEST)).all():
+        raise InputError(f"{what} must be a number of zero or more, up to {LATEST:,}.")
     return times
 
 

@@ -89,7 +89,7 @@ def _estimates(model: FittedModel) -> dict[str, Any]:
 
 def _read(stored: dict[str, Any]) -> FittedModel:
     spec, design = ModelSpec(**stored["spec"]), Design.from_dict(stored["design"])
-    kind, scope = method_of(spec).model, Scope(**stored["scope"])
+    kind, scope = method_of(spec).model, Scope.from_dict(stored["scope"])
 
     def candidate(summary: dict[str, Any]) -> Candidate:
         described = summary if "survival" in summary else stored

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,16 @@ class Scope:
                 if isinstance(values := columns[name], np.ndarray)
             },
         )
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Scope:
+        patients, events, results = (
+            int(stored[name]) for name in ("patients", "events", "results")
+        )
+        times = (stored[name] for name in ("support", "typical_gap", "long_gap"))
+        support, typical, long = (None if time is None else float(time) for time in times)
+        limits = {name: [float(low), float(high)] for name, (low, high) in stored["limits"].items()}
+        return cls(patients, events, results, support, typical, long, limits)
 
 
 def _rounded_range(values: np.ndarray) -> list[float]:

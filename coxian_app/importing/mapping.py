@@ -141,6 +141,8 @@ class Mapping:
                     raise InputError(
                         f"Column '{name}' is both {roles[name]} and {role}. Give it one meaning."
                     )
+        if len({name.casefold() for name in self.markers}) < len(self.markers):
+            raise InputError(f"The markers {listed(self.markers)} name one twice. Give it once.")
         outcomes = {key(name) for name in (self.follow_up, self.status, self.event_time) if name}
         for name in self.covariates:
             if key(name) == key(self.id):

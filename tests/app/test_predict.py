@@ -92,6 +92,7 @@ def test_nobody_to_score_gives_the_headings_alone(predict, table):
     [
         ("id == 'other'", {}, "never seen 'X' in 'sex'"),
         ("id == 'steady'", {"at": -1}, "--at must be a number of zero or more"),
+        ("id == 'steady'", {"horizon": 1e300}, "horizon must be a number of zero or more, up to"),
         ("id == 'steady'", {"horizon": "nan"}, "--horizon must be a number of zero or more"),
     ],
 )

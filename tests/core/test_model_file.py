@@ -49,6 +49,8 @@ def test_the_estimates_that_it_shows_are_the_ones_that_it_uses(model):
         (lambda m: m.pop("format_version"), "not a model file"),
         (lambda m: m.update(format_version=2), "Upgrade"),
         (lambda m: m.pop("design"), "damaged"),
+        (lambda m: m["scope"].update(limits=None), "damaged"),
+        (lambda m: m["scope"].update(support="long"), "damaged"),
         (lambda m: m["survival"]["alpha"].append(1.0), "damaged"),
         (lambda m: m["survival"].update(phases=7), "damaged"),
         (lambda m: m["markers"][0].update(covariance=[[1, 5], [5, 1]]), "covariance"),

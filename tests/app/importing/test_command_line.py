@@ -69,6 +69,11 @@ def test_nothing_is_converted_to_a_guessed_unit(tmp_path, options):
         load(saved(tmp_path, CLEAN), f"{COLUMNS} {options}")
 
 
+def test_a_marker_is_not_counted_twice(tmp_path):
+    with pytest.raises(InputError, match="name one twice"):
+        load(saved(tmp_path, CLEAN), f"{COLUMNS} --marker hb --marker HB")
+
+
 def test_absent_options_are_named(tmp_path):
     with pytest.raises(InputError, match="Give --marker, --status, --event, or a saved mapping"):
         load(saved(tmp_path, CLEAN), "--id id --time day --follow-up futime")
