@@ -21,7 +21,7 @@ WORDS, PATIENT, ACTION = "audit-words", "audit-patient", "audit-action"
 FIRST_DAY, LAST_DAY = "audit-first-day", "audit-last-day"
 ENTRIES, PAGES, EXPORT = "audit-entries", "audit-pages", "audit-export"
 
-HEADINGS = ("Time (UTC)", "Who", "Action", "Cohort", "Patient", "Detail", "From")
+HEADINGS = ("Time (UTC)", "Who", "Action", "Cohort", "Patient", "Detail", "Address")
 
 
 def layout(**_: str) -> Component:
@@ -70,7 +70,10 @@ def show_entries(page_number: int, *filters: str | None) -> Content:
     entries, total = audit.find(current_account(), search, page_number)
     if not total:
         return empty_state("No entries match", "Clear a filter.", icon="search"), None, 1, 1
-    rows = [[f"{at:%Y-%m-%d %H:%M:%S}", *rest] for at, *rest in entries]
+    rows = [
+        [[html.Span(f"{at:%Y-%m-%d}", className="nowrap"), f" {at:%H:%M:%S}"], *rest]
+        for at, *rest in entries
+    ]
     chosen = {name: value for name, value in asdict(search).items() if value}
     return (
         table(HEADINGS, rows, caption=f"{plural(total, 'entry', 'entries')}, newest first"),

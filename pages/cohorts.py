@@ -59,5 +59,5 @@ def _row(cohort: cohorts.Listed) -> list[Content]:
         count(extract.results),
         count(cohort.fits),
         badge("Published", "success") if cohort.published else badge("Not published"),
-        day(extract.created_at),
+        html.Span(day(extract.created_at), className="nowrap"),
     ]

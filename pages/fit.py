@@ -13,6 +13,7 @@ from coxian_app.service.fits import StoredFit
 from coxian_app.ui.components import (
     Content,
     aria,
+    badge,
     cohort_crumbs,
     info_notice,
     page,
@@ -74,11 +75,14 @@ def layout(fit_id: str = "", tab: str = "", **_: str) -> Component:
 def _header(fit: StoredFit) -> Component:
     cohort = f"/cohorts/{fit.cohort_id}"
     origin = f"Fitted to extract {fit.extract_number}" if fit.extract_id else "Entered"
+    badges = [simulated_badge()] if fit.simulated else []
+    if fit.published:
+        badges.append(badge("Published", "success"))
     return page_header(
         fit.name,
         f"{origin} by {fit.created_by}, {moment(fit.created_at)}",
         crumbs=cohort_crumbs(fit.cohort_id, fit.cohort_name),
-        badges=[simulated_badge()] if fit.simulated else (),
+        badges=badges,
         actions=[
             link_button("Compare", f"{cohort}/compare", primary=False, icon="layers"),
             link_button("Change and refit", f"{cohort}/fit", primary=False, like=fit.id),
@@ -110,13 +114,15 @@ def show_tab(key: str, fit_id: str) -> Content:
 
 @callback(
     Output(VERDICT, "children"),
+    Output(PUBLISHING, "children"),
     Input(tabs.BOOTSTRAP.result, "data", allow_optional=True),
     Input(VALIDATION.result, "data", allow_optional=True),
     State(tabs.FIT, "data"),
     prevent_initial_call=True,
 )
-def refresh_verdict(_: Any, __: Any, fit_id: str) -> Content:
-    return tabs.tab(fit_id, "verdict")
+def refresh_verdict(_: Any, __: Any, fit_id: str) -> tuple[Content, Content]:
+    fit = fits.get(current_account(), fit_id)
+    return tabs.tab(fit.id, "verdict"), publishing_card(fit.cohort_id, fit.id)
 
 
 @callback(

@@ -11,7 +11,7 @@ def confirm_button(label: str, consequence: str, verb: str, id: str, **props: An
     question = dmc.Stack([dmc.Text(consequence, size="sm"), dmc.Button(verb, id=id)], gap="sm")
     return dmc.Popover(
         [dmc.PopoverTarget(dmc.Button(label, **props)), dmc.PopoverDropdown(question)],
-        width=300,
+        width=360,
         position="bottom-start",
         shadow="md",
         keepMounted=True,

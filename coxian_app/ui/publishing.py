@@ -6,7 +6,7 @@ from dash import Input, State, callback, dcc, html
 from dash.development.base_component import Component
 
 from coxian_app.formatting import moment
-from coxian_app.service import publishing
+from coxian_app.service import publishing, validation
 from coxian_app.service.publishing import Publication
 from coxian_app.ui.components import Content, badge, card
 from coxian_app.ui.confirming import confirm_button
@@ -27,8 +27,7 @@ def publishing_card(cohort_id: str, fit_id: str | None = None) -> Component:
     subject = {"cohort_id": cohort_id, "fit_id": fit_id, "version": current and current.version}
     buttons = []
     if fit_id and not (current and current.fit_id == fit_id):
-        question = "From now on, clinicians will see this model's forecasts and cautions."
-        buttons.append(confirm_button("Publish this model", question, "Publish", PUBLISH))
+        buttons.append(confirm_button("Publish this model", _warning(fit_id), "Publish", PUBLISH))
     if current:
         instead = f"version {before.version}" if before else "no forecasts for this cohort"
         question = f"From now on, clinicians will see {instead}."
@@ -57,6 +56,13 @@ def roll_back(clicks: int | None, subject: dict) -> None:
         publishing.roll_back(current_account(), subject["cohort_id"], subject["version"])
         toast(f"Version {subject['version']} is rolled back.")
         redraw_page()
+
+
+def _warning(fit_id: str) -> str:
+    """The verdict is a long page away from the button, so a poor one is repeated here."""
+    verdict = validation.verdict(current_account(), fit_id)
+    doubt = f"{verdict.text} " if verdict.tone == "caution" else ""
+    return f"{doubt}From now on, clinicians will see this model's forecasts and cautions."
 
 
 def _sentence(current: Publication | None, fit_id: str | None) -> str:

@@ -37,7 +37,7 @@ class Section(NamedTuple):
 
 
 SECTIONS = (
-    Section("Cohorts", "layers", ("/cohorts", "/import", "/fits"), ("analyst",)),
+    Section("Cohorts", "layers", ("/cohorts", "/import", "/fits", "/worked-example"), ("analyst",)),
     Section("Unit", "list", ("/unit",), ("clinician", "analyst")),
     Section("Patient", "pulse", ("/patient",), ("clinician", "analyst")),
     Section("People", "people", ("/admin/people",), ("administrator",)),

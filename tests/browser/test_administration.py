@@ -50,6 +50,7 @@ def test_a_model_is_rolled_back_and_a_patient_and_the_cohort_are_erased(analyst_
     page, (cohort_id, _) = analyst_page, add_fitted_cohort(site_store.analyst, "To be erased")
     visit(page, f"/cohorts/{cohort_id}")
     expect(page.locator(".badge", has_text="Published")).to_be_visible()
+    expect(page.locator(".badge", has_text="Not validated")).to_be_visible()
     page.get_by_role("button", name="Roll back version 1").click()
     page.get_by_role("button", name="Roll back", exact=True).click()
     expect(page.get_by_text("No model is published")).to_be_visible()

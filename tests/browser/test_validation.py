@@ -34,6 +34,8 @@ def test_a_fit_is_validated_on_its_own_cohort_and_another(analyst_page, site_sto
     visit(page, f"/fits/{fit_id}?tab=validation")
     expect(verdict).to_contain_text("have not been checked")
     expect(landmarks).to_have_value("1, 2, 3")
+    publishing = page.get_by_text("From now on, clinicians will see this model")
+    expect(publishing).to_contain_text("have not been checked")
     landmarks.fill("soon")
     start.click()
     expect(page.get_by_role("alert")).to_contain_text("Give the times as numbers")
@@ -46,6 +48,7 @@ def test_a_fit_is_validated_on_its_own_cohort_and_another(analyst_page, site_sto
         row = results.get_by_role("row").filter(has_text=label).first
         expect(row).to_contain_text(f"{scores[name]['brier']['estimate']:.4f}")
     expect(verdict).to_contain_text("held back from the fit, forecasts 3 years ahead")
+    expect(publishing).not_to_contain_text("have not been checked")
     expect(results.get_by_role("figure", name="Calibration")).to_have_count(2)
     with page.expect_download() as download:
         page.get_by_label("Save as CSV: Against simpler forecasts").click()

@@ -4,7 +4,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from coxian_app.formatting import count, moment, plural
-from coxian_app.service import fits
+from coxian_app.service import fits, validation
 from coxian_app.service.fits import StoredFit
 from coxian_app.ui.components import badge, card
 from coxian_app.ui.links import link, link_button
@@ -22,6 +22,7 @@ def fits_card(cohort_id: str) -> Component | None:
             link(fit.name, f"/fits/{fit.id}"),
             html.Div(badges(fit), className="fit-badges"),
             count(fit.model.phases),
+            _covariates(fit),
             f"Extract {fit.extract_number}" if fit.extract_id else "Entered",
             f"{fit.created_by}, {moment(fit.created_at)}",
         ]
@@ -29,7 +30,7 @@ def fits_card(cohort_id: str) -> Component | None:
     ]
     compare = link_button("Compare", f"/cohorts/{cohort_id}/compare", primary=False, icon="layers")
     return card(
-        table(["Fit", "State", "Phases", "Data", "Made by"], rows, numeric=[2]),
+        table(["Fit", "State", "Phases", "Covariates", "Data", "Made by"], rows, numeric=[2]),
         title="Fits",
         actions=[compare] if len(stored) > 1 else [],
     )
@@ -41,4 +42,16 @@ def badges(fit: StoredFit) -> list[Component]:
         shown.append(badge("Not converged", "error"))
     elif fit.model.cautions:
         shown.append(badge(plural(len(fit.model.cautions), "caution"), "caution"))
+    verdict = validation.verdict(current_account(), fit.id)
+    if not verdict.checked:
+        shown.append(badge("Not validated"))
+    elif verdict.tone == "caution":
+        shown.append(badge("Doubts in validation", "caution"))
+    else:
+        shown.append(badge("Validated", "info"))
     return shown + ([badge("Earlier extract")] if fit.outdated else [])
+
+
+def _covariates(fit: StoredFit) -> str:
+    spec = fit.model.spec
+    return ", ".join(dict.fromkeys([*spec.covariates, *spec.risk_covariates])) or "None"
