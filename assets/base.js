@@ -15,6 +15,12 @@ window.dash_clientside.shell = {
   },
 };
 
+// A sheet outlives its forecast, so it says when it was printed.
+addEventListener("beforeprint", () => {
+  const now = new Date().toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+  document.querySelector(".footer")?.setAttribute("data-printed", ` Printed ${now}.`);
+});
+
 document.addEventListener("click", (event) => {
   const button = event.target.closest("[data-save-figure]");
   const card = button?.closest(".card");

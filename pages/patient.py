@@ -20,6 +20,8 @@ dash.register_page(__name__, path="/patient", title="Patient · Coxian")
 
 Message = dict[str, Any]
 
+SEARCH_GROUPS = {True: "In follow-up", False: "Follow-up ended"}  # the event need not be death
+
 
 def layout(
     cohort: str | None = None, patient: str | None = None, fit: str | None = None, **_: str
@@ -46,7 +48,7 @@ def show(asked: Message) -> dict[str, Any]:
 def search(text: str | None, setting: Message) -> list[Message]:
     matches = patients.search(current_account(), setting["cohort"], text or "", setting["fit"])
     groups = {
-        "Living" if living else "Follow-up ended": [m.id for m in matches if m.living == living]
+        SEARCH_GROUPS[living]: [match.id for match in matches if match.living == living]
         for living in dict.fromkeys(match.living for match in matches)
     }
     return [{"group": name, "items": items} for name, items in groups.items()]

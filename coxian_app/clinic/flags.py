@@ -10,8 +10,12 @@ from coxian_app.clinic.standing import LIVING, last_result
 from coxian_app.formatting import day, plural
 from coxian_core.cohort import Cohort
 from coxian_core.eligibility import usable_results
+from coxian_core.linear_model import LinearModel
 from coxian_core.model import FittedModel
 from coxian_core.spec import DAYS_IN
+
+RECENT = 5  # results that are held against the patient's fitted line
+ASTRAY = 1.5  # residual SDs; under a right model, their median is this far out for under 1 in 100
 
 
 def stale(model: FittedModel, age: np.ndarray | float) -> np.ndarray:
@@ -27,6 +31,21 @@ def out_of_range(model: FittedModel, cohort: Cohort) -> dict[str, np.ndarray]:
         if isinstance(values, np.ndarray):
             found[name] = np.where((values < low) | (values > high), values, np.nan)
     return found
+
+
+def off_the_line(model: FittedModel, patient: Cohort, marker: str) -> int:
+    """1 or -1 if the recent results lie well above or below the fitted line, and otherwise 0.
+
+    A long history pins the line down, so the forecast barely follows a late turn in the marker.
+    """
+    recent = np.flatnonzero(~np.isnan(patient.markers[marker]))[-RECENT:]
+    if len(recent) < RECENT or not isinstance(model, LinearModel):
+        return 0
+    seen = patient.markers[marker][recent]
+    fitted = model.marker_paths(patient, patient.times[recent])[marker].patient
+    gap = np.median(np.log(seen / fitted) if marker in model.spec.log_markers else seen - fitted)
+    spread = np.sqrt(model.markers.residual_variances[model.spec.markers.index(marker)])
+    return int(np.sign(gap)) if abs(gap) > ASTRAY * spread else 0
 
 
 def flags(outlook: Outlook) -> list[str]:
@@ -45,6 +64,11 @@ def flags(outlook: Outlook) -> list[str]:
                 f"Stale result: the latest {name} is {labels.gap(age)} old. "
                 f"Results in this cohort are usually {usual} apart."
             )
+        if side := off_the_line(model, used, marker):
+            found.append(
+                f"Recent results of {name} lie well {'above' if side > 0 else 'below'} the fitted "
+                "line. The forecast follows the line, so it may have missed a change."
+            )
     seen = outlook.record.date_of(outlook.at)
     if seen and outlook.standing == LIVING and not outlook.replaying:
         since = (date.today() - seen).days / DAYS_IN[model.time_unit]
@@ -57,8 +81,8 @@ def flags(outlook: Outlook) -> list[str]:
         if len(odd := values[~np.isnan(values)]):
             low, high = map(figure, model.scope.limits[name])
             found.append(
-                f"Outside the cohort's range: {labels.result(name, odd[-1])}, where the model has "
-                f"seen {low} to {high}. Check the value and its unit."
+                f"Outside the cohort's range: {labels.result(name, odd[-1])}, where the model's "
+                f"patients were all between {low} and {high}. Check the value and its unit."
             )
     measured = np.any([~np.isnan(outlook.known.markers[m]) for m in model.spec.markers], axis=0)
     if unused := int(measured.sum()) - len(used.times):

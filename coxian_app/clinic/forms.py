@@ -93,14 +93,14 @@ def read_value(model: FittedModel, marker: str, typed: Any) -> float:
     low, high = model.scope.limits.get(marker, (-math.inf, math.inf))
     if max(low - value, value - high) > FAR * (high - low):
         raise InputError(
-            f"The model has seen '{marker}' from {figure(low)} to {figure(high)}, and can say "
-            "nothing of this value. Check it and its unit."
+            f"The model's patients all had '{marker}' between {figure(low)} and {figure(high)}, "
+            "so it can say nothing of this value. Check it and its unit."
         )
     return value
 
 
 def read_time(model: FittedModel, typed: Any) -> float:
-    time = read_number(typed, "The time")
+    time = math.nan if blank(typed) else read_number(typed, "The time")
     if not 0 <= time * DAYS_IN[model.time_unit] <= LONGEST_LIFE:
         raise InputError(f"Give the time in {model.time_unit} since the patient's start.")
     return time

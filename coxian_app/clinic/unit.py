@@ -21,11 +21,11 @@ RECENT = 5  # results that give the trend when the model has no straight line of
 BEYOND, STALE, ODD, SINGLE = "Beyond the cohort's follow-up", "Stale", "Out of range", "One result"
 RISE = 0.01  # a change of one in a hundred
 GROUPS = {
-    "all": "All living patients",
-    "rising": "Risk rose with the latest result",
+    "all": "All in follow-up",
+    "rising": "Risk rose by a point or more",
     "stale": "Latest result is stale",
     "odd": "A value is out of range",
-    "unscored": "No figure",
+    "unscored": "Risk not known",
 }
 
 

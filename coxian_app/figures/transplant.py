@@ -46,5 +46,6 @@ def transplant_figure(outlook: Outlook, without: Course, after: Course) -> Figur
 
 
 def marker_axis(logged: bool) -> dict[str, Any]:
-    log = {"type": "log", "minorloglabels": "complete", "exponentformat": "none"}
+    # Asked for more than three ticks, Plotly labels every digit of a decade, and they overlap.
+    log = {"type": "log", "nticks": 3, "minorloglabels": "complete", "exponentformat": "none"}
     return {"hoverformat": ".3~r"} | (log if logged else {})

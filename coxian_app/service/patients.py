@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from coxian_app.clinic.outlook import Outlook, Question
 from coxian_app.clinic.population import Population
+from coxian_app.clinic.standing import supported, todays
 from coxian_app.service import validation
 from coxian_app.service.access import Account, record, require_role
 from coxian_app.service.caseload import VIEWERS, Caseload, Setting, in_unit, open_caseload
@@ -80,13 +82,12 @@ def view(
     fit_id: str | None = None,
     question: Question | None = None,
 ) -> PatientView:
-    """Without an id, the first living patient. Moving a control does not count as a new view."""
+    """Moving a control does not count as a new view."""
     with transaction() as db:
         caseload = open_caseload(db, account, cohort_id, fit_id)
         register, shown, newcomers = caseload.register, caseload.setting, caseload.newcomers()
         if patient_id is None:
-            firsts = [*register.data.ids[register.living][:1], *newcomers, *register.data.ids[:1]]
-            patient_id = next(iter(firsts), "")
+            patient_id = _first(caseload)
         patient = caseload.record(patient_id)
         population = _population(caseload)
         outlook = Outlook.of(shown.model, shown.labels, patient, shown.span, question or Question())
@@ -118,6 +119,14 @@ def note_view(
     last = _latest_entry(db, account, ONE_VIEW)
     if not last or (last.action, last.cohort_id, last.patient) != (action, cohort.id, patient_id):
         record(db, account, action, cohort, patient=patient_id)
+
+
+def _first(caseload: Caseload) -> str:
+    """Someone with a forecast, if possible: the earliest ids have often outlived the support."""
+    register, shown = caseload.register, caseload.setting
+    ids, living = register.data.ids, register.living
+    known = supported(shown.model, todays(register.data) + shown.horizons[-1].length)
+    return next(chain(ids[living & known], ids[living], caseload.newcomers(), ids), "")
 
 
 def _latest_entry(db: Session, account: Account, within: timedelta) -> AuditRow | None:

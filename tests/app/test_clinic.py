@@ -133,6 +133,8 @@ def test_a_patient_entered_by_hand(look, who):
         entries.add_patient(*who, "new", Form(0, {"hb": 9}, {"sex": "Q"}))
     with pytest.raises(InputError, match="already has patient steady"):
         entries.add_patient(*who, "STEADY", Form(0, {"hb": 9}, {"sex": "F"}))
+    with pytest.raises(InputError, match="Give the time in years since"):
+        entries.add_patient(*who, "new", Form("", {"hb": 9}, {"sex": "F"}))
     assert entries.add_patient(*who, " new ", Form(0.5, {"hb": 9}, {"sex": "M"})) == "new"
     wanted = clinic.brute_force([0.5], [9], "M", 0.5, 2)[0]
     assert last_chance(look("new")) == pytest.approx(wanted, 1e-5)
@@ -197,6 +199,24 @@ def test_honest_defaults(look):
     assert flags(look("steady")) == []
     assert steady.known.times.tolist() == [0]
     assert [in_a_hundred(p) for p in (0, 0.004, 0.5, 0.996, 1)] == ["<1", "<1", "50", ">99", ">99"]
+
+
+@pytest.mark.parametrize(("late", "side"), [(7.5, "below"), (15.0, "above"), (11.2, None)])
+def test_a_late_turn_that_the_line_cannot_follow_is_flagged(look, cohort_id, late, side):
+    history = {"years": np.linspace(0, 2, 60), "hb": [11.0] * 55 + [late] * 5}
+    turned = pd.DataFrame({"id": "turned", "follow_up": 2.0, "died": 0, "sex": "F"} | history)
+    clinic.add_extract(cohort_id, clinic.cohort_of(pd.concat([turned, clinic.frame()])))
+    today, before = (
+        [flag for flag in flags(look("turned", at=at)) if "fitted line" in flag] for at in (2, 1.5)
+    )
+    assert [f"well {side}" in flag for flag in today] == [True] * bool(side)
+    assert before == []
+
+
+def test_the_page_opens_on_a_patient_who_has_a_forecast(look, cohort_id):
+    outlived_first = clinic.frame().sort_values("id", key=lambda id: id != "stale", kind="stable")
+    clinic.add_extract(cohort_id, clinic.cohort_of(outlived_first))
+    assert look(None).record.id == "steady"
 
 
 def test_the_papers_view_holds_the_multiplier(look):

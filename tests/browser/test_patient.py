@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 from support import clinic
-from support.browser import accessibility_faults, settle, visit
+from support.browser import TABLET, accessibility_faults, settle, visit
 from support.installations import small_cohort
 from support.processes import wait_for
 
@@ -210,6 +210,8 @@ def test_moving_between_awkward_patients(opened, site_store):
     assert len(re.findall(rb"/Type /Page\b", printed)) == 1
     page.emulate_media(media="print")
     expect(page.locator("h1:visible, .gtitle:visible")).to_have_text(["Patient stale"] * 3)
+    footer = page.locator(".footer").evaluate("(e) => getComputedStyle(e, '::after').content")
+    assert re.search(r"Printed \d+ \w+ \d{4}", footer)
     page.emulate_media(media="screen")
     settle(page)
     assert "printed patient" in audit.actions(site_store.administrator)
@@ -239,6 +241,17 @@ def test_replies_out_of_order_and_a_failed_one(opened, watch):
     expect(page.locator("h1:visible, .gtitle:visible, [data-survival]:visible")).to_have_count(0)
 
 
+def test_the_unit_list_shows_long_ids_whole_and_marks_its_notes(clinician_page, cohort_id):
+    long = "3f2a9c1e-77b0-4d5e-9a41-0c6d8e2b5f17"
+    clinic.add_extract(cohort_id, clinic.cohort_of(clinic.frame().replace({"single": long})))
+    page = clinician_page
+    page.set_viewport_size(TABLET)
+    visit(page, f"/unit?cohort={cohort_id}")
+    link = page.locator(".unit-noted").get_by_role("link", name=long)
+    expect(link).to_be_in_viewport(ratio=1)
+    expect(page.locator(".unit-noted", has_text="steady")).to_have_count(0)
+
+
 def test_unit_list_sorts_filters_exports_and_opens(clinician_page, cohort_id):
     page = clinician_page
     visit(page, f"/unit?cohort={cohort_id}")
@@ -263,3 +276,6 @@ def test_unit_list_sorts_filters_exports_and_opens(clinician_page, cohort_id):
     expect(names).to_have_text(["stale"])
     page.locator("#unit-grid .ag-cell[col-id=age]").click()
     shows(page, "stale")
+    page.go_back()
+    expect(page.locator("#unit-matching")).to_contain_text("within 2 years")
+    expect(names).to_have_text(["stale"])

@@ -100,7 +100,7 @@ def _details(
 def _seen(setting: Setting, name: str) -> str:
     """The cohort's range, which shows the unit that is meant."""
     limits = setting.model.scope.limits.get(name)
-    return f"{figure(limits[0])} to {figure(limits[1])} in the cohort" if limits else ""
+    return f"About {figure(limits[0])} to {figure(limits[1])}" if limits else ""
 
 
 def _number(id: str | dict, label: str, blank: str, keys: str = "decimal") -> Component:

@@ -160,7 +160,10 @@ def _drivers_card(setting: Setting) -> Component:
             [html.H3("What if the results ran differently?"), _button("Reset", "reset", quiet=True)]
         ),
         *sliders,
-        html.P("Differences from the average patient. Not the effect of a treatment."),
+        html.P(
+            "Level is where the line starts, and trend is its slope. Both are differences from the "
+            "average patient, not effects of a treatment."
+        ),
     ]
     drivers = card(
         html.Div([html.Span("Slower"), html.Span("Faster")], className="patient-scale"),
@@ -195,7 +198,7 @@ def _rate_cards(setting: Setting) -> Component:
         card(
             _plot(ids.HAZARD, "Hazard", 340),
             title="Hazard",
-            description=f"The rate of {labels.event} among those still {labels.alive}.",
+            description=f"The rate of {labels.event} at each time, for those who reach it.",
         ),
         card(
             _plot(ids.CUMULATIVE_HAZARD, "Cumulative hazard", 340),

@@ -41,7 +41,7 @@ def phases(outlook: Outlook) -> Content:
     if outlook.model.phases == 1:
         rows[0][1] = "100%"
     if horizons:
-        headers.append(f"Expected time in the next {horizons[-1]}")
+        headers.append(f"Expected time in the next {horizons[-1].removeprefix('1 ')}")
         for row, time in zip(rows, found.expected_time[-1], strict=True):
             row.append(labels.gap(time))
         gone = (_share(1 - total, "#7b8790") for total in found.occupancy.sum(axis=1)[1:])

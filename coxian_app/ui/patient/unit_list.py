@@ -59,9 +59,9 @@ def unit_page(setting: Setting, verdict: Verdict, picker: Component) -> Componen
         defaultColDef={"sortingOrder": ["desc", "asc"], "suppressMovable": True},
     )
     key = (
-        "Change is today's risk less what it would be without the latest result. The age of a "
-        "result counts to the last contact. A risk that reaches beyond the cohort's follow-up "
-        "is left out; those patients come last, and still have a multiplier."
+        "Change is how far the latest result moved the risk, in percentage points. The age of a "
+        "result counts to the last contact. A triangle marks a row with notes. A risk that reaches "
+        "beyond the cohort's follow-up is not known; those patients come last."
     )
     return page(
         page_header("Unit", about, badges=setting_badges(setting), actions=[picker, export]),
@@ -134,14 +134,15 @@ def _tiles(counts: dict[str, str]) -> Content:
 def _filters(setting: Setting) -> Component:
     horizons = [{"value": str(k), "label": h.label} for k, h in enumerate(setting.horizons)]
     groups = [{"value": group, "label": label} for group, label in unit.GROUPS.items()]
+    # Still set on coming back from a patient. In memory only, since a search may hold an id.
+    kept: dict[str, Any] = {"persistence": setting.cohort_id, "persistence_type": "memory"}
+    typed, chosen = kept | {"debounce": 200}, kept | {"allowDeselect": False}
     controls = [
-        dmc.TextInput(
-            id=SEARCH, label="Patient id", value="", debounce=200, leftSection=icon("search")
-        ),
-        dmc.Select(id=HORIZON, label="Risk within", data=horizons, value="0", allowDeselect=False),
-        dmc.Select(id=GROUP, label="Show", data=groups, value="all", allowDeselect=False),
+        dmc.TextInput(id=SEARCH, label="Patient id", value="", leftSection=icon("search"), **typed),
+        dmc.Select(id=HORIZON, label="Risk within", data=horizons, value="0", **chosen),
+        dmc.Select(id=GROUP, label="Show", data=groups, value="all", **chosen),
         dmc.NumberInput(
-            id=LEAST, label="Risk of at least (%)", min=0, max=100, debounce=200, hideControls=True
+            id=LEAST, label="Risk of at least (%)", min=0, max=100, hideControls=True, **typed
         ),
     ]
     return html.Div(controls, className="unit-filters")
@@ -149,15 +150,16 @@ def _filters(setting: Setting) -> Component:
 
 def _columns(setting: Setting) -> list[dict[str, Any]]:
     labels, figures = setting.labels, {"type": "rightAligned", "minWidth": 104}
+    pinned = {"pinned": "left", "width": 130, "flex": 0}
     markers = []
     for k, marker in enumerate(setting.model.spec.markers):
-        wide = figures | {"minWidth": 130}
+        wide = figures | {"minWidth": 130, "flex": 1.3}
         markers += [
             column(f"value{k}", f"Latest {labels.marker(marker)}", **wide),
-            column(f"trend{k}", f"Trend of {labels.name(marker)} a year", **wide),
+            column(f"trend{k}", f"Yearly trend of {labels.name(marker)}", **wide),
         ]
     return [
-        column("id", "Patient", cellRenderer="PatientLink", pinned="left", width=130, flex=0),
+        column("id", "Patient", cellRenderer="PatientLink", tooltipField="notes", **pinned),
         column(
             "risk", f"Risk of {labels.event}", cellRenderer="RiskBar", sort="desc", minWidth=170
         ),
