@@ -9,7 +9,7 @@ from dash.development.base_component import Component
 from coxian_app.clinic.forms import covariates_of
 from coxian_app.clinic.outlook import FROM_TODAY, FROM_ZERO, HELD, deviation_spreads
 from coxian_app.figures.base import base_figure
-from coxian_app.formatting import day, plural
+from coxian_app.formatting import day, joined, plural
 from coxian_app.service.caseload import Setting
 from coxian_app.ui.components import Content, aria, card, caution_notice, columns, facts, page
 from coxian_app.ui.graphs import graph
@@ -142,9 +142,12 @@ def _forecast_card(setting: Setting) -> Component:
         _plot(ids.marker_graph(k), f"History of {marker}", 290)
         for k, marker in enumerate(setting.model.spec.markers)
     ]
+    moving = [name for name in setting.model.spec.covariates if name in setting.changing]
+    bends = f"The fitted line also moves with {joined(moving)}." if moving else None
     forecast = card(
         _plot(ids.SURVIVOR, "Survival", 400),
         html.H2("Results"),
+        html.P(bends, className="muted no-print") if bends else None,
         markers,
         title="Survival",
         description=html.Span("…", id=ids.CAPTION),

@@ -36,10 +36,11 @@ EXPORT, DOWNLOAD, MATCHING = "unit-export", "unit-download", "unit-matching"
 
 def unit_page(setting: Setting, verdict: Verdict, picker: Component) -> Component:
     labels, doubt = setting.labels, doubt_notice(verdict)
-    about = (
-        f"Patients {labels.alive} at their last contact, by their risk from then{labels.proviso}. "
-        f"Model: {model_name(setting)}. Data imported {day(setting.extracted_at)}."
-    )
+    about: Content = [
+        f"Patients {labels.alive} at their last contact, by their risk from then{labels.proviso}.",
+        html.Br(),
+        f"Model: {model_name(setting)}. Data imported {day(setting.extracted_at)}.",
+    ]
     export = dmc.Button("Export", id=EXPORT, variant="default", leftSection=icon("download"))
     options = {
         "cacheBlockSize": 50,
