@@ -120,9 +120,6 @@ class SurvivalProblem:
         speed = np.exp(self.basis @ turned @ self.centres) / self.time_scale
         return np.concatenate([to_roots(baseline.rates / speed), turned])
 
-    def natural_log_likelihood(self, scaled: float) -> float:
-        return scaled - self.events * float(np.log(self.time_scale))
-
     def baseline(self, point: np.ndarray) -> Coxian:
         """In the optimiser's unit of time."""
         return Coxian.from_rates(to_rates(self.split(point)[0]))

@@ -40,6 +40,9 @@ _DASHES = ("solid", "dash", "dashdot", "dot")
 # From Paul Tol's "muted" palette, so that no phase looks like one of the curves above.
 _PHASES = ("#88ccee", "#ddcc77", "#cc6677", "#332288", "#44aa99", "#882255", "#999933", "#aa4499")
 
+# Asked for more than three ticks, Plotly labels every digit of a decade, and they overlap.
+LOG_AXIS: dict[str, Any] = {"type": "log", "nticks": 3, "minorloglabels": "complete"}
+
 GRAPH_CONFIG: dict[str, Any] = {
     "showSendToCloud": False,  # Plotly's default adds a button that uploads the data
     "displaylogo": False,

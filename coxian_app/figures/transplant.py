@@ -7,6 +7,7 @@ import numpy as np
 from coxian_app.clinic.outlook import Outlook
 from coxian_app.figures.base import (
     INK,
+    LOG_AXIS,
     PATIENT,
     WHAT_IF,
     Figure,
@@ -46,6 +47,4 @@ def transplant_figure(outlook: Outlook, without: Course, after: Course) -> Figur
 
 
 def marker_axis(logged: bool) -> dict[str, Any]:
-    # Asked for more than three ticks, Plotly labels every digit of a decade, and they overlap.
-    log = {"type": "log", "nticks": 3, "minorloglabels": "complete", "exponentformat": "none"}
-    return {"hoverformat": ".3~r"} | (log if logged else {})
+    return {"hoverformat": ".3~r"} | (LOG_AXIS | {"exponentformat": "none"} if logged else {})

@@ -8,20 +8,22 @@ import numpy as np
 
 from coxian_app.figures.base import base_figure, line, series_style
 from coxian_app.figures.checks import SHARE_AXIS
-from coxian_app.formatting import count, interval, number, per, two_places
+from coxian_app.formatting import count, duration, interval, joined, number, per, two_places
 from coxian_app.report.content import Block, Chart, Column, Table
 from coxian_app.report.estimates import effects
 from coxian_app.report.survival import average_patient
 from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS, as_modelled, time_axis
+from coxian_app.verdict import Result, verdict
 from coxian_core.model import FittedModel
 from coxian_core.spec import DAYS_IN
+from coxian_core.validation.procedures import CROSS_VALIDATION
 
 
 class Rival(NamedTuple):
     name: str
     model: FittedModel
     extract: int | None  # the number of the extract that it was fitted to
-    validation: str = ""
+    validation: Result | None = None
 
 
 def comparison(rivals: Sequence[Rival]) -> list[Block]:
@@ -101,8 +103,22 @@ def _described(rival: Rival) -> dict[str, str]:
         "Covariates of the risk": ", ".join(spec.risk_covariates) or "None",
         "Phases": str(model.phases),
         "Cautions": str(len(model.cautions)) if model.converged else "Did not converge",
-        "Validation": rival.validation,
-    }
+        "Validation": verdict(rival.validation).text,
+    } | _scores(rival.validation)
+
+
+def _scores(result: Result | None) -> dict[str, str]:
+    """Brier scores share a row only if they are of the same patients at the same times."""
+    if result is None:
+        return {}
+    unit, brier = result["time_unit"], result["average"]["scores"]["model"]["brier"]
+    landmarks = joined([f"{each['landmark']:g}" for each in result["landmarks"]])
+    where = f" in {result['cohort']}" if result["kind"] != CROSS_VALIDATION else ""
+    label = (
+        f"Brier score (lower is better) for {count(result['patients'])} patients{where}, "
+        f"{duration(result['horizon'], unit)} ahead from {landmarks} {unit}"
+    )
+    return {label: number(brier["estimate"], decimals=4)}
 
 
 def _factors(model: FittedModel) -> dict[str, str]:

@@ -54,7 +54,7 @@ def _by_risk(subject: Subject, landmark: float | None) -> Block:
         "risk-groups" if landmark is None else "risk-groups-later",
         f"Survival by risk group, from {when}",
         base_figure(
-            f"Time since {when} ({subject.unit})",
+            f"{subject.unit.capitalize()} after {when if landmark is None else 'the forecast'}",
             "Survival (%)",
             *traces,
             yaxis=SHARE_AXIS,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coxian_app.figures.base import base_figure, line, rule, series_style
+from coxian_app.figures.base import LOG_AXIS, base_figure, line, rule, series_style
 from coxian_app.formatting import duration, number, per
 from coxian_app.report.content import Block, Chart, Section
 from coxian_app.report.estimates import effects, effects_table
@@ -48,7 +48,7 @@ def multiplier_chart(model: LinearModel, marker: int, label: str, at: float) -> 
         for place, (steps, curve) in enumerate(curves.items())
     ]
     steep = np.ptp(np.log(np.clip(list(curves.values()), 1e-300, None))) > np.log(50)
-    scale = {"type": "log", "dtick": 1} if steep else {"rangemode": "tozero"}
+    scale = LOG_AXIS if steep else {"rangemode": "tozero"}
     return Chart(
         f"figure-5-{marker + 1}",
         f"Figure 5. The rate multiplier, by level and trend of {model.spec.markers[marker]}",

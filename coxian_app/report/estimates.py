@@ -80,7 +80,7 @@ def effects_table(model: FittedModel, resampled: Bootstrap | None = None) -> Tab
         columns,
         rows,
         "One unit more multiplies every rate by exp(−α). Below 1, the patient moves more slowly "
-        "and lives longer.",
+        "and the event comes later.",
         note,
     )
 
@@ -102,6 +102,10 @@ def candidates_table(model: FittedModel) -> Table:
         )
         smaller = fit
     whose = "stage 2" if model.spec.method == "two-stage" else "the whole model"
+    stopping = (
+        f" Phases are added, up to {model.spec.max_phases}, until AIC has not improved twice or "
+        "the events can support no more."
+    ) * (model.spec.phases is None and len(model.candidates) > 1)
     return Table(
         "table-3",
         "Table 3. Number of phases",
@@ -115,7 +119,7 @@ def candidates_table(model: FittedModel) -> Table:
         ],
         rows,
         f"The best fit found for each number of phases, by the likelihood of {whose}. "
-        "Lower AIC and BIC are better.",
+        "Lower AIC and BIC are better." + stopping,
         "Each test is against one phase fewer, by the whole χ² tail on 2 degrees of freedom. It is "
         "approximate, since the smaller model lies on a boundary. BIC counts patients.",
     )

@@ -34,7 +34,8 @@ def judgement(subject: Subject) -> list[Block]:
             Notice([*doubts, agreement], "error", "Do not rely on this fit: it did not converge")
         ]
     chosen = model.chosen
-    search = f"{chosen.starts_agreed} of {chosen.starts} starts reached it. " * (chosen.starts > 1)
+    search = f"{chosen.starts_agreed} of {chosen.starts} starts reached this fit. "
+    search *= chosen.starts > 1
     if strays:
         return [
             Notice([agreement, *doubts], "caution", "The fit converged, but strays from the data")

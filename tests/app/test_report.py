@@ -21,6 +21,7 @@ from coxian_app.report.subject import Subject
 from coxian_core import Coxian, InputError, ModelSpec, fit, worked_example
 from coxian_core.bootstrap import bootstrap
 from coxian_core.simulate import Truth, simulate
+from coxian_core.validation import cross_validate
 
 BILIRUBIN = ModelSpec(("bili",), ("bili",), max_phases=2)
 HAEMOGLOBIN = ModelSpec(("haemoglobin",), max_phases=2)
@@ -188,3 +189,16 @@ def test_only_fits_of_the_same_data_by_the_same_method_are_ranked():
     assert column(ranking, "Comparable with") == ["B", "A", *["none"] * 6]
     gap = rivals[0].model.chosen.aic - rivals[1].model.chosen.aic
     assert column(ranking, "AIC above the best") == pytest.approx([gap, 0])
+
+
+def test_only_brier_scores_of_the_same_times_share_a_row():
+    cohort, spec = pbcseq(), replace(BILIRUBIN, phases=1)
+    results = [
+        cross_validate(cohort, replace(spec, link=link), [2, 4], horizon)
+        for link, horizon in (("deviations", 3), ("value", 3), ("value", 1))
+    ]
+    rivals = [Rival("fit", fit(cohort, spec), 1, result) for result in (*results, None)]
+    rows = keyed(comparison(rivals), Table)["comparison"].rows
+    a, b, c = (f"{r['average']['scores']['model']['brier']['estimate']:.4f}" for r in results)
+    scores = [row[1:] for row in rows if row[0].startswith("Brier")]
+    assert scores == [[a, b, None, None], [None, None, c, None]]
