@@ -1,6 +1,5 @@
 """The one way in to every method of fitting."""
 
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
@@ -15,6 +14,7 @@ from coxian_core.forecasting import forecast
 from coxian_core.linear_model import LinearModel
 from coxian_core.model import FittedModel
 from coxian_core.spec import METHODS, ModelSpec, Progress, no_progress
+from coxian_core.threads import cpu_seconds
 
 
 class Method(NamedTuple):
@@ -34,7 +34,7 @@ def method_of(spec: ModelSpec) -> Method:
 def fit(cohort: Cohort, spec: ModelSpec, progress: Progress = no_progress) -> FittedModel:
     """Fit the model that `spec` describes. The same cohort and spec give the same model."""
     _load_kernels(spec.method)
-    began = time.thread_time()
+    began = cpu_seconds()
     cohort, left_out = eligible(cohort, spec)
     # Sums and samples follow the order of patients, so take it from their ids and not the file.
     order = np.argsort(cohort.ids.astype(str), kind="stable")
@@ -42,7 +42,7 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress = no_progress) -> Fi
         cohort = cohort.take(order)
     model = method_of(spec).fit(cohort, spec, progress)
     progress(1.0, "Finished")
-    return replace(model, notes=model.notes + left_out, fit_seconds=time.thread_time() - began)
+    return replace(model, notes=model.notes + left_out, fit_seconds=cpu_seconds() - began)
 
 
 def warm_up(methods: Iterable[str] = METHODS) -> None:

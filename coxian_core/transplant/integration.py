@@ -17,6 +17,7 @@ from coxian_core.design import Design, modelled
 from coxian_core.kernels import frailty_nodes as k
 from coxian_core.kernels.frailty import integrate
 from coxian_core.spec import ModelSpec
+from coxian_core.threads import in_threads
 from coxian_core.transplant.parameters import Parameters, rough_moments
 
 MOVES = 40  # of a patient's placing in one call; from the prior it takes about five
@@ -142,10 +143,20 @@ class Records:
         found = self._derivatives(len(outcomes), table)
         inputs, terms = self._inputs(parameters, table, outcomes), np.empty(len(outcomes))
         kinds = self.after + 2 * placing[:, IS_AWKWARD]
-        for kind, rule in enumerate((*rules, *AWKWARD)):
-            if len(chosen := np.flatnonzero(kinds == kind)):
-                nodes = np.empty((1, *rule.shape[:2], k.COLUMNS))
-                integrate(chosen, *inputs, rule, placing, moves, *table[:3], *found, terms, nodes)
+
+        def by_table_of(spells: np.ndarray) -> np.ndarray:
+            own = found._replace(by_table=np.zeros_like(found.by_table))  # the rest is by spell
+            for kind, rule in enumerate((*rules, *AWKWARD)):
+                if len(chosen := spells[kinds[spells] == kind]):
+                    nodes = np.empty((1, *rule.shape[:2], k.COLUMNS))
+                    integrate(chosen, *inputs, rule, placing, moves, *table[:3], *own, terms, nodes)
+            return own.by_table
+
+        # The parts do not depend on the number of cores, so neither does the rounding.
+        parts = np.array_split(
+            np.arange(len(outcomes)), 2 ** min(4, (len(outcomes) // 128).bit_length())
+        )
+        found.by_table[:] = sum(in_threads(by_table_of, parts))
         shapes = parameters.values[k.SHAPE : k.SHAPE + 4]
         has_effect = np.where(self.after[:, None], 1.0, [1.0, 1.0, 0.0, 0.0]) * outcomes[:, 2:]
         found.scores[:, k.SHAPE : k.SHAPE + 4] += has_effect * (

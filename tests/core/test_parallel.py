@@ -1,6 +1,7 @@
-"""Work spread over processes."""
+"""Work spread over processes and threads."""
 
 import multiprocessing
+import threading
 import time
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from coxian_core import InputError
 from coxian_core.parallel import on_all_cores
 from coxian_core.spec import no_progress
+from coxian_core.threads import cpu_seconds, in_threads
 
 
 def test_results_keep_their_order_and_progress_ends_at_one():
@@ -32,3 +34,16 @@ def test_a_cancel_leaves_no_worker_behind():
     with pytest.raises(KeyboardInterrupt):
         on_all_cores(time.sleep, [0, 600, 600], cancel, "Fold")
     assert not multiprocessing.active_children()
+
+
+def test_threads_keep_the_order_and_their_time_is_counted():
+    def spend(task):
+        began = time.thread_time()
+        sum(range(200_000))
+        return task, time.thread_time() - began
+
+    before, threads = cpu_seconds(), threading.active_count()
+    tasks, seconds = zip(*in_threads(spend, range(6)), strict=True)
+    assert tasks == tuple(range(6))
+    assert cpu_seconds() - before >= sum(seconds)
+    assert threading.active_count() <= threads
