@@ -1,5 +1,6 @@
 """Independent fits on every core."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -16,6 +17,8 @@ from coxian_core.spec import Progress
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+LARGEST_BATCH = 8  # a hand-over costs a millisecond, but larger batches make progress jerky
 
 _work: Callable[[Any], Any]  # set in each worker process
 
@@ -54,10 +57,12 @@ def on_all_cores(
         initargs=(work, os.getpid()),
     )
     try:
-        for future in [pool.submit(_run, task) for task in tasks]:
+        size = max(1, min(LARGEST_BATCH, len(tasks) // (25 * cores)))
+        batches = [tasks[first : first + size] for first in range(0, len(tasks), size)]
+        for future in [pool.submit(_run, batch) for batch in batches]:
             while wait([future], timeout=0.5).not_done:
                 report()
-            results.append(future.result())
+            results += future.result()
             report()
         return results
     finally:
@@ -67,6 +72,7 @@ def on_all_cores(
 def _start_worker(work: Callable[[Any], Any], parent: int) -> None:
     global _work
     _work = work
+    gc.freeze()  # or each collection would walk, and copy, all that the parent had loaded
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
 
     def leave_with_parent() -> None:
@@ -77,5 +83,5 @@ def _start_worker(work: Callable[[Any], Any], parent: int) -> None:
     threading.Thread(target=leave_with_parent, daemon=True).start()
 
 
-def _run(task: Any) -> Any:
-    return _work(task)
+def _run(batch: Sequence[Any]) -> list[Any]:
+    return [_work(task) for task in batch]
