@@ -24,7 +24,7 @@ def prepare(settings: Settings) -> None:
     """Connect, and do the slow first-time work before anybody has to wait for it."""
     logs.configure()
     connect(settings)
-    announce("Preparing the numerical code. The first start compiles it, which takes a minute.")
+    announce("Loading the numerical code.")
     coxian_core.warm_up()
     if settings.demo:
         add_demo_once()

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import logging
 import os
 import sys
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from typing import Any, Literal, TypeVar
 
 import numba
 import platformdirs
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,6 +33,25 @@ def kernel(function: Function, inline: Literal["never", "always"] = "never") -> 
 def inlined(function: Function) -> Function:
     """A kernel called once a patient, where passing arrays would cost more than the work."""
     return kernel(function, inline="always")
+
+
+class _Announcer(event.Listener):
+    """Numba sends this event only when a kernel is not in its cache."""
+
+    announced = False
+
+    def on_start(self, event: event.Event) -> None:
+        if not self.announced and event.data["dispatcher"].__module__.startswith(__package__):
+            self.announced = True
+            logging.getLogger("coxian").warning(
+                "Compiling the numerical code. This takes up to a minute, once after an install."
+            )
+
+    def on_end(self, event: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 @cache
