@@ -13,7 +13,9 @@ from dataclasses import replace
 import numpy as np
 
 from coxian_core import Coxian, ModelSpec, fit
-from coxian_core.spec import Z95
+from coxian_core.candidates import Candidate
+from coxian_core.parallel import on_all_cores
+from coxian_core.spec import Z95, no_progress
 from coxian_core.transplant.simulate import LIVER, Truth, simulated_cohort
 
 SPEC = ModelSpec(
@@ -85,15 +87,17 @@ def chapter_tables(cohorts: int) -> None:
 
 def recovery(cohorts: int) -> None:
     """To save time, each fit climbs from the estimates for another cohort, with no other start."""
-    truth, fits, converged = Truth(offer_rate=0.2), [], 0
+    truth = Truth(offer_rate=0.2)
     pilot = fit(simulated_cohort(500, 10**6, truth), SPEC)
-    for done in range(1, cohorts + 1):
-        model = pilot.refit(simulated_cohort(500, done, truth), seed=0)
-        fits.append([model.chosen.estimates, model.chosen.standard_errors])
-        converged += model.converged
-        if done % 100 == 0 or done == cohorts:
-            title = f"Independent transplant times: {done} cohorts, {converged} converged"
-            show(title, NAMES, TRUE, {"Joint": cells(with_zeta(fits), TRUE)})
+
+    def chosen(seed: int) -> Candidate:
+        return pilot.refit(simulated_cohort(500, seed, truth), seed=0).chosen
+
+    found = on_all_cores(chosen, range(1, cohorts + 1), no_progress, "Cohort")
+    fits = with_zeta([[each.estimates, each.standard_errors] for each in found])
+    converged = sum(each.converged for each in found)
+    title = f"Independent transplant times: {cohorts} cohorts, {converged} converged"
+    show(title, NAMES, TRUE, {"Joint": cells(fits, TRUE)})
 
 
 def freed_recovery(cohorts: int) -> None:
@@ -110,7 +114,7 @@ def freed_recovery(cohorts: int) -> None:
 
 
 if __name__ == "__main__":
-    sizes = [*map(int, sys.argv[1:]), *(12, 500, 60)[len(sys.argv) - 1 :]]
+    sizes = [*map(int, sys.argv[1:]), *(12, 1500, 60)[len(sys.argv) - 1 :]]
     for part, size in zip((chapter_tables, recovery, freed_recovery), sizes, strict=True):
         if size:
             part(size)
