@@ -96,8 +96,11 @@
     const update = String(resource).includes("_dash-update-component");
     try {
       const response = await plainFetch(resource, options);
-      if (response.status === 401) end();
-      else if (update && !response.ok) lose();
+      if (response.status === 401) {
+        end();
+        return new Promise(() => {}); // the page is leaving, and Dash throws on a 401
+      }
+      if (update && !response.ok) lose();
       return response;
     } catch (error) {
       if (update && error.name !== "AbortError") lose();

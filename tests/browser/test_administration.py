@@ -33,7 +33,7 @@ def test_a_person_is_added_chooses_a_password_and_is_disabled(page_of, site_stor
     page.get_by_label("Disabled").check()
     page.get_by_role("button", name="Save").click()
     expect(row).to_contain_text("Disabled")
-    watch.allow("401|Unauthorized|UNAUTHORIZED|Sign in first|Callback error")
+    watch.allow("status of 401")
     newcomer.get_by_role("link", name="Go to the start page").click()
     expect(newcomer.locator("h1")).to_have_text("Sign in")
 
