@@ -15,13 +15,15 @@ import numpy as np
 from coxian_core import Coxian, ModelSpec, fit
 from coxian_core.candidates import Candidate
 from coxian_core.parallel import on_all_cores
-from coxian_core.spec import Z95, no_progress
+from coxian_core.spec import no_progress
+from coxian_core.transplant import parameters
 from coxian_core.transplant.simulate import LIVER, Truth, simulated_cohort
 
 SPEC = ModelSpec(
     ("marker",), (), ("group",), (), {"group": "0"}, "transplant", "deviations", "chapter"
 )
 NAMES = ["ζ", "α1", "α2", "β1", "β2", "β3", "β4", "σ²", "γ1", "θ"]
+FULL_NAMES = [*NAMES[:7], *(parameters.NAMES[s] for s in ("residual_variance", "gamma1", "theta"))]
 TRUE = np.array([-2, 0.1, 2, 6, 0.5, -2, 0.2, 1, 0.2, 0.03])
 REPORTED = {  # the chapter's mean estimates, in the order of NAMES
     "3.1 joint": [-2.15, 0.10, 2.03, 6.00, 0.49, -2.00, 0.21, 1.00, 0.19, 0.03],
@@ -54,10 +56,11 @@ def with_zeta(listed: list) -> np.ndarray:
     return fits
 
 
-def cells(fits: np.ndarray, true: np.ndarray) -> list[str]:
+def cells(fits: np.ndarray, true: np.ndarray, names: list[str] = FULL_NAMES) -> list[str]:
     """The mean estimate, its Monte Carlo error, and how often the 95% interval held the truth."""
     mean, error = fits[:, 0].mean(axis=0), fits[:, 0].std(axis=0, ddof=1) / np.sqrt(len(fits))
-    covered = (np.abs(fits[:, 0] - true) < Z95 * fits[:, 1]).mean(axis=0)
+    lower, upper = np.transpose([list(map(parameters.limits, names, *each)) for each in fits])
+    covered = ((true > lower.T) & (true < upper.T)).mean(axis=0)
     return [f"{m:.4g} ({e:.1g}), {c:.1%}" for m, e, c in zip(mean, error, covered, strict=True)]
 
 
@@ -110,7 +113,8 @@ def freed_recovery(cohorts: int) -> None:
     true = [0.012, *truth.alpha, *truth.beta, *truth.scales, truth.residual_variance]
     true += [truth.gamma1, truth.kappa, -truth.age_effect]
     title = f"The freed model, independent transplant times, {cohorts} cohorts"
-    show(title, models[0].parameter_names, np.array(true), {"Joint": cells(fits, np.array(true))})
+    names = models[0].parameter_names
+    show(title, names, np.array(true), {"Joint": cells(fits, np.array(true), names)})
 
 
 if __name__ == "__main__":

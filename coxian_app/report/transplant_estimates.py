@@ -6,8 +6,8 @@ from coxian_app.formatting import capitalised, count, plural, singular, two_plac
 from coxian_app.report.content import Column, Table
 from coxian_app.report.wording import as_modelled
 from coxian_core.bootstrap import EFFECT
-from coxian_core.spec import Z95
 from coxian_core.transplant.model import TransplantModel
+from coxian_core.transplant.parameters import limits
 
 
 def estimates_table(model: TransplantModel) -> Table:
@@ -20,7 +20,7 @@ def estimates_table(model: TransplantModel) -> Table:
     rows = []
     for name in shown:
         label, estimate, error = _as_in_the_chapter(name, *joint[name])
-        row = [label, estimate, error, estimate - Z95 * error, estimate + Z95 * error]
+        row = [label, estimate, error, *limits(name, estimate, error)]
         if apart and name in apart.estimates:
             row += _as_in_the_chapter(name, apart.estimates[name], apart.standard_errors[name])[1:]
         elif apart:

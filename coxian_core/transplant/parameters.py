@@ -8,9 +8,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 from coxian_core.design import Design
-from coxian_core.spec import DAYS_IN, ModelSpec
+from coxian_core.spec import DAYS_IN, Z95, ModelSpec
 
 FREED_THETA = 0.03  # with free scales and a free power, theta would only set the effects' skew
 LATER_GAMMAS = (0.4, 0.6)  # gamma3 and gamma4, as the chapter fixes them
@@ -106,6 +107,18 @@ class Layout:
             *(named[symbol] for symbol in ("gamma1", "kappa", "residual_variance")),
         ]
         return Parameters(np.array(np.broadcast_arrays(*values)), alpha, -effects)
+
+
+def limits(name: str, estimate: float, error: float) -> tuple[float, float]:
+    """95%. A share's are set on the logit scale and a variance's on the log, to stay in range."""
+    reach = Z95 * error * np.array([-1.0, 1.0])
+    if name == NAMES["gamma1"]:
+        lower, upper = expit(logit(estimate) + reach / (estimate * (1 - estimate)))
+    elif name in (NAMES["theta"], NAMES["residual_variance"]):
+        lower, upper = estimate * np.exp(reach / estimate)
+    else:
+        lower, upper = estimate + reach
+    return float(lower), float(upper)
 
 
 def shapes(named: Mapping[str, Any]) -> list[Any]:

@@ -9,6 +9,7 @@ import pytest
 from support.public_data import pbcseq, pbcseq_frame
 
 from coxian_core import InputError, ModelSpec, fit, forecast
+from coxian_core.transplant.parameters import NAMES, limits
 from coxian_core.transplant.simulate import Truth, simulated_cohort
 
 BILIRUBIN = ModelSpec(("bili",), ("bili",), method="transplant")
@@ -124,6 +125,19 @@ def test_cohorts_that_cannot_be_fitted_are_refused():
     ):
         with pytest.raises(InputError, match=message):
             fit(cohort, CHAPTER)
+
+
+@pytest.mark.parametrize(
+    ("symbol", "estimate", "slope", "expected"),
+    [
+        ("gamma1", 0.25, 0.25 * 0.75, (0.1, 0.5)),  # odds of 1/3 become 1/9 and 1
+        ("theta", 0.03, 0.03, (0.01, 0.09)),
+        ("beta2", 0.5, 1 / np.log(3), (-0.5, 1.5)),
+    ],
+)
+def test_an_interval_keeps_to_its_parameters_range(symbol, estimate, slope, expected):
+    error = slope * np.log(3) / 1.959964  # so that it reaches log 3 on the parameter's own scale
+    assert limits(NAMES[symbol], estimate, error) == pytest.approx(expected)
 
 
 def test_the_example_in_the_docs_runs(capsys):
