@@ -41,7 +41,12 @@ _DASHES = ("solid", "dash", "dashdot", "dot")
 _PHASES = ("#88ccee", "#ddcc77", "#cc6677", "#332288", "#44aa99", "#882255", "#999933", "#aa4499")
 
 # Asked for more than three ticks, Plotly labels every digit of a decade, and they overlap.
-LOG_AXIS: dict[str, Any] = {"type": "log", "nticks": 3, "minorloglabels": "complete"}
+LOG_AXIS: dict[str, Any] = {
+    "type": "log",
+    "nticks": 3,
+    "minorloglabels": "complete",
+    "exponentformat": "none",
+}
 
 GRAPH_CONFIG: dict[str, Any] = {
     "showSendToCloud": False,  # Plotly's default adds a button that uploads the data

@@ -47,4 +47,4 @@ def transplant_figure(outlook: Outlook, without: Course, after: Course) -> Figur
 
 
 def marker_axis(logged: bool) -> dict[str, Any]:
-    return {"hoverformat": ".3~r"} | (LOG_AXIS | {"exponentformat": "none"} if logged else {})
+    return {"hoverformat": ".3~r"} | (LOG_AXIS if logged else {})
