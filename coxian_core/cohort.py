@@ -158,6 +158,11 @@ class Cohort:
         """(n,) results of each patient."""
         return np.diff(self.offsets)
 
+    def gaps(self) -> np.ndarray:
+        """The times between each patient's successive results, without those of zero."""
+        steps = np.diff(self.times)[np.diff(self.patient) == 0]
+        return steps[steps > 0]
+
     @cached_property
     def patient(self) -> np.ndarray:
         """(r,) position of each result's patient."""

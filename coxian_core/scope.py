@@ -30,8 +30,7 @@ class Scope:
     @classmethod
     def of(cls, cohort: Cohort, spec: ModelSpec) -> Scope:
         """Of a cohort as `eligible` leaves it."""
-        gaps = np.diff(cohort.times)[np.diff(cohort.patient) == 0]
-        gaps = gaps[gaps > 0]
+        gaps = cohort.gaps()
         typical, long = np.quantile(gaps, [0.5, 0.95]).tolist() if len(gaps) else (None, None)
         columns = {**cohort.patient_covariates, **cohort.result_covariates, **cohort.markers}
         at_risk = min(FEWEST_AT_RISK, max(2, len(cohort) // 10))

@@ -82,8 +82,7 @@ def _range_notes(model: FittedModel, scored: Cohort) -> list[str]:
 
 def _spacing_notes(model: FittedModel, cohort: Cohort) -> list[str]:
     """Nothing else shows that a file counts in another unit of time than the model."""
-    gaps = np.diff(cohort.times)[np.diff(cohort.patient) == 0]
-    gaps, usual = gaps[gaps > 0], model.scope.typical_gap
+    gaps, usual = cohort.gaps(), model.scope.typical_gap
     if not usual or len(gaps) < FEWEST_GAPS:
         return []
     if 1 / ODD_SPACING < (found := float(np.median(gaps))) / usual < ODD_SPACING:

@@ -88,8 +88,9 @@ def check(
         _report_layout(files, table)
     clock = Clock(files, _time_columns(files))
     times = clock.read(mapping.time, files.time)
-    outcomes = Outcomes(files, clock, times, until)
-    files.findings.unused[files.results] = times.values > until * (1 + SAME_TIME)
+    after_forecast = times.values > until * (1 + SAME_TIME)
+    outcomes = Outcomes(files, clock, times, after_forecast)
+    files.findings.unused[files.results] = after_forecast
     markers = {name: result_rows.read_marker(files, name) for name in mapping.markers}
     covariates = [read_covariate(files, name, times.values) for name in mapping.covariates]
     flow = Flow(files.patients.owners[files.results], outcomes.event)

@@ -29,7 +29,9 @@ class StatusValue:
 class Outcomes:
     """(n,) arrays for every patient in the files, and those to leave out by reason."""
 
-    def __init__(self, files: Files, clock: Clock, result_times: Times, until: float) -> None:
+    def __init__(
+        self, files: Files, clock: Clock, result_times: Times, after_forecast: np.ndarray
+    ) -> None:
         self.files, self.clock, self.patients = files, clock, files.patients
         mapping = files.mapping
         self.left_out: dict[str, np.ndarray] = {}
@@ -54,8 +56,8 @@ class Outcomes:
             )
             status[dated] = EVENT
             self._settle_no_status(column, np.isnan(status) & ~np.isnan(self.follow_up))
-        # An undated event cannot have come by `until` if there is a result after that.
-        seen = self.patients.having(files.results, result_times.values > until * (1 + SAME_TIME))
+        # An undated event cannot have come by the forecast if there is a result after that.
+        seen = self.patients.having(files.results, after_forecast)
         self.event = (status == EVENT) & ~(seen & np.isnan(self.follow_up))
         ended = (status == TRANSPLANT) & np.isnan(transplant)
         self.transplant_time = np.where(ended, self.follow_up, transplant)

@@ -78,7 +78,7 @@ def store_model(
 ) -> FitRow:
     """For other services. It is kept as model.json has it, with the mapping that reads its data."""
     spec = model.spec
-    used = (*spec.markers, *spec.covariates, *spec.risk_covariates)
+    used = spec.columns
     mapping = replace(Mapping.from_dict(extract.mapping).only(used), log_markers=spec.log_markers)
     wanted = name.strip()[:LONGEST_NAME] or fit_name(model)
     taken = {fit.name for fit in fits.of_cohort(db, extract.cohort_id)}
