@@ -13,31 +13,60 @@ import coxian_core
 from coxian_app import importing
 from coxian_app.accounts import directory
 from coxian_app.importing.mapping import Mapping
-from coxian_app.service import sign_in
+from coxian_app.service import backups, reports, sign_in
+from coxian_app.service.people import OPERATOR
 from coxian_app.settings import Settings
-from coxian_app.store import cohorts, database, entries
+from coxian_app.store import cohorts, database, entries, fits
+
+SAVED = Path(__file__).parent / "saved"
 
 
-@pytest.fixture(params=sorted((Path(__file__).parent / "saved").iterdir()), ids=lambda p: p.name)
-def saved(request, tmp_path):
-    yield shutil.copytree(request.param, tmp_path / "saved")
+def folders_with(name):
+    found = sorted(path.parent for path in SAVED.rglob(name))
+    return pytest.mark.parametrize("saved", found, ids=lambda path: str(path.relative_to(SAVED)))
+
+
+@pytest.fixture(autouse=True)
+def _disconnected():
+    yield
     database.disconnect()
 
 
-def forecast_then(saved):
-    return np.array(json.loads((saved / "forecast.json").read_text()))
+def forecast_then(folder):
+    return np.array(json.loads((folder / "forecast.json").read_text()))
 
 
-def test_a_data_directory_opens(saved):
-    database.connect_to_existing(Settings(saved))
+def assert_whole(saved):
     assert sign_in.with_password("clinician", PASSWORD, "")
     with database.transaction() as db:
-        clinician = directory.as_account(directory.named(db, "clinician"))
-        [cohort] = cohorts.granted_to(db, clinician.id)
-        assert [result.value for result in entries.results(db, cohort.id)] == [9.5]
-    np.testing.assert_allclose(published_forecast(clinician, cohort.id), forecast_then(saved), 1e-6)
+        clinician, analyst = (
+            directory.as_account(directory.named(db, name)) for name in ("clinician", "analyst")
+        )
+        granted = cohorts.granted_to(db, clinician.id)
+    assert len(granted) == len(list(saved.rglob("model.json")))
+    for cohort in granted:
+        with database.transaction() as db:
+            assert [result.value for result in entries.results(db, cohort.id)] == [9.5]
+            fit_id = fits.published(db, cohort.id).fit_id
+        then = forecast_then(saved / cohort.name if len(granted) > 1 else saved)
+        np.testing.assert_allclose(published_forecast(clinician, cohort.id), then, 1e-6)
+        assert all(reports.section(analyst, fit_id, key) for key in reports.tabs(analyst, fit_id))
 
 
+@folders_with("coxian.sqlite")
+def test_a_data_directory_opens(saved, tmp_path):
+    database.connect_to_existing(Settings(shutil.copytree(saved, tmp_path / "saved")))
+    assert_whole(saved)
+
+
+@folders_with("backup.sqlite")
+def test_a_backup_restores(saved, tmp_path):
+    database.connect(Settings(tmp_path / "data"))
+    backups.restore(OPERATOR, saved / "backup.sqlite")
+    assert_whole(saved)
+
+
+@folders_with("model.json")
 def test_a_model_file_opens(saved):
     content = json.loads((saved / "model.json").read_text())
     data = importing.check(saved / "results.csv", Mapping.from_dict(content["mapping"])).cohort
