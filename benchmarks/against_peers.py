@@ -15,8 +15,8 @@ import pandas as pd
 from public_cohorts import NAMES, load
 
 from coxian_core import Cohort, ModelSpec, fit, forecast, stage2, warm_up
-from coxian_core.design import modelled
-from coxian_core.linear_fit import Analysis
+from coxian_core.data.design import modelled
+from coxian_core.linear.fit import Analysis
 from coxian_core.simulate import simulate
 from coxian_core.stage1 import fit_markers
 

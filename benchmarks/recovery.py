@@ -13,9 +13,9 @@ import numpy as np
 
 from coxian_core import ModelSpec, fit, forecast
 from coxian_core.curves import personal_clock
-from coxian_core.parallel import on_all_cores
+from coxian_core.data.spec import Z95, no_progress
+from coxian_core.numerics.parallel import on_all_cores
 from coxian_core.simulate import Simulation, Truth, simulate
-from coxian_core.spec import Z95, no_progress
 
 TRUTHS = {
     "the paper's estimates": Truth(covariate_effects=False),

@@ -14,8 +14,8 @@ import numpy as np
 
 from coxian_core import Coxian, ModelSpec, fit
 from coxian_core.candidates import Candidate
-from coxian_core.parallel import on_all_cores
-from coxian_core.spec import no_progress
+from coxian_core.data.spec import no_progress
+from coxian_core.numerics.parallel import on_all_cores
 from coxian_core.transplant import parameters
 from coxian_core.transplant.simulate import LIVER, Truth, simulated_cohort
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from coxian_core import ModelSpec, fit
 from coxian_core.bootstrap import bootstrap
-from coxian_core.parallel import on_all_cores
+from coxian_core.data.spec import Z95, no_progress
+from coxian_core.numerics.parallel import on_all_cores
 from coxian_core.simulate import Truth, simulate
-from coxian_core.spec import Z95, no_progress
 
 TRUTH = Truth(covariate_effects=False)
 ALPHA = np.array(TRUTH.alpha)

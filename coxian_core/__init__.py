@@ -4,21 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from coxian_core.cohort import Cohort as Cohort
-    from coxian_core.coxian import Coxian as Coxian
+    from coxian_core.data.cohort import Cohort as Cohort
+    from coxian_core.data.spec import ModelSpec as ModelSpec
     from coxian_core.errors import InputError as InputError
     from coxian_core.fitting import fit as fit
     from coxian_core.fitting import warm_up as warm_up
     from coxian_core.forecasting import forecast as forecast
     from coxian_core.model_file import model_from_dict as model_from_dict
-    from coxian_core.spec import ModelSpec as ModelSpec
+    from coxian_core.phase_type.coxian import Coxian as Coxian
 
-# Loaded on first use, so that importing `coxian_core.spec` brings in nothing numerical.
+# Loaded on first use, so that importing `coxian_core.data.spec` brings in nothing numerical.
 _HOMES = {
-    "Cohort": "cohort",
-    "Coxian": "coxian",
+    "Cohort": "data.cohort",
+    "Coxian": "phase_type.coxian",
     "InputError": "errors",
-    "ModelSpec": "spec",
+    "ModelSpec": "data.spec",
     "fit": "fitting",
     "forecast": "forecasting",
     "model_from_dict": "model_file",

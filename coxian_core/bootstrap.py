@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from coxian_core.cohort import Cohort
 from coxian_core.curves import cohort_average, patient_curves
-from coxian_core.eligibility import eligible
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import eligible
+from coxian_core.data.spec import Z95, Progress, no_progress
 from coxian_core.errors import InputError
-from coxian_core.linear_model import LinearModel
+from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel
-from coxian_core.parallel import on_all_cores
-from coxian_core.spec import Z95, Progress, no_progress
+from coxian_core.numerics.parallel import on_all_cores
 
 MOST_REPLICATES = 20_000
 CURVE_POINTS = 41

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coxian_core.coxian import Coxian
+from coxian_core.data.spec import ModelSpec, Progress
 from coxian_core.errors import InputError
 from coxian_core.frozen import Frozen
-from coxian_core.optimiser import Objective, carry_covariance, curvature
-from coxian_core.spec import ModelSpec, Progress
+from coxian_core.numerics.optimiser import Objective, carry_covariance, curvature
+from coxian_core.phase_type.coxian import Coxian
 
 FEWEST_EVENTS_PER_PARAMETER = 3
 ADVISED_EVENTS_PER_PARAMETER = 10

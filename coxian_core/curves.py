@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from coxian_core.cohort import Cohort
-from coxian_core.coxian import Coxian
-from coxian_core.eligibility import eligible
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import eligible
 from coxian_core.frozen import Frozen
-from coxian_core.kernels.forecast import follow_clocks
 from coxian_core.model import FittedModel
+from coxian_core.phase_type.coxian import Coxian
+from coxian_core.phase_type.following import follow_clocks
 
 MOST_AVERAGED = 5000  # patients; a larger cohort's average curve is taken over an even sample
 

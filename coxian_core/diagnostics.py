@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from coxian_core.cohort import Cohort
 from coxian_core.curves import personal_clock
-from coxian_core.design import modelled
-from coxian_core.empirical import Empirical, kaplan_meier
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.design import modelled
+from coxian_core.data.empirical import Empirical, kaplan_meier
 from coxian_core.forecasting import forecast
-from coxian_core.linear_model import LinearModel
+from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel
 
 MOST_FORECAST = 500  # patients of a risk group; a larger one's mean is taken over an even sample

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coxian_core import linear_fit
-from coxian_core.cohort import Cohort
-from coxian_core.eligibility import eligible
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import eligible
+from coxian_core.data.spec import METHODS, ModelSpec, Progress, no_progress
 from coxian_core.forecasting import forecast
-from coxian_core.linear_model import LinearModel
+from coxian_core.linear import fit as linear_fit
+from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel
-from coxian_core.spec import METHODS, ModelSpec, Progress, no_progress
-from coxian_core.threads import cpu_seconds
+from coxian_core.numerics.threads import cpu_seconds
 
 
 class Method(NamedTuple):

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from coxian_core.cohort import Cohort
-from coxian_core.coxian import Coxian
 from coxian_core.curves import personal_clock
-from coxian_core.eligibility import can_forecast, usable_results
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import can_forecast, usable_results
+from coxian_core.data.spec import Z95
 from coxian_core.errors import InputError
 from coxian_core.frozen import Frozen
-from coxian_core.kernels.forecast import follow_clocks
 from coxian_core.model import NUDGE, Clocks, FittedModel
-from coxian_core.spec import Z95
+from coxian_core.phase_type.coxian import Coxian
+from coxian_core.phase_type.following import follow_clocks
 
 BATCH = 2000  # patients times horizons at once, which bounds the memory
 LATEST = 10**12  # far past any follow-up, and far short of overflow

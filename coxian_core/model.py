@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from coxian_core.candidates import Candidate
-from coxian_core.cohort import Cohort
-from coxian_core.coxian import Coxian
-from coxian_core.design import Design
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.design import Design
+from coxian_core.data.scope import Scope
+from coxian_core.data.spec import ModelSpec
 from coxian_core.errors import InputError
-from coxian_core.mixed import square_root
-from coxian_core.scope import Scope
-from coxian_core.spec import ModelSpec
+from coxian_core.numerics.matrices import square_root
+from coxian_core.phase_type.coxian import Coxian
 
 NUDGE = 1e-5  # in standard errors
 

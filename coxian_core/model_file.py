@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from coxian_core.candidates import Candidate
-from coxian_core.coxian import Coxian
-from coxian_core.design import Design
+from coxian_core.data.design import Design
+from coxian_core.data.scope import Scope
+from coxian_core.data.spec import DAYS_IN, ModelSpec
 from coxian_core.errors import InputError
 from coxian_core.fitting import method_of
 from coxian_core.model import FittedModel
-from coxian_core.scope import Scope
-from coxian_core.spec import DAYS_IN, ModelSpec
+from coxian_core.phase_type.coxian import Coxian
 
 FORMAT_VERSION = 1
 _PLAIN = ("phases", "log_likelihood", "parameter_count", "converged", "starts", "starts_agreed")

@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
-from coxian_core.coxian import Coxian
+from coxian_core.phase_type.coxian import Coxian
 
 
 def canonical(baseline: Coxian) -> Coxian:

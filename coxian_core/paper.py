@@ -2,7 +2,7 @@
 utilising the Coxian phase-type distribution", Tables 2 and 3. Haemoglobin in g/dL, time in months.
 """
 
-from coxian_core.coxian import Coxian
+from coxian_core.phase_type.coxian import Coxian
 
 PATIENTS = 577
 INTERCEPT, SLOPE = 11.322, -0.007

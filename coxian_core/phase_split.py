@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coxian_core.cohort import Cohort
-from coxian_core.coxian import Coxian
+from coxian_core.data.cohort import Cohort
 from coxian_core.diagnostics import baseline_times
 from coxian_core.model import FittedModel
+from coxian_core.phase_type.coxian import Coxian
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from coxian_core import paper
-from coxian_core.cohort import Cohort
-from coxian_core.coxian import Coxian
+from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
-from coxian_core.mixed import square_root
+from coxian_core.numerics.matrices import square_root
+from coxian_core.phase_type.coxian import Coxian
 
 MOST_PATIENTS = 1_000_000
 

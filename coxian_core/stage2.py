@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coxian_core import starts
-from coxian_core.cohort import Cohort
-from coxian_core.coxian import Coxian
-from coxian_core.kernels import stage2 as kernels
-from coxian_core.optimiser import to_rates, to_roots
+from coxian_core.data.cohort import Cohort
+from coxian_core.numerics.optimiser import to_rates, to_roots
 from coxian_core.orders import canonical
+from coxian_core.phase_type import likelihood as kernels
+from coxian_core.phase_type import starts
+from coxian_core.phase_type.coxian import Coxian
 
 AGREEMENT = 0.01  # starts this close in log-likelihood found the same optimum
 SEARCHED_SPELLS = 3000  # a larger cohort's random starts are first narrowed down on a sample

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from coxian_core.data.spec import Z95
 from coxian_core.model import NUDGE, FittedModel
-from coxian_core.spec import Z95
 
 Quantity = Callable[[FittedModel], np.ndarray]
 

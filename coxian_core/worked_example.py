@@ -3,10 +3,10 @@
 import numpy as np
 
 from coxian_core import paper
-from coxian_core.linear_model import LinearModel
-from coxian_core.mixed import MarkerModel
+from coxian_core.data.spec import ModelSpec
+from coxian_core.linear.mixed import MarkerModel
+from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel
-from coxian_core.spec import ModelSpec
 
 # The paper gives these deviations at this time in months, and none of the patient's results.
 PATIENT, DEVIATIONS, AT = "Patient 143", (-3.85, 0.081), 6.72

@@ -14,10 +14,10 @@ from coxian_app.service import fits
 from coxian_app.ui.components import card, cohort_crumbs, error_notice, options, page, page_header
 from coxian_app.ui.links import href
 from coxian_app.web.identity import current_account
-from coxian_core.coxian import Coxian
+from coxian_core.data.spec import ModelSpec
 from coxian_core.errors import InputError
-from coxian_core.mixed import MarkerModel
-from coxian_core.spec import ModelSpec
+from coxian_core.linear.mixed import MarkerModel
+from coxian_core.phase_type.coxian import Coxian
 
 dash.register_page(
     __name__, path_template="/cohorts/<cohort_id>/enter", title="Enter a model · Coxian"

@@ -21,8 +21,8 @@ from coxian_app.ui.fit.job_panel import JobPanel
 from coxian_app.ui.fit.listing import fits_card
 from coxian_app.ui.links import href, link_button
 from coxian_app.web.identity import current_account
+from coxian_core.data.spec import ModelSpec
 from coxian_core.errors import InputError
-from coxian_core.spec import ModelSpec
 
 dash.register_page(__name__, path_template="/cohorts/<cohort_id>/fit", title="Fit · Coxian")
 

@@ -13,12 +13,12 @@ from coxian_app.formatting import plural
 from coxian_app.importing import names
 from coxian_app.importing.mapping import FIRST_RESULT, TIME_ROLES, Mapping
 from coxian_app.importing.rules import RULES
+from coxian_core.data.spec import DAYS_IN
 from coxian_core.errors import InputError
-from coxian_core.spec import DAYS_IN
 
 if TYPE_CHECKING:
     from coxian_app.importing.assemble import Imported
-    from coxian_core.cohort import Cohort
+    from coxian_core.data.cohort import Cohort
 
 _COLUMNS = {
     "id": "the patient's id",

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
+from coxian_core.data.spec import LINKS, METHODS, MOST_PHASES, TRANSPLANT_VARIANTS, ModelSpec
 from coxian_core.errors import InputError
-from coxian_core.spec import LINKS, METHODS, MOST_PHASES, TRANSPLANT_VARIANTS, ModelSpec
 
 if TYPE_CHECKING:
     from coxian_app.importing.mapping import Mapping

@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from coxian_core.data.spec import Progress
 from coxian_core.errors import InputError
-from coxian_core.spec import Progress
 
 SECONDS_BETWEEN_REPEATS = 2.0
 

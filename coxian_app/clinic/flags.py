@@ -8,11 +8,11 @@ from coxian_app.clinic.labels import figure
 from coxian_app.clinic.outlook import Outlook
 from coxian_app.clinic.standing import LIVING, last_result
 from coxian_app.formatting import day, plural
-from coxian_core.cohort import Cohort
-from coxian_core.eligibility import usable_results
-from coxian_core.linear_model import LinearModel
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import usable_results
+from coxian_core.data.spec import DAYS_IN
+from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel
-from coxian_core.spec import DAYS_IN
 
 RECENT = 5  # results that are held against the patient's fitted line
 ASTRAY = 1.5  # residual SDs; under a right model, their median is this far out for under 1 in 100

@@ -14,11 +14,11 @@ from coxian_app.clinic.records import SAME_DAY, Details, Record, Result, days_fr
 from coxian_app.clinic.standing import LIVING
 from coxian_app.formatting import duration
 from coxian_app.importing.names import plain
-from coxian_core.design import Covariate
-from coxian_core.eligibility import usable_results
+from coxian_core.data.design import Covariate
+from coxian_core.data.eligibility import usable_results
+from coxian_core.data.spec import DAYS_IN
 from coxian_core.errors import InputError
 from coxian_core.model import FittedModel
-from coxian_core.spec import DAYS_IN
 
 LONGEST_ID = 100
 LONGEST_LIFE = 120 * DAYS_IN["years"]

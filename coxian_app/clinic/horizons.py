@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from coxian_app.formatting import duration
-from coxian_core.spec import DAYS_IN
+from coxian_core.data.spec import DAYS_IN
 
 # Shortest first. A cohort gets the last set that leaves most of its patients within its support.
 _SETS = (

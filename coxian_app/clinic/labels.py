@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from coxian_app.formatting import duration, trimmed
 from coxian_app.importing.names import split_unit
-from coxian_core.spec import DAYS_IN
+from coxian_core.data.spec import DAYS_IN
 
 
 @dataclass(frozen=True)

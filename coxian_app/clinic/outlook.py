@@ -16,11 +16,11 @@ from coxian_app.clinic.records import Record, Result, with_results
 from coxian_app.clinic.standing import LIVING, obstacles, supported
 from coxian_app.formatting import day
 from coxian_core import forecasting
-from coxian_core.cohort import Cohort
 from coxian_core.curves import Curves, patient_curves
-from coxian_core.eligibility import usable_results
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import usable_results
 from coxian_core.errors import InputError
-from coxian_core.linear_model import LinearModel
+from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel, MarkerPath
 
 FROM_TODAY, FROM_ZERO, HELD = VIEWS = ("today", "zero", "held")

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coxian_core.cohort import Cohort
 from coxian_core.curves import Curves, cohort_average
-from coxian_core.eligibility import eligible
-from coxian_core.empirical import kaplan_meier
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import eligible
+from coxian_core.data.empirical import kaplan_meier
 from coxian_core.model import FittedModel
 
 

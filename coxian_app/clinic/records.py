@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from coxian_app.clinic.standing import LIVING, standings, todays
-from coxian_core.cohort import Cohort, Column
-from coxian_core.spec import DAYS_IN
+from coxian_core.data.cohort import Cohort, Column
+from coxian_core.data.spec import DAYS_IN
 
 Details = Mapping[str, float | str]  # covariates by name
 EPOCH = date(1970, 1, 1)

@@ -8,8 +8,8 @@ import pandas as pd
 from coxian_app.clinic.flags import out_of_range
 from coxian_app.clinic.standing import obstacles, supported, unknown_categories
 from coxian_app.formatting import duration, plural
-from coxian_core.cohort import Cohort
-from coxian_core.eligibility import usable_results
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import usable_results
 from coxian_core.errors import InputError
 from coxian_core.forecasting import forecast
 from coxian_core.model import FittedModel

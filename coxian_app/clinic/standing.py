@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from coxian_core.cohort import Cohort
-from coxian_core.eligibility import usable_results
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import usable_results
 from coxian_core.model import FittedModel
 
 LIVING, EVENT, TRANSPLANTED = "living", "event", "transplanted"

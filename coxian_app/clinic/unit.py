@@ -10,12 +10,12 @@ from coxian_app.clinic.flags import out_of_range, stale
 from coxian_app.clinic.horizons import Horizon
 from coxian_app.clinic.labels import Labels
 from coxian_app.clinic.standing import LIVING, last_result, obstacles, standings, supported, todays
-from coxian_core.cohort import Cohort
-from coxian_core.eligibility import usable_results
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import usable_results
+from coxian_core.data.spec import DAYS_IN
 from coxian_core.forecasting import forecast
-from coxian_core.linear_model import LinearModel
+from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel
-from coxian_core.spec import DAYS_IN
 
 RECENT = 5  # results that give the trend when the model has no straight line of its own
 BEYOND, STALE, ODD, SINGLE = "Beyond the cohort's follow-up", "Stale", "Out of range", "One result"

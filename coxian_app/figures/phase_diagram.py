@@ -14,7 +14,7 @@ from coxian_app.figures.base import (
     translucent,
 )
 from coxian_app.formatting import capitalised, duration, number, percent
-from coxian_core.coxian import Coxian
+from coxian_core.phase_type.coxian import Coxian
 
 HALF_WIDTH = 0.3  # of a box; the boxes' centres are 1 apart
 TOP, BOTTOM, FLOOR = 1.0, 0.64, 0.18

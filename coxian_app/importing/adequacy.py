@@ -8,7 +8,7 @@ from coxian_app.importing.covariates import MOST_LEVELS
 from coxian_app.importing.findings import Findings
 from coxian_app.importing.mapping import Mapping
 from coxian_app.importing.names import listed
-from coxian_core.cohort import Cohort
+from coxian_core.data.cohort import Cohort
 
 FEW_EVENTS = 30  # ten for each parameter of the smallest model with both deviations
 _SAMPLE = 20_000

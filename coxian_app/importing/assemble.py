@@ -21,7 +21,7 @@ from coxian_app.importing.outcomes import SAME_TIME, Outcomes, StatusValue
 from coxian_app.importing.reading import read_table
 from coxian_app.importing.results import Measure
 from coxian_app.importing.table import Source, Table, spread
-from coxian_core.cohort import Cohort
+from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
 
 File = Source | Path | str

@@ -11,7 +11,7 @@ from coxian_app.importing.files import Files
 from coxian_app.importing.findings import Column
 from coxian_app.importing.results import in_order, number_visits
 from coxian_app.importing.table import factorize, spread
-from coxian_core.cohort import Column as Values
+from coxian_core.data.cohort import Column as Values
 
 MOST_LEVELS = 50  # more are names or notes, and must not be written into a mapping
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from coxian_app.importing.names import DAYS_PER, code, key, listed, split_unit
 from coxian_app.importing.rules import RULES
+from coxian_core.data.spec import DAYS_IN
 from coxian_core.errors import InputError
-from coxian_core.spec import DAYS_IN
 
 TIME_ROLES = ("time", "follow_up", "event_time", "entry", "transplant_time")
 SETTLED = ("scopes", "levels", "bounds", "usual", "qualifiers")

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
+from coxian_core.data.spec import DAYS_IN
 from coxian_core.errors import InputError
-from coxian_core.spec import DAYS_IN
 
 DAYS_PER = {"hours": 1 / 24, "weeks": 7.0, **DAYS_IN}
 """Units that a column of elapsed times may be in."""

@@ -7,7 +7,7 @@ from typing import Any
 from coxian_app.importing import names
 from coxian_app.importing.mapping import FIRST_RESULT
 from coxian_app.importing.profile import ColumnProfile, Profile, Value
-from coxian_core.spec import DAYS_IN
+from coxian_core.data.spec import DAYS_IN
 
 # Matched against a header's words, the surest pattern first.
 _DEATH = r"death|died|dead|deceased|dth"

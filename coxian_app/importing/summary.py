@@ -8,7 +8,7 @@ import pandas as pd
 from coxian_app.formatting import interval, number, percent
 from coxian_app.importing.mapping import Mapping
 from coxian_app.importing.names import shortened
-from coxian_core.cohort import Cohort, Column
+from coxian_core.data.cohort import Cohort, Column
 
 _LEVELS_SHOWN = 4
 

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from coxian_app.accounts.account import Account
 from coxian_app.store.tables import Document
-from coxian_core.spec import Progress
+from coxian_core.data.spec import Progress
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from coxian_app.formatting import duration, number, per
 from coxian_app.report.content import Block, Chart, Section
 from coxian_app.report.estimates import effects, effects_table
 from coxian_app.report.subject import Subject
-from coxian_core.linear_model import LinearModel
+from coxian_core.linear.model import LinearModel
 
 
 def blocks(subject: Subject) -> list[Block]:

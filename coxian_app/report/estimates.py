@@ -16,9 +16,9 @@ from coxian_app.formatting import (
 )
 from coxian_app.report.content import Column, Table
 from coxian_core.bootstrap import EFFECT, Bootstrap, survival_parameters
+from coxian_core.data.spec import Z95
+from coxian_core.linear.significance import likelihood_ratio, wald
 from coxian_core.model import FittedModel
-from coxian_core.significance import likelihood_ratio, wald
-from coxian_core.spec import Z95
 from coxian_core.uncertainty import standard_errors
 
 

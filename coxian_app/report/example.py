@@ -14,7 +14,7 @@ from coxian_app.report.wording import time_axis
 from coxian_core import worked_example
 from coxian_core.curves import patient_curves
 from coxian_core.errors import InputError
-from coxian_core.linear_model import LinearModel
+from coxian_core.linear.model import LinearModel
 
 LARGEST_MULTIPLIER = 1e6
 

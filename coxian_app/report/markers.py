@@ -11,7 +11,7 @@ from coxian_app.report.content import Block, Chart, Column, Notice, Section, Tab
 from coxian_app.report.subject import Subject
 from coxian_core.diagnostics import even_sample
 from coxian_core.errors import InputError
-from coxian_core.significance import likelihood_ratio, nested_mixed_models, wald
+from coxian_core.linear.significance import likelihood_ratio, nested_mixed_models, wald
 
 MOST_POINTS = 2000
 NESTED = ("No random effects", "Random intercept", "Random intercept and slope")

@@ -14,7 +14,7 @@ from coxian_app.report.estimates import candidate_estimates_table, candidates_ta
 from coxian_app.report.markers import thinning
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import PHASES_ARE_NOT_STAGES
-from coxian_core.cohort import Cohort
+from coxian_core.data.cohort import Cohort
 from coxian_core.diagnostics import even_sample
 from coxian_core.model import FittedModel
 from coxian_core.orders import equivalent_orders

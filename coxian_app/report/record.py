@@ -7,7 +7,7 @@ from coxian_app.formatting import number
 from coxian_app.report.content import Block, Section, Text
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS
-from coxian_core.spec import ModelSpec
+from coxian_core.data.spec import ModelSpec
 
 
 def blocks(subject: Subject) -> list[Block]:

@@ -13,12 +13,12 @@ from coxian_app.formatting import per
 from coxian_app.importing.mapping import Mapping
 from coxian_app.report.wording import as_modelled, time_axis
 from coxian_core.bootstrap import Bootstrap
-from coxian_core.cohort import Cohort
 from coxian_core.curves import Curves, cohort_average
-from coxian_core.eligibility import eligible
-from coxian_core.empirical import Empirical, kaplan_meier
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import eligible
+from coxian_core.data.empirical import Empirical, kaplan_meier
 from coxian_core.errors import InputError
-from coxian_core.linear_model import LinearModel
+from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel
 
 

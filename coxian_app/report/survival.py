@@ -18,7 +18,7 @@ from coxian_app.formatting import count, number, tenths
 from coxian_app.report.content import Block, Chart, Column, Section, Table
 from coxian_app.report.subject import Subject
 from coxian_core.curves import Curves, patient_curves
-from coxian_core.empirical import Empirical, number_at_risk
+from coxian_core.data.empirical import Empirical, number_at_risk
 from coxian_core.model import FittedModel
 from coxian_core.uncertainty import positive_limits
 

@@ -12,8 +12,8 @@ from coxian_app.formatting import MISSING, capitalised, count, number, percent, 
 from coxian_app.report.content import Chart, Column, Table
 from coxian_app.report.subject import Subject
 from coxian_app.report.survival import observed_median
-from coxian_core.cohort import Cohort
-from coxian_core.empirical import kaplan_meier, number_at_risk
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.empirical import kaplan_meier, number_at_risk
 from coxian_core.transplant.incidence import competing, observed_incidence
 from coxian_core.transplant.model import TransplantModel
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from coxian_app.formatting import plural
 
 if TYPE_CHECKING:
+    from coxian_core.data.spec import ModelSpec
     from coxian_core.model import FittedModel
-    from coxian_core.spec import ModelSpec
 
 METHODS = {
     "two-stage": (

@@ -10,7 +10,7 @@ from coxian_app.store import cache, fits
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import Document
 from coxian_core.bootstrap import bootstrap, check_request
-from coxian_core.spec import Progress
+from coxian_core.data.spec import Progress
 
 KIND = "bootstrap"
 

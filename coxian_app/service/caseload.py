@@ -28,10 +28,10 @@ from coxian_app.service.fits import extract_of, model_of
 from coxian_app.service.suitability import former_unit, mismatch
 from coxian_app.store import cache, cohorts, entries, fits
 from coxian_app.store.tables import CohortRow, EnteredResultRow, ExtractRow, FitRow
-from coxian_core.cohort import Cohort
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.spec import DAYS_IN
 from coxian_core.errors import InputError
 from coxian_core.model import FittedModel
-from coxian_core.spec import DAYS_IN
 from coxian_core.transplant.model import TransplantModel
 
 VIEWERS = (CLINICIAN, ANALYST)

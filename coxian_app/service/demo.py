@@ -16,8 +16,8 @@ from coxian_app.service.fits import store_model
 from coxian_app.spreadsheet import to_csv
 from coxian_app.store import cohorts, fits, scratch
 from coxian_core import worked_example
+from coxian_core.data.spec import ModelSpec
 from coxian_core.simulate import haemodialysis
-from coxian_core.spec import ModelSpec
 from coxian_core.transplant.simulate import liver_waiting_list
 
 AUTHOR = "coxian"

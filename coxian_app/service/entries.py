@@ -8,8 +8,8 @@ from coxian_app.service.access import Account, record
 from coxian_app.service.caseload import Caseload, open_caseload
 from coxian_app.store import cohorts, entries
 from coxian_app.store.database import transaction
+from coxian_core.data.spec import DAYS_IN
 from coxian_core.errors import InputError
-from coxian_core.spec import DAYS_IN
 
 
 def save_result(

@@ -22,7 +22,7 @@ from coxian_app.store.tables import (
     JobRow,
     UploadRow,
 )
-from coxian_core.cohort import Cohort, Column
+from coxian_core.data.cohort import Cohort, Column
 from coxian_core.errors import InputError
 
 

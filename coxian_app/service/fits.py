@@ -17,12 +17,12 @@ from coxian_app.service.access import ANALYST, Account, record, require_cohort, 
 from coxian_app.store import cache, cohorts, fits
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import CohortRow, Document, ExtractRow, FitRow
-from coxian_core.coxian import Coxian
+from coxian_core.data.spec import ModelSpec, Progress
 from coxian_core.errors import InputError
-from coxian_core.linear_model import LinearModel
-from coxian_core.mixed import MarkerModel
+from coxian_core.linear.mixed import MarkerModel
+from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel
-from coxian_core.spec import ModelSpec, Progress
+from coxian_core.phase_type.coxian import Coxian
 
 LONGEST_NAME = 120
 

@@ -26,8 +26,8 @@ from coxian_app.service.access import (
 from coxian_app.store import uploads
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import Document, UploadRow
+from coxian_core.data.spec import Progress
 from coxian_core.errors import InputError
-from coxian_core.spec import Progress
 
 
 @job_kind("import")

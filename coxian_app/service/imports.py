@@ -34,8 +34,8 @@ from coxian_app.service.import_steps import (
 from coxian_app.store import uploads
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import Document, JobRow
+from coxian_core.data.spec import no_progress
 from coxian_core.errors import InputError
-from coxian_core.spec import no_progress
 
 SMALL_BYTES = 2_000_000
 LONGEST_NAME = 100

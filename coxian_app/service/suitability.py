@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from coxian_app.importing.names import same_unit
 from coxian_app.store import cache
 from coxian_app.store.tables import CohortRow, ExtractRow, FitRow
-from coxian_core.spec import ModelSpec
+from coxian_core.data.spec import ModelSpec
 
 _units: cache.CohortCache[dict[str, str]] = cache.CohortCache(size=64)
 

@@ -24,10 +24,10 @@ from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import AttachmentRow, CohortRow, Document, ExtractRow, FitRow
 from coxian_app.verdict import KIND, Verdict
-from coxian_core.cohort import Cohort
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.spec import Progress
 from coxian_core.errors import InputError
 from coxian_core.model import FittedModel
-from coxian_core.spec import Progress
 from coxian_core.validation import cross_validate, default_times, validate_model
 from coxian_core.validation.landmarks import check_times
 

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from coxian_app.store import cohorts
 from coxian_app.store.tables import CohortRow
-from coxian_core.cohort import Cohort
+from coxian_core.data.cohort import Cohort
 
 Value = TypeVar("Value")
 

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from coxian_app.store import parquet
 from coxian_app.store.tables import CohortRow, Document, ExtractRow, GrantRow, UploadRow
-from coxian_core.cohort import Cohort
+from coxian_core.data.cohort import Cohort
 
 
 def add(db: Session, name: str, *, by: str, simulated: bool = False) -> CohortRow:

@@ -5,7 +5,7 @@ from io import BytesIO
 import numpy as np
 import pandas as pd
 
-from coxian_core.cohort import Cohort, Column
+from coxian_core.data.cohort import Cohort, Column
 
 # A user's column may have any name, so it is stored under a prefix that ours lack.
 MARKER, COVARIATE = "marker:", "covariate:"

@@ -7,16 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from coxian_core import starts
 from coxian_core.candidates import Candidate, candidate_at, grow_phases, most_phases
-from coxian_core.cohort import Cohort
-from coxian_core.design import Design, refuse_collinear
-from coxian_core.eligibility import eligible
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.design import Design, refuse_collinear
+from coxian_core.data.eligibility import eligible
+from coxian_core.data.scope import Scope
+from coxian_core.data.spec import ModelSpec, Progress
 from coxian_core.errors import InputError
-from coxian_core.kernels import frailty_nodes as k
-from coxian_core.pulse import with_pulse
-from coxian_core.scope import Scope
-from coxian_core.spec import ModelSpec, Progress
+from coxian_core.numerics.pulse import with_pulse
+from coxian_core.phase_type import starts
+from coxian_core.transplant import frailty_nodes as k
 from coxian_core.transplant.integration import DENSE, Records
 from coxian_core.transplant.likelihood import LEAST_SHARE, Summit, TransplantProblem, Units
 from coxian_core.transplant.model import Comparator, TransplantModel, Transplants

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coxian_core.cohort import Cohort
-from coxian_core.empirical import kaplan_meier
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.empirical import kaplan_meier
 
 
 class Incidence(NamedTuple):

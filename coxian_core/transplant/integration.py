@@ -10,14 +10,14 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import digamma
 
-from coxian_core import quadrature
-from coxian_core.cohort import Cohort
-from coxian_core.coxian import Table
-from coxian_core.design import Design, modelled
-from coxian_core.kernels import frailty_nodes as k
-from coxian_core.kernels.frailty import integrate
-from coxian_core.spec import ModelSpec
-from coxian_core.threads import in_threads
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.design import Design, modelled
+from coxian_core.data.spec import ModelSpec
+from coxian_core.numerics import quadrature
+from coxian_core.numerics.threads import in_threads
+from coxian_core.phase_type.coxian import Table
+from coxian_core.transplant import frailty_nodes as k
+from coxian_core.transplant.frailty import integrate
 from coxian_core.transplant.parameters import Parameters, rough_moments
 
 MOVES = 40  # of a patient's placing in one call; from the prior it takes about five

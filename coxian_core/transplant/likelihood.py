@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from coxian_core.cohort import Cohort
-from coxian_core.coxian import Coxian, Table
-from coxian_core.joint import FINENESS, LOWEST, OCTAVES
-from coxian_core.kernels import frailty_nodes as k
-from coxian_core.kernels.stage2 import FASTEST
-from coxian_core.kernels.table import rate_gradient, tabulate
-from coxian_core.optimiser import Objective, minimise, to_rates, to_roots
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.spec import ModelSpec
+from coxian_core.numerics.optimiser import Objective, minimise, to_rates, to_roots
 from coxian_core.orders import canonical
-from coxian_core.spec import ModelSpec
+from coxian_core.phase_type.coxian import Coxian, Table
+from coxian_core.phase_type.likelihood import FASTEST
+from coxian_core.phase_type.table import FINENESS, LOWEST, OCTAVES, rate_gradient, tabulate
+from coxian_core.transplant import frailty_nodes as k
 from coxian_core.transplant.integration import (
     CHECK,
     FINE,

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import polygamma
 
-from coxian_core.cohort import Cohort
-from coxian_core.design import Design
-from coxian_core.kernels import frailty_nodes as k
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.design import Design
+from coxian_core.data.spec import ModelSpec
 from coxian_core.model import Clocks, FittedModel, MarkerPath
-from coxian_core.spec import ModelSpec
+from coxian_core.transplant import frailty_nodes as k
 from coxian_core.transplant.integration import FORECAST, ROUGH, SCAN, Records
 from coxian_core.transplant.parameters import Layout, Parameters, rough_moments
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammainc, gammaincinv, ndtri
 
-from coxian_core.cohort import Cohort
-from coxian_core.eligibility import usable_results
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import usable_results
 from coxian_core.errors import InputError
 from coxian_core.forecasting import forecast, known_by
-from coxian_core.kernels import frailty_nodes as k
 from coxian_core.model import MarkerPath
+from coxian_core.transplant import frailty_nodes as k
 from coxian_core.transplant.incidence import competing
 from coxian_core.transplant.integration import DENSE, PORTRAIT, Records
 from coxian_core.transplant.model import TransplantModel

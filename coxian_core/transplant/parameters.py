@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from coxian_core.design import Design
-from coxian_core.spec import DAYS_IN, Z95, ModelSpec
+from coxian_core.data.design import Design
+from coxian_core.data.spec import DAYS_IN, Z95, ModelSpec
 
 FREED_THETA = 0.03  # with free scales and a free power, theta would only set the effects' skew
 LATER_GAMMAS = (0.4, 0.6)  # gamma3 and gamma4, as the chapter fixes them

@@ -12,8 +12,8 @@ from itertools import product
 import numpy as np
 
 from coxian_core import stage2
-from coxian_core.kernels import frailty_nodes as k
-from coxian_core.optimiser import to_roots
+from coxian_core.numerics.optimiser import to_roots
+from coxian_core.transplant import frailty_nodes as k
 from coxian_core.transplant.integration import ROUGH
 from coxian_core.transplant.likelihood import Summit, TransplantProblem
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from coxian_core.cohort import Cohort
-from coxian_core.coxian import Coxian
+from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
+from coxian_core.phase_type.coxian import Coxian
 from coxian_core.simulate import MOST_PATIENTS
 from coxian_core.transplant.parameters import shapes
 

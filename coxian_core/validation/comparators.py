@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from coxian_core.cohort import Cohort
-from coxian_core.design import modelled
-from coxian_core.spec import ModelSpec
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.design import modelled
+from coxian_core.data.spec import ModelSpec
 from coxian_core.validation.metrics import Outcomes
 
 # On standardised features. It moves an ordinary estimate by well under 1%, and keeps it finite

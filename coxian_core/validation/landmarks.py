@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coxian_core.cohort import Cohort
-from coxian_core.eligibility import eligible
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import eligible
+from coxian_core.data.spec import ModelSpec
 from coxian_core.errors import InputError
-from coxian_core.spec import ModelSpec
 from coxian_core.validation.metrics import FEWEST_IN_GROUP, Outcomes
 
 MOST_LANDMARKS = 12

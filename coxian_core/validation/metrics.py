@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from coxian_core.spec import Z95
+from coxian_core.data.spec import Z95
 
 FEWEST_IN_GROUP = 10  # so that no figure describes one patient
 PREFERRED_GROUP = 50

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from coxian_core.cohort import Cohort
-from coxian_core.design import Design
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.design import Design
+from coxian_core.data.scope import Scope
+from coxian_core.data.spec import ModelSpec, Progress, no_progress
 from coxian_core.errors import InputError
 from coxian_core.fitting import fit, warm_up
 from coxian_core.model import FittedModel
-from coxian_core.parallel import on_all_cores
-from coxian_core.scope import Scope
-from coxian_core.spec import ModelSpec, Progress, no_progress
+from coxian_core.numerics.parallel import on_all_cores
 from coxian_core.validation.study import FOLDS, Study, folds_of
 
 CROSS_VALIDATION, ANOTHER_COHORT = "cross-validation", "another cohort"

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from coxian_core.spec import Progress
+from coxian_core.data.spec import Progress
 from coxian_core.validation.landmarks import RiskSet
 from coxian_core.validation.metrics import Ranking, brier, calibration, weighted_mean
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coxian_core.cohort import Cohort
-from coxian_core.design import Design, modelled
-from coxian_core.eligibility import eligible
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.design import Design, modelled
+from coxian_core.data.eligibility import eligible
+from coxian_core.data.spec import DAYS_IN, ModelSpec, Progress
 from coxian_core.errors import InputError
 from coxian_core.forecasting import forecast
 from coxian_core.model import FittedModel
-from coxian_core.spec import DAYS_IN, ModelSpec, Progress
 from coxian_core.validation.comparators import comparator_risks
 from coxian_core.validation.landmarks import RiskSet, chosen_times
 from coxian_core.validation.scoring import MODEL, Forecasts, score

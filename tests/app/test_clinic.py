@@ -25,7 +25,7 @@ from coxian_app.store.database import transaction
 from coxian_app.store.tables import AuditRow
 from coxian_app.ui.patient import ids, reply
 from coxian_core.errors import InputError
-from coxian_core.linear_model import LinearModel
+from coxian_core.linear.model import LinearModel
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ def test_patients_can_be_taken_twice_and_results_cut_at_a_time():
         (FRAME.drop(columns="end"), "no column 'end'"),
         (FRAME.assign(y="high"), "'y' is not numeric"),
         (FRAME.assign(died=2), "'died' must be true or false"),
-        (FRAME.assign(time=FRAME["time"] - 1), "Patient b has a result with a negative"),
+        (FRAME.assign(time=np.nan), "Patient b has a result with a missing time"),
         (FRAME.assign(end=-FRAME["end"]), "Patient b has a negative or infinite follow-up"),
         (FRAME.assign(died=[1, 0, 1, 1, 1]), "Patient a has more than one value in column 'died'"),
     ],

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-USE = "from coxian_core.kernels.clock import pace; pace(0.1); pace(1)"
+USE = "from coxian_core.phase_type.clock import pace; pace(0.1); pace(1)"
 
 
 def test_only_the_run_that_compiles_says_so(tmp_path):

@@ -10,8 +10,8 @@ from support.algebra import generator_of
 
 from coxian_core import Coxian, InputError, paper
 from coxian_core.curves import clock_curves
-from coxian_core.kernels.forecast import follow_clocks
 from coxian_core.orders import canonical, equivalent_orders
+from coxian_core.phase_type.following import follow_clocks
 
 
 def exactly(expected, rel=1e-11):

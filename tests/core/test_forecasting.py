@@ -12,8 +12,8 @@ from support.public_data import pbcseq
 from coxian_core import Cohort, Coxian, InputError, ModelSpec, fit, forecast
 from coxian_core.curves import cohort_average
 from coxian_core.forecasting import drivers, phase_outlook
-from coxian_core.linear_model import LinearModel
-from coxian_core.mixed import MarkerModel
+from coxian_core.linear.mixed import MarkerModel
+from coxian_core.linear.model import LinearModel
 from coxian_core.simulate import Truth, simulate
 
 MARKERS = MarkerModel(

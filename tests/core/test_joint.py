@@ -7,9 +7,10 @@ import pytest
 from support.algebra import finite_differences, marker_posterior, normal_grid, survival_and_density
 from support.public_data import pbcseq
 
-from coxian_core import Coxian, ModelSpec, fit, quadrature
-from coxian_core.joint import RULES, Nodes
-from coxian_core.linear_fit import Analysis
+from coxian_core import Coxian, ModelSpec, fit
+from coxian_core.linear.fit import Analysis
+from coxian_core.linear.joint import RULES, Nodes
+from coxian_core.numerics import quadrature
 from coxian_core.simulate import Truth, simulate
 
 JOINT = ModelSpec(("bili",), log_markers=("bili",), method="joint")

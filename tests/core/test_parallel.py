@@ -7,9 +7,9 @@ import time
 import pytest
 
 from coxian_core import InputError
-from coxian_core.parallel import on_all_cores
-from coxian_core.spec import no_progress
-from coxian_core.threads import cpu_seconds, in_threads
+from coxian_core.data.spec import no_progress
+from coxian_core.numerics.parallel import on_all_cores
+from coxian_core.numerics.threads import cpu_seconds, in_threads
 
 
 def test_results_keep_their_order_and_progress_ends_at_one():

@@ -8,10 +8,10 @@ from scipy import stats
 
 from coxian_core import Coxian, ModelSpec, fit, paper, worked_example
 from coxian_core.curves import patient_curves
+from coxian_core.data.empirical import kaplan_meier, number_at_risk
 from coxian_core.diagnostics import cox_snell, marker_residuals, normal_plot, risk_groups
-from coxian_core.empirical import kaplan_meier, number_at_risk
+from coxian_core.linear.significance import likelihood_ratio
 from coxian_core.phase_split import split_counts, split_events
-from coxian_core.significance import likelihood_ratio
 from coxian_core.simulate import Truth, simulate
 from coxian_core.uncertainty import standard_errors
 

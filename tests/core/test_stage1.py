@@ -9,8 +9,8 @@ from support.algebra import finite_differences, marker_posterior
 from support.public_data import pbcseq, pbcseq_frame
 
 from coxian_core import Cohort, InputError, ModelSpec
-from coxian_core.design import Design
-from coxian_core.mixed import CrossProducts, Posterior
+from coxian_core.data.design import Design
+from coxian_core.linear.mixed import CrossProducts, Posterior
 from coxian_core.stage1 import fit_markers
 
 BILIRUBIN = ModelSpec(("bili",), log_markers=("bili",))

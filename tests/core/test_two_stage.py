@@ -9,7 +9,7 @@ from support.algebra import finite_differences, survival_and_density
 from support.public_data import pbcseq, pbcseq_frame
 
 from coxian_core import Coxian, InputError, ModelSpec, fit, forecast
-from coxian_core.linear_fit import Analysis
+from coxian_core.linear.fit import Analysis
 from coxian_core.simulate import Truth, simulate
 
 BILIRUBIN = ModelSpec(("bili",), log_markers=("bili",))

@@ -8,7 +8,7 @@ from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
 from statsmodels.stats.proportion import proportion_confint
 
-from coxian_core.spec import no_progress
+from coxian_core.data.spec import no_progress
 from coxian_core.validation.comparators import cox_risk
 from coxian_core.validation.landmarks import RiskSet
 from coxian_core.validation.metrics import Outcomes, Ranking, brier, calibration

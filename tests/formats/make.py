@@ -18,7 +18,6 @@ sys.path.insert(0, str(HERE.parent))
 from support import installations, stored  # noqa: E402
 
 import coxian_core  # noqa: E402
-from coxian_app import importing  # noqa: E402
 from coxian_app.jobs.running import run_next  # noqa: E402
 from coxian_app.service import backups, bootstraps, demo, fits, publishing, validation  # noqa: E402
 from coxian_app.service.people import OPERATOR  # noqa: E402

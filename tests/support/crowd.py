@@ -10,7 +10,7 @@ import requests
 from coxian_app.accounts import directory
 from coxian_app.service import fits, jobs
 from coxian_app.store.database import transaction
-from coxian_core.spec import ModelSpec
+from coxian_core.data.spec import ModelSpec
 from support import installations
 from support.dash_tab import CALLBACKS, ROUTER, Tab, patient_request
 from support.processes import wait_for

@@ -15,7 +15,7 @@ from coxian_app.service.access import create_cohort
 from coxian_app.service.cohorts import add_imported
 from coxian_app.store import cohorts
 from coxian_app.store.database import transaction
-from coxian_core.cohort import Cohort
+from coxian_core.data.cohort import Cohort
 
 PASSWORD = "correct horse battery"
 PEOPLE = {

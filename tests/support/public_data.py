@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from coxian_core.cohort import Cohort
+from coxian_core.data.cohort import Cohort
 
 
 @cache

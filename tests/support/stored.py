@@ -10,7 +10,7 @@ from coxian_app.service.access import CLINICIAN, require_fit
 from coxian_app.service.cohorts import add_imported
 from coxian_app.store import cohorts, entries, fits, uploads
 from coxian_app.store.database import transaction
-from coxian_core.spec import ModelSpec
+from coxian_core.data.spec import ModelSpec
 from support.installations import SMALL_MAPPING, current_data, grant_to_all, small_frame
 
 SPEC = ModelSpec(("hb",), covariates=("sex",), risk_covariates=("sex",), max_phases=2)

@@ -14,7 +14,7 @@ from coxian_app.service.imports import Draft
 from coxian_app.ui.cohorts.choices import field, field_grid, marker_rows, status_rows, unit_rows
 from coxian_app.ui.components import card, options, page
 from coxian_app.ui.tables import table
-from coxian_core.spec import DAYS_IN
+from coxian_core.data.spec import DAYS_IN
 
 NAME, SIMULATED = "import-name", "import-simulated"
 SHEET, PATIENTS_SHEET = "import-sheet", "import-patients-sheet"

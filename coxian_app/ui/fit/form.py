@@ -10,9 +10,9 @@ from dash.development.base_component import Component
 from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS
 from coxian_app.service.fits import LONGEST_NAME, Choices
 from coxian_app.ui.components import columns, options, page
-from coxian_core.design import MOST_LEVELS
+from coxian_core.data.design import MOST_LEVELS
+from coxian_core.data.spec import MOST_PHASES, ModelSpec
 from coxian_core.errors import InputError
-from coxian_core.spec import MOST_PHASES, ModelSpec
 
 MARKERS = "fit-markers"
 LOG = "fit-log"

@@ -18,7 +18,7 @@ from coxian_app.ui.links import download_button, href
 from coxian_app.ui.validation.tab import validation_tab
 from coxian_app.web.identity import current_account
 from coxian_core.errors import InputError
-from coxian_core.linear_model import LinearModel
+from coxian_core.linear.model import LinearModel
 
 FIT = "report-fit"
 GO_TO = "report-go-to"

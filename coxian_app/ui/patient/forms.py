@@ -13,7 +13,7 @@ from coxian_app.service.caseload import Setting
 from coxian_app.ui.components import card, columns
 from coxian_app.ui.patient import ids
 from coxian_app.ui.patient.ids import data
-from coxian_core.design import Covariate
+from coxian_core.data.design import Covariate
 
 
 def changing_covariates(setting: Setting) -> list[Covariate]:

@@ -20,7 +20,7 @@ from coxian_app.ui.patient.ids import data
 from coxian_app.ui.patient.method_panels import METHOD_PANELS
 from coxian_app.ui.validation.verdict import doubt_notice, verdict_notice
 from coxian_app.verdict import Verdict
-from coxian_core.spec import DAYS_IN
+from coxian_core.data.spec import DAYS_IN
 
 BLANK = base_figure("", "", xaxis={"visible": False}, yaxis={"visible": False})
 REACH = 3.5  # of a deviation's slider, in standard deviations

@@ -27,7 +27,7 @@ from coxian_app.ui.patient.choosing import model_name, setting_badges
 from coxian_app.ui.tables import column, grid
 from coxian_app.ui.validation.verdict import doubt_notice, verdict_notice
 from coxian_app.verdict import Verdict
-from coxian_core.spec import DAYS_IN
+from coxian_core.data.spec import DAYS_IN
 
 COHORT, SETTING, GRID, SUMMARY = "unit-cohort", "unit-setting", "unit-grid", "unit-summary"
 SEARCH, HORIZON, GROUP, LEAST = "unit-search", "unit-horizon", "unit-group", "unit-least"

@@ -5,8 +5,8 @@ import pytest
 from support import waiting_list as plain
 
 from coxian_core import ModelSpec
-from coxian_core.design import Design
-from coxian_core.eligibility import eligible
+from coxian_core.data.design import Design
+from coxian_core.data.eligibility import eligible
 from coxian_core.transplant.integration import DENSE, FINE, Records
 from coxian_core.transplant.likelihood import TransplantProblem, Units
 from coxian_core.transplant.parameters import Layout

@@ -11,10 +11,10 @@ from support import waiting_list as plain
 from coxian_core import Cohort, InputError, ModelSpec, forecast, model_from_dict
 from coxian_core.candidates import Candidate
 from coxian_core.curves import cohort_average
-from coxian_core.design import Design
-from coxian_core.eligibility import eligible
+from coxian_core.data.design import Design
+from coxian_core.data.eligibility import eligible
+from coxian_core.data.scope import Scope
 from coxian_core.forecasting import drivers
-from coxian_core.scope import Scope
 from coxian_core.transplant.incidence import observed_incidence
 from coxian_core.transplant.model import TransplantModel, Transplants
 from coxian_core.transplant.outlook import frailty, marker_path, waiting

@@ -1,0 +1,72 @@
+"""What the outcomes show without a model: Kaplan-Meier and Nelson-Aalen, with late entry."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from coxian_core.data.spec import Z95
+from coxian_core.frozen import Frozen
+
+
+@dataclass(frozen=True, eq=False)
+class Empirical(Frozen):
+    """Right-continuous steps, from time zero to the last follow-up. Limits are pointwise 95%."""
+
+    times: np.ndarray
+    survival: np.ndarray  # Kaplan-Meier
+    lower: np.ndarray  # Greenwood's variance on the log(-log) scale; NaN once survival is zero
+    upper: np.ndarray
+    cumulative_hazard: np.ndarray  # Nelson-Aalen
+    hazard_lower: np.ndarray  # of the cumulative hazard, on the log scale
+    hazard_upper: np.ndarray
+
+    def at(self, times: ArrayLike) -> Empirical:
+        """The steps' heights at these times."""
+        when = np.array(times, dtype=float, ndmin=1)
+        step = np.searchsorted(self.times, when, side="right") - 1
+        return Empirical(when, *(values[step] for values in list(vars(self).values())[1:]))
+
+    def thinned(self, most: int = 400) -> Empirical:
+        """For drawing: no more than `most` of the steps, evenly spread over time."""
+        if len(self.times) <= most:
+            return self
+        kept = np.searchsorted(self.times, np.linspace(0, self.times[-1], most))
+        return self.at(self.times[np.unique(kept)])
+
+
+def kaplan_meier(follow_up: ArrayLike, event: ArrayLike, entry: ArrayLike = 0.0) -> Empirical:
+    """A patient is at risk after `entry` and up to `follow_up`.
+
+    To lie under a model's curves, give it the cohort as `eligibility.eligible` leaves it.
+    """
+    from statsmodels.duration.survfunc import SurvfuncRight
+
+    end, died, start = np.broadcast_arrays(np.asarray(follow_up, float), event, entry)
+    seen = end > start
+    times = events = exposed = survival = np.empty(0)
+    if died[seen].any():
+        with np.errstate(divide="ignore", invalid="ignore"):
+            steps = SurvfuncRight(end[seen], died[seen] * 1.0, entry=start[seen])
+        times, events, exposed = steps.surv_times, steps.n_events, steps.n_risk * 1.0
+        survival = np.where(np.cumsum(events == exposed) > 0, 0.0, steps.surv_prob)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        greenwood = np.cumsum(events / (exposed * (exposed - events)))
+        power = np.exp(Z95 * np.sqrt(greenwood) / -np.log(survival))
+    cumulative = np.cumsum(events / exposed)
+    factor = np.exp(Z95 * np.sqrt(np.cumsum(events / exposed**2)) / cumulative)
+    curves = Empirical(
+        np.append(0.0, times),
+        *(np.append(1.0, part) for part in (survival, survival**power, survival ** (1 / power))),
+        *(np.append(0.0, part) for part in (cumulative, cumulative / factor, cumulative * factor)),
+    )
+    return curves.at(np.union1d(curves.times, end.max(initial=0.0)))
+
+
+def number_at_risk(follow_up: ArrayLike, entry: ArrayLike, times: ArrayLike) -> np.ndarray:
+    """How many patients have entered and are still followed at each time."""
+    end, start = np.broadcast_arrays(follow_up, entry)
+    when = np.asarray(times, dtype=float)
+    return np.searchsorted(np.sort(start), when, "right") - np.searchsorted(np.sort(end), when)

@@ -1,0 +1,68 @@
+"""What a model's cohort was like: the limits within which its forecasts rest on data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.spec import ModelSpec
+
+FEWEST_AT_RISK = 10
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Summaries only, never one patient's values. A model entered by hand may lack them."""
+
+    patients: int = 0
+    events: int = 0
+    results: int = 0
+    support: float | None = None  # when fewer than ten patients (or a tenth) remain at risk
+    typical_gap: float | None = None  # the median time between a patient's results
+    long_gap: float | None = None  # its 95th percentile
+    limits: Mapping[str, list[float]] = field(default_factory=dict)  # of markers and numbers
+
+    @classmethod
+    def of(cls, cohort: Cohort, spec: ModelSpec) -> Scope:
+        """Of a cohort as `eligible` leaves it."""
+        gaps = cohort.gaps()
+        typical, long = np.quantile(gaps, [0.5, 0.95]).tolist() if len(gaps) else (None, None)
+        columns = {**cohort.patient_covariates, **cohort.result_covariates, **cohort.markers}
+        at_risk = min(FEWEST_AT_RISK, max(2, len(cohort) // 10))
+        return cls(
+            patients=len(cohort),
+            events=int(cohort.event.sum()),
+            results=len(cohort.times),
+            support=float(np.sort(cohort.follow_up)[-at_risk:][:2].mean()),
+            typical_gap=typical,
+            long_gap=long,
+            limits={
+                name: _rounded_range(values)
+                for name in spec.columns
+                if isinstance(values := columns[name], np.ndarray)
+            },
+        )
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Scope:
+        patients, events, results = (
+            int(stored[name]) for name in ("patients", "events", "results")
+        )
+        times = (stored[name] for name in ("support", "typical_gap", "long_gap"))
+        support, typical, long = (None if time is None else float(time) for time in times)
+        limits = {name: [float(low), float(high)] for name, (low, high) in stored["limits"].items()}
+        return cls(patients, events, results, support, typical, long, limits)
+
+
+def _rounded_range(values: np.ndarray) -> list[float]:
+    """Rounded outwards to about a tenth of the range; a positive minimum stays positive."""
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    step = 10.0 ** math.floor(math.log10((high - low) / 2))
+    low_step = min(step, 10.0 ** math.floor(math.log10(low))) if low > 0 else step
+    ends = math.floor(low / low_step) * low_step, math.ceil(high / step) * step
+    return [float(f"{end:.12g}") for end in ends]

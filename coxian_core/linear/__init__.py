@@ -1,0 +1,1 @@
+"""The paper's two-stage method and its joint likelihood: straight-line markers."""

@@ -1,0 +1,179 @@
+"""The two-stage and joint fits of a cohort, from first check to fitted model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from coxian_core import stage2
+from coxian_core.candidates import Candidate, candidate_at, grow_phases, most_phases
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.design import Design, refuse_collinear
+from coxian_core.data.eligibility import eligible
+from coxian_core.data.scope import Scope
+from coxian_core.data.spec import ModelSpec, Progress
+from coxian_core.errors import InputError
+from coxian_core.linear.joint import JointOptimum, JointProblem
+from coxian_core.linear.links import Link
+from coxian_core.linear.marker_fit import fit_products
+from coxian_core.linear.mixed import MarkerModel, Posterior
+from coxian_core.linear.model import History, LinearModel
+from coxian_core.numerics.optimiser import Objective
+from coxian_core.numerics.pulse import with_pulse
+
+JOINT_REACH = 3.0  # a joint fit climbs from two-stage optima this close to the best
+REFIT_STARTS = 2  # random starts for each phase after the first, beside the original estimates
+
+PUBLISHED_NOTE = (
+    "The published link repeats the paper's equation 22, which is not a true density and "
+    "underestimates the effect of the trend. Use it only to reproduce published fits, and do not "
+    "compare its AIC with another link's."
+)
+
+
+class Analysis:
+    """Stage 1, and the survival problem that it sets, for a cohort as `eligible` leaves it."""
+
+    def __init__(
+        self, cohort: Cohort, spec: ModelSpec, pulse: Callable[[], None] = lambda: None
+    ) -> None:
+        self.spec, self.size = spec, (len(cohort), int(cohort.event.sum()))
+        self.design = Design.learn(cohort, spec)
+        self.link = Link.of(spec, self.design)
+        most_phases(self.size[1], len(self.link.terms))
+        if spec.link == "value":
+            _refuse_changing_covariates(cohort, self.design)
+        self.history = History.of(cohort, spec, self.design, centred=True)
+        refuse_collinear(self.history.w @ self.history.w.T, self.design.risk_terms)
+        self.markers = fit_products(self.history.products, spec, self.design)
+        features = self.link.features(
+            self.markers.deviations.T,
+            self.markers.model.fixed_effects,
+            self.history.x,
+            self.history.w,
+        )
+        level, drift = self.link.selector @ features
+        self.survival = stage2.SurvivalProblem(
+            stage2.Spells.of(cohort), level, drift, spec.link == "published", pulse
+        )
+        self.joint = JointProblem(self.history, self.link, self.markers, self.survival)
+
+    def two_stage_candidate(self, found: stage2.Search) -> Candidate:
+        """Its covariance is stage 2's and beta's, side by side; D and sigma^2 count as known."""
+        markers, survival = self.markers, self.survival
+        candidate = self._candidate(
+            found.optima[0].point, survival.objective, survival.natural, found
+        )
+        estimates = np.append(candidate.estimates, markers.model.vector)
+        first, covariance = len(candidate.estimates), np.zeros((len(estimates), len(estimates)))
+        fixed = slice(first, first + len(markers.fixed_covariance))
+        covariance[:first, :first] = candidate.covariance
+        covariance[fixed, fixed] = markers.fixed_covariance
+        return replace(
+            candidate,
+            estimates=estimates,
+            covariance=covariance,
+            converged=candidate.converged and markers.converged,
+            marker_log_likelihoods=self._each_marker(markers.model),
+        )
+
+    def joint_candidate(
+        self, found: stage2.Search, smaller: JointOptimum | None
+    ) -> tuple[Candidate, JointOptimum]:
+        joint = self.joint
+        survival, marker = joint.split(smaller.point) if smaller else (None, joint.marker_start)
+        close = found.optima[0].log_likelihood - JOINT_REACH
+        starts = [start for start in found.optima[:3] if start.log_likelihood > close]
+        climbs = [joint.climb(np.append(start.point, marker)) for start in starts]
+        best = max(climbs, key=lambda climb: climb.log_likelihood)
+        if smaller and survival is not None and best.log_likelihood < smaller.log_likelihood:
+            best = joint.climb(np.append(stage2.extended(self.survival, survival), marker))
+        candidate = self._candidate(best.point, joint.objective(best.nodes), joint.natural, found)
+        vector = candidate.estimates[-len(self.markers.model.vector) :]
+        each = self._each_marker(MarkerModel.from_vector(vector, len(self.spec.markers)))
+        return replace(candidate, marker_log_likelihoods=each), best
+
+    def _candidate(
+        self,
+        point: np.ndarray,
+        objective: Objective,
+        natural: Callable[[np.ndarray], np.ndarray],
+        found: stage2.Search,
+    ) -> Candidate:
+        survival_point = found.optima[0].point
+        return candidate_at(
+            point,
+            objective,
+            natural,
+            phases=self.survival.baseline(survival_point).phases,
+            cohort_size=self.size,
+            time_scale=self.survival.time_scale,
+            survival_parameters=len(survival_point),
+            starts=(found.starts, found.starts_agreed),
+        )
+
+    def _each_marker(self, model: MarkerModel) -> tuple[float, ...]:
+        return tuple(
+            Posterior.under(model.only(k), self.history.products.only(k)).log_likelihood
+            for k in range(len(self.spec.markers))
+        )
+
+
+def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> LinearModel:
+    """Of a cohort as `eligible` leaves it."""
+    report, pulse = with_pulse(progress, "Fitting the mixed model")
+    analysis = Analysis(cohort, spec, pulse)
+    generator = np.random.default_rng(spec.seed)
+    found: stage2.Search | None = None
+    smaller: JointOptimum | None = None
+
+    def fit_next(phases: int) -> Candidate:
+        nonlocal found, smaller
+        found = stage2.search(analysis.survival, found, generator)
+        if spec.method == "two-stage":
+            return analysis.two_stage_candidate(found)
+        candidate, smaller = analysis.joint_candidate(found, smaller)
+        return candidate
+
+    candidates, phases = grow_phases(
+        fit_next, spec, analysis.size[1], analysis.survival.coefficient_count, report
+    )
+    notes = analysis.markers.cautions + (PUBLISHED_NOTE,) * (spec.link == "published")
+    if not analysis.markers.converged:
+        notes += ("The mixed model did not converge. Try fewer covariates, or no slope.",)
+    scope = Scope.of(cohort, spec)
+    return LinearModel(spec, cohort.time_unit, analysis.design, scope, candidates, phases, notes)
+
+
+def refit(model: LinearModel, cohort: Cohort, seed: int) -> dict[str, Any]:
+    """The fields of `model` that change when it is fitted again from its own estimates."""
+    references = model.design.reference_levels
+    spec = replace(model.spec, reference_levels=references)
+    analysis = Analysis(eligible(cohort, spec)[0], spec)
+    if analysis.design.risk_terms != model.design.risk_terms:
+        raise InputError("A category of a risk covariate is missing from this sample.")
+    survival, generator = analysis.survival, np.random.default_rng(seed)
+    start = survival.point(model.baseline, model.coefficients)
+    rates = survival.baseline(start).rates
+    points = [survival.with_rates(start, rates.clip(1e-3 * rates.min(where=rates > 0, initial=1)))]
+    count = REFIT_STARTS * (model.phases - 1)
+    points += stage2.random_points(survival, start, model.phases, count, generator)
+    found = stage2.best_of(survival, points, at_least=points[0])
+    if model.spec.method == "two-stage":
+        candidate = analysis.two_stage_candidate(found)
+    else:
+        candidate = analysis.joint_candidate(replace(found, optima=found.optima[:1]), None)[0]
+    return {"design": analysis.design, "candidates": (candidate,), "notes": ()}
+
+
+def _refuse_changing_covariates(cohort: Cohort, design: Design) -> None:
+    changes = (design.at_results(cohort) != design.at_baseline(cohort)[:, cohort.patient]).any(1)
+    if changes.any():
+        raise InputError(
+            f"The value link needs covariates that stay the same, but "
+            f"'{design.terms[changes.argmax()]}' changes between visits. "
+            "Leave it out, or choose another link."
+        )

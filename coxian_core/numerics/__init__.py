@@ -1,0 +1,1 @@
+"""Optimising, integrating, compiling and using every core."""

@@ -1,0 +1,87 @@
+"""Independent fits on every core."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import wait
+from typing import Any, TypeVar
+
+import loky
+
+from coxian_core.data.spec import Progress
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+LARGEST_BATCH = 8  # a hand-over costs a millisecond, but larger batches make progress jerky
+
+_work: Callable[[Any], Any]  # set in each worker process
+
+
+def on_all_cores(
+    work: Callable[[Task], Result], tasks: Sequence[Task], progress: Progress, what: str
+) -> list[Result]:
+    """Results in the order of `tasks`. An error, or a cancel from `progress`, stops the rest.
+
+    `work` runs in other processes, so it must act only through what it returns.
+    """
+    results: list[Result] = []
+    reported = 0.0
+
+    def report() -> None:
+        nonlocal reported
+        if len(results) == len(tasks) or time.monotonic() - reported > 0.4:
+            reported = time.monotonic()
+            progress(len(results) / len(tasks), f"{what} {len(results):,} of {len(tasks):,}")
+
+    cores = loky.cpu_count()
+    if min(cores, len(tasks)) < 2 or multiprocessing.parent_process():
+        for task in tasks:
+            results.append(work(task))
+            report()
+        return results
+
+    # A fork starts at once, but another thread could be holding a lock that the copy never frees.
+    alone = sys.platform == "linux" and threading.active_count() == 1
+    # With few tasks, extra workers share out the remainder, or cores would idle at the end.
+    spare = len(tasks) % cores if len(tasks) < 4 * cores else 0
+    pool = loky.ProcessPoolExecutor(
+        min(len(tasks), cores + spare),
+        context=multiprocessing.get_context("fork") if alone else None,
+        initializer=_start_worker,
+        initargs=(work, os.getpid()),
+    )
+    try:
+        size = max(1, min(LARGEST_BATCH, len(tasks) // (25 * cores)))
+        batches = [tasks[first : first + size] for first in range(0, len(tasks), size)]
+        for future in [pool.submit(_run, batch) for batch in batches]:
+            while wait([future], timeout=0.5).not_done:
+                report()
+            results += future.result()
+            report()
+        return results
+    finally:
+        pool.shutdown(kill_workers=len(results) < len(tasks))
+
+
+def _start_worker(work: Callable[[Any], Any], parent: int) -> None:
+    global _work
+    _work = work
+    gc.freeze()  # or each collection would walk, and copy, all that the parent had loaded
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+
+    def leave_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+
+
+def _run(batch: Sequence[Any]) -> list[Any]:
+    return [_work(task) for task in batch]

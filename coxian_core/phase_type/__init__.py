@@ -1,0 +1,1 @@
+"""The Coxian distribution, and the kernels that tabulate and fit it."""
