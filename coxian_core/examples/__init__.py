@@ -1,0 +1,1 @@
+"""Simulated cohorts to try the methods on."""
