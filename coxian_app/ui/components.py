@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
+import dash_mantine_components as dmc
 from dash import html
 from dash.development.base_component import Component
 
+from coxian_app.numerals import written
 from coxian_app.ui import icons
 from coxian_app.ui.icons import icon
 from coxian_app.ui.links import link
@@ -129,6 +131,11 @@ def job_progress(share: float, step: str) -> Component:
     bar = html.Progress(value=str(done), max=100, **aria(label="Progress"))
     meter = html.Div([html.Div(words, className="job-words"), bar])
     return html.Div(meter, className="job")
+
+
+def number_field(id: Any, label: str | None, value: float | None = None, **props: Any) -> Component:
+    """Text, for `numerals` to read. A `NumberInput` drops keys unseen, so 5e-4 becomes −54."""
+    return dmc.TextInput(id=id, label=label, value=written(value), autoComplete="off", **props)
 
 
 def options(labels: Mapping[str, str]) -> Any:
