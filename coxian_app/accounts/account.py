@@ -11,6 +11,8 @@ class Account:
     name: str
     roles: frozenset[str]
     address: str = ""  # where the request came from, for the audit trail
+    only_cohort: str | None = None  # an API token reaches no other
+    on_server: bool = False  # runs a command there, so needs no grant
 
     def holds(self, *roles: str) -> bool:
         """Whether they have any of these roles."""

@@ -50,8 +50,9 @@ def require_cohort(db: Session, account: Account, cohort_id: str, *roles: str) -
     """The cohort, if it is granted to the account and the account holds one of these roles."""
     require_role(account, *roles)
     granted = select(CohortRow).join(GrantRow).where(GrantRow.account_id == account.id)
-    cohort = db.scalar(granted.where(CohortRow.id == as_id(cohort_id)))
-    if cohort is None:
+    reached = select(CohortRow) if account.on_server else granted
+    cohort = db.scalar(reached.where(CohortRow.id == as_id(cohort_id)))
+    if cohort is None or account.only_cohort not in (None, cohort.id):
         raise Denied
     return cohort
 
@@ -84,7 +85,7 @@ def require_job(db: Session, account: Account, job_id: str) -> JobRow:
 
 def _require_own(db: Session, account: Account, row: Owned | None) -> Owned:
     """A file or a job belongs to the analyst who made it until it has a cohort."""
-    if row is None or (row.cohort_id is None and row.account_id != account.id):
+    if row is None or (row.cohort_id is None and (row.account_id or "") != account.id):
         raise Denied
     if row.cohort_id:
         require_cohort(db, account, row.cohort_id, ANALYST)
@@ -104,7 +105,8 @@ def create_cohort(
     """An empty cohort, granted to the analyst who creates it."""
     require_role(account, ANALYST)
     cohort = cohorts.add(db, name, by=account.name, simulated=simulated)
-    directory.grant(db, account.id, cohort.id)
+    if not account.on_server:
+        directory.grant(db, account.id, cohort.id)
     record(db, account, "created cohort", cohort)
     return cohort
 

@@ -79,21 +79,31 @@ class ExtractRow(Row):
     problems: Mapped[Document | None] = mapped_column(deferred=True)  # by row; erasure drops it
     patients_parquet: Mapped[bytes] = mapped_column(deferred=True)
     results_parquet: Mapped[bytes] = mapped_column(deferred=True)
+    kept_until: Mapped[datetime | None]  # set when it is replaced; a fit keeps it for longer
     created_by: Mapped[str]
     created_at: Mapped[Stamp]
 
 
+class ErasedRow(Row):
+    """A patient whom later files must not bring back."""
+
+    __tablename__ = "erased_patients"
+    cohort_id: Mapped[str] = _part_of("cohorts", primary_key=True)
+    digest: Mapped[Key]
+
+
 class UploadRow(Row):
-    """A file as it arrived. One that joins no extract is deleted after a day."""
+    """A file as it arrived. One that joins no extract is deleted after a day, unless it waits."""
 
     __tablename__ = "uploads"
     id: Mapped[Id]
-    account_id: Mapped[str] = _part_of("accounts")
+    account_id: Mapped[str | None] = _part_of("accounts")  # None: from the command line
     cohort_id: Mapped[str | None] = _part_of("cohorts")
     extract_id: Mapped[str | None] = _part_of("extracts")
     name: Mapped[str]
     size: Mapped[int | None]  # bytes; None until the last chunk is in
     details: Mapped[Document | None]  # the state of an import under way
+    waits_until: Mapped[datetime | None]  # for an analyst, since an unattended update stopped
     created_at: Mapped[Stamp]
 
 
@@ -206,6 +216,22 @@ class SessionRow(Row):
     token_hash: Mapped[Key]
     account_id: Mapped[str] = _part_of("accounts")
     active_at: Mapped[Stamp]
+    created_at: Mapped[Stamp]
+
+
+class ApiTokenRow(Row):
+    """Lets a program act for an account, in one of its roles and on one of its cohorts."""
+
+    __tablename__ = "api_tokens"
+    id: Mapped[Id]
+    token_hash: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str]
+    account_id: Mapped[str] = _part_of("accounts")
+    cohort_id: Mapped[str] = _part_of("cohorts")
+    role: Mapped[str]
+    minute: Mapped[int] = mapped_column(default=0)  # of its latest use, since 1970
+    requests: Mapped[int] = mapped_column(default=0)  # in that minute
+    created_by: Mapped[str]
     created_at: Mapped[Stamp]
 
 

@@ -28,7 +28,7 @@ def receive(
 
     Each chunk has a transaction of its own, so a slow sender holds nobody else up.
     """
-    upload = UploadRow(account_id=account_id, cohort_id=cohort_id, name=name)
+    upload = UploadRow(account_id=account_id or None, cohort_id=cohort_id, name=name)
     with transaction() as db:
         db.add(upload)
     try:
@@ -82,6 +82,7 @@ def remove(db: Session, upload_id: str) -> None:
 
 def remove_unused() -> None:
     unused = UploadRow.extract_id.is_(None) & (UploadRow.created_at < now() - UNUSED_FOR)
+    unused &= UploadRow.waits_until.is_(None) | (UploadRow.waits_until < now())
     unfinished = UploadRow.size.is_(None) & (UploadRow.created_at < now() - UNFINISHED_FOR)
     with transaction() as db:
         upload_ids = db.scalars(select(UploadRow.id).where(unused | unfinished)).all()

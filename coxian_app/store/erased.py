@@ -1,0 +1,37 @@
+"""Who has been erased from a cohort, remembered as keyed digests of their ids."""
+
+import hashlib
+import secrets
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from coxian_app.store import facts
+from coxian_app.store.tables import ErasedRow, FactRow
+from coxian_app.updating.ids import loosely
+
+KEY = "erasure key"
+
+
+def remember(db: Session, cohort_id: str, patient_id: str) -> None:
+    facts.settle(db, KEY, secrets.token_hex(32))
+    digest = _digester(db, cohort_id)(patient_id)
+    facts.insert_if_new(db, ErasedRow, cohort_id=cohort_id, digest=digest)
+
+
+def recogniser(db: Session, cohort_id: str) -> Callable[[Iterable[str]], np.ndarray] | None:
+    """A function that marks the erased among ids, or None if nobody has been erased."""
+    digests = set(db.scalars(select(ErasedRow.digest).filter_by(cohort_id=cohort_id)))
+    if not digests:
+        return None
+    digest = _digester(db, cohort_id)
+    return lambda ids: np.array([digest(each) in digests for each in ids], bool)
+
+
+def _digester(db: Session, cohort_id: str) -> Callable[[str], str]:
+    key = bytes.fromhex(db.get_one(FactRow, KEY).value)
+    return lambda name: hashlib.blake2b(
+        f"{cohort_id} {loosely(name)}".encode(), key=key
+    ).hexdigest()
