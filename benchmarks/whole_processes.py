@@ -21,7 +21,7 @@ DEMO = (
 )
 PBCSEQ = (
     "--id id --time day --marker bili --log bili --follow-up futime --status status --event 2 "
-    "--time-unit days"
+    "--transplant 1 --time-unit days"
 )
 NUMERICAL = {"numpy", "pandas", "scipy", "numba", "pyarrow", "statsmodels"}
 

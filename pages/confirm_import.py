@@ -180,16 +180,27 @@ def show_statuses(status: str | None, upload_id: str) -> Content:
 
 @callback(
     Output(form.UNIT_ROWS, "children"),
-    *(Input(field(role), "value") for role in TIME_ROLES),
+    *(Input(field(role), "value") for role in (*TIME_ROLES, "competing_times")),
     THIS,
     FORM[1],
     prevent_initial_call=True,
 )
 def show_units(*given: Any) -> Content:
-    *headers, upload_id, _ = given
-    return choices.unit_rows(
-        imports.draft(current_account(), upload_id), headers, ctx.states_list[1]
-    )
+    *headers, rivals, upload_id, _ = given
+    draft = imports.draft(current_account(), upload_id)
+    return choices.unit_rows(draft, [*headers, *rivals], ctx.states_list[1])
+
+
+@callback(
+    Output(form.CAUSE_ROWS, "children"),
+    Input(field("competing_times"), "value"),
+    THIS,
+    FORM[1],
+    prevent_initial_call=True,
+)
+def show_causes(headers: list[str], upload_id: str, _: list) -> Content:
+    draft = imports.draft(current_account(), upload_id)
+    return choices.cause_rows(draft, headers, ctx.states_list[1])
 
 
 @callback(

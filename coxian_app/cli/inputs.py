@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from coxian_app.cli.saved_model import read_json
 from coxian_app.formatting import plural
-from coxian_app.importing import names
+from coxian_app.importing import names, wording
 from coxian_app.importing.mapping import FIRST_RESULT, TIME_ROLES, Mapping
 from coxian_app.importing.rules import RULES
 from coxian_core.data.spec import DAYS_IN
@@ -42,9 +42,10 @@ _COLUMN_LISTS = {
 }
 _OTHER_FILES = ("results", "patients", "model", "mapping", "validation", "out")
 _STATUS_VALUES = {
-    "event": "a status that means the event; every other is censored",
+    "event": "a status that means the event",
+    "competing": "a status that means a competing event; VALUE=NAME names it",
     "transplant": "a status that means follow-up ended in a transplant",
-    "censored": "a status that means censored; any status not named is then refused",
+    "censored": "a status that means censored; needed when more than one is left unexplained",
 }
 
 
@@ -61,6 +62,9 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
         group.add_argument(_option(name), metavar="COL", help=meaning)
     for name, meaning in _COLUMN_LISTS.items():
         _add_repeatable(group, _option(name), "COL", meaning)
+    _add_repeatable(
+        group, "--competing-time", "COL", "the time or date of a competing event; COL=NAME names it"
+    )
     group.add_argument(
         "--time-unit",
         choices=DAYS_IN,
@@ -117,6 +121,14 @@ def mapping_from(args: argparse.Namespace) -> Mapping:
         for name in (*_COLUMNS, "time_unit", "event_name")
         if getattr(args, name) is not None
     }
+    if args.competing_time:
+        given["competing_times"] = _named(args.competing_time)
+    rivals = _named([*args.competing, *args.competing_time])
+    if not args.event_name and any(wording.says_death(n or v) for v, n in rivals.items()):
+        # The event is called death by default, which cannot be right if death competes with it.
+        own = wording.event_name([*args.event, args.event_time or "event"][0])
+        if saved.get("event_name", "death") == "death":
+            given["event_name"] = own
     if args.marker:
         given |= {"markers": args.marker, "log_markers": args.log}
     elif args.log:
@@ -176,14 +188,36 @@ def read_mapping(path: str) -> Mapping:
 
 def _with_file_options(mapping: Mapping, args: argparse.Namespace) -> Mapping:
     rules = {name: choice for name in RULES if (choice := getattr(args, f"rule_{name}"))}
-    changes: dict[str, Any] = {"censored_values": None} if args.event else {}
-    for name in _STATUS_VALUES:
-        if values := getattr(args, name):
-            changes[f"{name}_values"] = values
+    changes = _status_values(mapping, args)
     for name in ("patients_id", "sheet", "patients_sheet"):
         if (given := getattr(args, name)) is not None:
             changes[name] = given or None  # '' clears a saved one
     return replace(mapping, rules=mapping.rules | rules, **changes)
+
+
+def _status_values(mapping: Mapping, args: argparse.Namespace) -> dict[str, Any]:
+    """A value given on the command line loses the meaning that it was saved with."""
+    given = {meaning: getattr(args, meaning) for meaning in _STATUS_VALUES}
+    given["competing"] = _named(args.competing)
+    taken = {names.code(value) for values in given.values() for value in values}
+    kept = {
+        meaning: [value for value in values if names.code(value) not in taken]
+        for meaning, values in mapping.status_values.items()
+    }
+    recoded = args.event and set(args.event) != set(mapping.event_values)
+    censored = [*([] if recoded else kept["censored"]), *args.censored]
+    saved_names = {value: mapping.competing_values[value] for value in kept["competing"]}
+    return {
+        "event_values": args.event or kept["event"],
+        "transplant_values": args.transplant or kept["transplant"],
+        "competing_values": saved_names | given["competing"],
+        "censored_values": censored or (None if recoded else mapping.censored_values and ()),
+    }
+
+
+def _named(pairs: list[str]) -> dict[str, str]:
+    """From TEXT or TEXT=NAME."""
+    return {text: name for text, _, name in (pair.partition("=") for pair in pairs) if text}
 
 
 def _load(
@@ -208,17 +242,13 @@ def _account(imported: Imported) -> list[str]:
     """What was read, left out and found."""
     lines = []
     for step in imported.flow:
-        counts = [plural(step.rows, "row")]
-        if step.patients:
-            counts.append(plural(step.patients, "patient"))
-        if step.events:
-            counts.append(plural(step.events, "event"))
         whole = step is imported.flow[0] or step is imported.flow[-1]
         label = step.label if whole else f"  left out, {step.label.lower()}"
-        lines.append(f"{label}: {', '.join(counts)}")
+        lines.append(f"{label}: {step.counts()}")
     if imported.statuses:
         meanings = [
-            f"'{names.shortened(each.value)}' = {each.meaning} ({plural(each.patients, 'patient')})"
+            f"'{names.shortened(each.value)}' = {each.meaning}{each.name and f', {each.name}'} "
+            f"({plural(each.patients, 'patient')})"
             for each in imported.statuses[:20]
         ]
         lines.append(f"Status: {', '.join(meanings)}")

@@ -25,6 +25,7 @@ from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
 
 File = Source | Path | str
+_NOT_RESULTS = ("Other tests, or no value", "No value")
 _LEVELS = ("stop", "warning", "note")
 
 
@@ -140,6 +141,7 @@ def _time_columns(files: Files) -> dict[str, Column]:
         (mapping.event_time, "the time of the event"),
         (mapping.entry, "the entry time"),
         (mapping.transplant_time, "the transplant time"),
+        *((name, "the time of a competing event") for name in mapping.competing_times),
     ):
         if not name or (files.scoring and not files.find(name)):
             continue
@@ -175,8 +177,12 @@ def _select(
     flow.drop_rows("No time", timeless)
 
     # When scoring, a result after the last recorded contact only shows that the record is behind.
-    end = np.where(outcomes.event | (not files.scoring), outcomes.follow_up, np.nan)
+    end = np.where(outcomes.ended | (not files.scoring), outcomes.follow_up, np.nan)
     late = (times.values > spread(end * (1 + SAME_TIME), owner, np.nan)) & flow.rows
+    # Care goes on after a competing event such as a transplant, so these rows are no fault.
+    competed = late & spread(outcomes.cause >= 0, owner, False)
+    flow.drop_rows("After a competing event", competed & outcomes.within_contact(times))
+    late &= flow.rows
     files.flag(
         "late_result",
         times.column,
@@ -258,4 +264,6 @@ def _cohort(
         result_covariates={c.name: c.take(rows) for c in covariates if not c.per_patient},
         start_day=None if outcomes.clock.start is None else outcomes.clock.start[kept],
         time_unit=files.mapping.time_unit,
+        competing={name: had[kept] for name, had in outcomes.competing.items()},
+        left_out=[step.sentence() for step in flow.steps[1:] if step.label not in _NOT_RESULTS],
     )

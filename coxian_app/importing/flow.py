@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from coxian_app.formatting import plural
 from coxian_app.importing.table import spread
 
 
@@ -15,6 +16,13 @@ class Step:
     rows: int  # of the results table
     patients: int
     events: int
+
+    def counts(self) -> str:
+        counted = ((self.rows, "row"), (self.patients, "patient"), (self.events, "event"))
+        return ", ".join(plural(count, what) for count, what in counted if count) or "0 rows"
+
+    def sentence(self) -> str:
+        return f"Left out at import, {self.label.lower()}: {self.counts()}."
 
 
 class Flow:

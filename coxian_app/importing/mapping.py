@@ -12,6 +12,7 @@ from coxian_core.data.spec import DAYS_IN
 from coxian_core.errors import InputError
 
 TIME_ROLES = ("time", "follow_up", "event_time", "entry", "transplant_time")
+MEANINGS = ("censored", "transplant", "competing", "event")
 SETTLED = ("scopes", "levels", "bounds", "usual", "qualifiers")
 """Fields that an import fills in for each column, and that no option or form sets."""
 
@@ -34,7 +35,7 @@ class Mapping:
     status: str | None = None
     event_values: tuple[str, ...] = ()
     transplant_values: tuple[str, ...] = ()
-    censored_values: tuple[str, ...] | None = None  # None: every other value
+    censored_values: tuple[str, ...] | None = None  # None: the one value that is left
     event_time: str | None = None  # time or date of the event, empty for those without one
     start: str | None = None  # the date that is time zero, or FIRST_RESULT
     entry: str | None = None
@@ -60,6 +61,10 @@ class Mapping:
     bounds: dict[str, list[float]] = field(default_factory=dict)  # 999 outside is a placeholder
     usual: dict[str, float] = field(default_factory=dict)  # size of a steady column; 0 if not
     qualifiers: dict[str, str] = field(default_factory=dict)  # see names.qualifier
+    # Events that rule out the one of interest, each with its name; '' is named by the import.
+    competing_values: dict[str, str] = field(default_factory=dict)  # by status value
+    competing_times: dict[str, str] = field(default_factory=dict)  # by column of times or dates
+    others_censored: bool = False  # however many are left, as mappings saved by 0.1 read them
 
     def __post_init__(self) -> None:
         for entry in fields(self):
@@ -69,7 +74,7 @@ class Mapping:
                 object.__setattr__(self, entry.name, tuple(dict.fromkeys(map(str, names))))
             elif kind.startswith("dict"):
                 object.__setattr__(self, entry.name, dict(given))
-            elif given is not None and not isinstance(given, str):
+            elif kind != "bool" and given is not None and not isinstance(given, str):
                 raise InputError(f"The mapping's '{entry.name}' must be text.")
         self._check_roles()
         self._check_choices()
@@ -79,7 +84,12 @@ class Mapping:
     def time_columns(self) -> list[str]:
         start = None if self.start == FIRST_RESULT else self.start
         roles = (self.time, start, self.follow_up, self.event_time, self.entry)
-        return [name for name in (*roles, self.transplant_time) if name]
+        return [name for name in (*roles, self.transplant_time, *self.competing_times) if name]
+
+    @property
+    def status_values(self) -> dict[str, tuple[str, ...]]:
+        """By meaning."""
+        return {meaning: tuple(getattr(self, f"{meaning}_values") or ()) for meaning in MEANINGS}
 
     @property
     def columns(self) -> list[str]:
@@ -114,6 +124,8 @@ class Mapping:
     @classmethod
     def from_dict(cls, saved: Any) -> Mapping:
         try:
+            if "qualifiers" in saved and "others_censored" not in saved:
+                saved = {**saved, "others_censored": saved.get("censored_values") is None}
             return cls(**saved)
         except InputError:
             raise
@@ -143,7 +155,14 @@ class Mapping:
                     )
         if len({name.casefold() for name in self.markers}) < len(self.markers):
             raise InputError(f"The markers {listed(self.markers)} name one twice. Give it once.")
-        outcomes = {key(name) for name in (self.follow_up, self.status, self.event_time) if name}
+        for name in self.competing_times:
+            if name in (self.follow_up, self.event_time, self.transplant_time, self.time):
+                raise InputError(
+                    f"Column '{name}' is the time of a competing event, and has another meaning "
+                    "too. Give it one."
+                )
+        ends = (self.follow_up, self.status, self.event_time, *self.competing_times)
+        outcomes = {key(name) for name in ends if name}
         for name in self.covariates:
             if key(name) == key(self.id):
                 raise InputError(f"Column '{name}' is the id. Remove it from the covariates.")
@@ -160,7 +179,13 @@ class Mapping:
                 )
 
     def _check_choices(self) -> None:
-        meanings = (self.event_values, self.transplant_values, self.censored_values or ())
+        for name in (*self.competing_values.values(), *self.competing_times.values()):
+            if code(str(name)) == code(self.event_name):
+                raise InputError(
+                    f"The event and a competing event are both called '{name}'. Rename one "
+                    "(--event-name TEXT, or --competing VALUE=NAME)."
+                )
+        meanings = self.status_values.values()
         codes = [each for values in meanings for each in {code(value) for value in values}]
         if twice := {each for each in codes if codes.count(each) > 1}:
             raise InputError(f"Status {listed(twice)} has two meanings. Give it one.")
@@ -177,7 +202,12 @@ class Mapping:
         self.bounds.update({n: [float(low), float(high)] for n, (low, high) in self.bounds.items()})
         self.usual.update({name: float(size) for name, size in self.usual.items()})
         self.levels.update({name: list(map(str, each)) for name, each in self.levels.items()})
-        for texts in (self.marker_units, self.qualifiers):
+        for texts in (
+            self.marker_units,
+            self.qualifiers,
+            self.competing_values,
+            self.competing_times,
+        ):
             texts.update({name: str(text) for name, text in texts.items()})
 
 

@@ -1,12 +1,12 @@
 """One outcome for each patient, whether it is repeated on every row or given once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from coxian_app.formatting import plural
-from coxian_app.importing import names
+from coxian_app.importing import names, wording
 from coxian_app.importing.clock import Clock, Times
 from coxian_app.importing.files import Files
 from coxian_app.importing.findings import Column
@@ -14,8 +14,9 @@ from coxian_app.importing.patients import patients_with
 from coxian_app.importing.table import distinct_codes, spread
 from coxian_core.errors import InputError
 
-MEANINGS = ("censored", "transplant", "event")
-CENSORED, TRANSPLANT, EVENT = range(3)
+# A status as a number. Competing events count up from COMPETING, and the event outranks them all.
+CENSORED, TRANSPLANT, COMPETING, EVENT = 0, 1, 2, 1_000_000
+_RANKS = {"censored": CENSORED, "transplant": TRANSPLANT, "event": EVENT}
 SAME_TIME = 1e-9  # relative: a change of unit must not move a result past its own day
 
 
@@ -24,6 +25,7 @@ class StatusValue:
     value: str
     meaning: str
     patients: int
+    name: str = ""  # of a competing event
 
 
 class Outcomes:
@@ -36,6 +38,7 @@ class Outcomes:
         mapping = files.mapping
         self.left_out: dict[str, np.ndarray] = {}
         self.statuses: list[StatusValue] = []
+        self.causes = self._name_causes()
         self._check_patients_table()
         if clock.start_days is not None and mapping.start:
             self._one_each(clock.columns[mapping.start], clock.start_days, np.fmin)
@@ -61,7 +64,35 @@ class Outcomes:
         self.event = (status == EVENT) & ~(seen & np.isnan(self.follow_up))
         ended = (status == TRANSPLANT) & np.isnan(transplant)
         self.transplant_time = np.where(ended, self.follow_up, transplant)
+        self.last_contact = np.fmax(last_contact, self.follow_up)
+        self.cause = np.where((status >= COMPETING) & (status < EVENT), status - COMPETING, -1)
+        for name, cause in mapping.competing_times.items():
+            when = self._time(name, np.fmin)[0]
+            first = ~np.isnan(when) & ~(self.ended & (self.follow_up <= when * (1 + SAME_TIME)))
+            self.follow_up[first], self.event[first] = when[first], False
+            self.cause[first] = self.causes.index(cause)
         self._check_times()
+
+    @property
+    def ended(self) -> np.ndarray:
+        """Who had the event or a competing one."""
+        return self.event | (self.cause >= 0)
+
+    @property
+    def competing(self) -> dict[str, np.ndarray]:
+        return {name: self.cause == i for i, name in enumerate(self.causes)}
+
+    def within_contact(self, results: Times) -> np.ndarray:
+        owner = self.patients.owners[self.files.results]
+        return results.values <= spread(self.last_contact * (1 + SAME_TIME), owner, np.nan)
+
+    def _name_causes(self) -> list[str]:
+        mapping, causes = self.files.mapping, []
+        for named in (mapping.competing_values, mapping.competing_times):
+            named.update({text: name or wording.event_name(text) for text, name in named.items()})
+            causes += named.values()
+        replace(mapping)  # checks the names
+        return list(dict.fromkeys(causes))
 
     def flag(
         self, kind: str, column: Column, chosen: np.ndarray, summary: str, **details: Any
@@ -129,24 +160,46 @@ class Outcomes:
 
     def _meanings(self, column: Column, codes: np.ndarray, values: list[str]) -> list[int]:
         mapping = self.files.mapping
-        given = (mapping.censored_values or (), mapping.transplant_values, mapping.event_values)
-        known = {names.code(value): i for i, group in enumerate(given) for value in group}
+        said = {names.code(v): m for m, group in mapping.status_values.items() for v in group}
+        causes = {names.code(value): name for value, name in mapping.competing_values.items()}
+        known = {
+            code: COMPETING + self.causes.index(causes[code]) if code in causes else _RANKS[meaning]
+            for code, meaning in said.items()
+        }
         meanings = {names.code(value): known.get(names.code(value), CENSORED) for value in values}
         counts = patients_with(codes, self.patients.owners[column.table], len(values))
         self.statuses = sorted(
-            StatusValue(value, MEANINGS[meaning], int(count))
-            for value, meaning, count in zip(values, meanings.values(), counts, strict=True)
+            StatusValue(value, said.get(code, "censored"), int(count), causes.get(code, ""))
+            for value, code, count in zip(values, meanings, counts, strict=True)
         )
-        if mapping.censored_values is not None:
-            if unknown := [value for value in values if names.code(value) not in known]:
-                first = int((codes == values.index(unknown[0])).argmax())
-                raise InputError(
-                    f"Status {names.listed(unknown, 8)} has no meaning yet: {column.place(first)}. "
-                    "Say which values mean the event, a transplant and censoring (--event, "
-                    "--transplant and --censored VALUE)."
-                )
-        elif not self.files.scoring:
-            for value in mapping.event_values:
+        unknown = [value for value in values if names.code(value) not in known]
+        if mapping.censored_values is None:
+            self._check_spelling(column, meanings)
+            if unknown and (len(unknown) == 1 or mapping.others_censored):
+                settled = {"censored_values": tuple(unknown), "others_censored": False}
+                self.files.mapping, unknown = replace(mapping, **settled), []
+        elif self.files.scoring:
+            unknown = [value for value in unknown if wording.plain_meaning(value) != "censored"]
+        if unknown:
+            first = int((codes == values.index(unknown[-1])).argmax())
+            raise InputError(
+                f"Status {names.listed(unknown, 8)} {'have' if unknown[1:] else 'has'} no meaning "
+                f"yet: {column.place(first)}. Say whether each means censoring, a competing event, "
+                "a transplant or the event (--censored, --competing, --transplant, --event VALUE)."
+            )
+        if names.key(column.header) == "cnsr" and meanings.get("0") == CENSORED:
+            self.files.findings.say(
+                "cnsr",
+                f"In CDISC's CNSR, 0 is the event, but here 0 in '{column.header}' is censored.",
+                advice="Check the status values (--event 0).",
+            )
+        return list(meanings.values())
+
+    def _check_spelling(self, column: Column, meanings: dict[str, int]) -> None:
+        """A value that is named but never occurs may be written another way."""
+        mapping = self.files.mapping
+        if not self.files.scoring:
+            for value in (*mapping.event_values, *mapping.competing_values):
                 if names.code(value) not in meanings:
                     raise self._never_occurs(column, value)
             for value in mapping.transplant_values:  # another cohort may well have none
@@ -165,13 +218,6 @@ class Outcomes:
                 f"'{column.header}', so nobody is taken to have had the event.",
                 advice="If this file writes the event another way, say how (--event VALUE).",
             )
-        if names.key(column.header) == "cnsr" and meanings.get("0") == CENSORED:
-            self.files.findings.say(
-                "cnsr",
-                f"In CDISC's CNSR, 0 is the event, but here 0 in '{column.header}' is censored.",
-                advice="Check the status values (--event 0).",
-            )
-        return list(meanings.values())
 
     def _never_occurs(self, column: Column, value: str) -> InputError:
         seen = ", ".join(
@@ -222,8 +268,8 @@ class Outcomes:
         if self.files.scoring:
             summary = "The event is recorded with no time for {patients}: left out."
             ids = self.patients.id_columns[self.files.results]
-            self.flag("no_event_time", ids, unknown & self.event, summary)
-            self._leave_out("Event at an unknown time", unknown & self.event)
+            self.flag("no_event_time", ids, unknown & self.ended, summary)
+            self._leave_out("Event at an unknown time", unknown & self.ended)
         elif column:
             self._exclude("No follow-up time", column, unknown)
             zero = self.follow_up == 0

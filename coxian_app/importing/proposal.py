@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from coxian_app.importing import names
-from coxian_app.importing.mapping import FIRST_RESULT, SETTLED, TIME_ROLES, Mapping
+from coxian_app.importing.mapping import FIRST_RESULT, MEANINGS, SETTLED, TIME_ROLES, Mapping
 from coxian_app.importing.profile import ColumnProfile, Profile
 from coxian_app.importing.suggestions import suggest
 from coxian_core.errors import InputError
@@ -54,8 +54,10 @@ def propose(profiles: Sequence[Profile], saved: Mapping | None) -> tuple[Form, l
         form["marker_units"] = {
             markers[k]: v for k, v in saved.marker_units.items() if k in markers
         }
-    for field in ("event_values", "transplant_values", "censored_values", "event_name"):
+    for field in (*(f"{meaning}_values" for meaning in MEANINGS), "event_name"):
         form[field] = getattr(saved, field)
+    columns = present(list(saved.competing_times), headers)
+    form["competing_times"] = {columns[name]: saved.competing_times[name] for name in columns}
     return form | {
         "covariates": list(covariates.values()),
         "categories": [covariates[n] for n in covariates if saved.kinds.get(n) == "category"],
@@ -96,7 +98,7 @@ def to_mapping(form: Form, profiles: Sequence[Profile], saved: Mapping | None) -
     categories = set(named(form.get("categories", ())))
     numbers = {name for name, kind in saved.kinds.items() if kind == "number"} if saved else set()
     units = form.get("marker_units", {})
-    taken = {*markers, *(form.get(role) for role in _ROLES)}
+    taken = {*markers, *form.get("competing_times", ()), *(form.get(role) for role in _ROLES)}
     fields: Form = {name: value for name, value in form.items() if name != "categories"} | {
         "id": form.get("id"),
         "time": form.get("time"),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from coxian_app.importing import names
+from coxian_app.importing import names, wording
 from coxian_app.importing.mapping import FIRST_RESULT
 from coxian_app.importing.profile import ColumnProfile, Profile, Value
 from coxian_core.data.spec import DAYS_IN
@@ -40,9 +40,6 @@ _PATTERNS = {
 _MARKERS = (r"ha?emoglobin|^hb$|^hgb$|ha?ematocrit|bili|cd4|gfr|psa|meld|prothro", r"creat|albumin")
 _SKEWED = r"bili|psa|\bcrp\b|ferritin|bnp|troponin|\bafp\b|viral load"
 _NOT_COVARIATES = r"\b((sur|fore)?name|address|postcode|phone|dob|birth|notes?|comments?|id)\b"
-_CENSORED_WORDS = r"\b(alive|living|censor\w*|lost|no|not|n|false|none|withdr\w+|ongoing|active)\b"
-_EVENT_WORDS = rf"\b({_DEATH}|expired|fail\w*|event|yes|y|true|d)\b"
-_TRANSPLANT_WORDS = r"\b(transplant\w*|tx)\b"
 MOST_SUGGESTED_COVARIATES = 30
 
 
@@ -110,6 +107,12 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
     ]
     status = found["status"]
     meanings = suggest_meanings(status.header, status.values) if status else {}
+    texts = {value.text: value.label or value.text for value in status.values} if status else {}
+    events = [texts[value] for value in meanings if meanings[value] == "event"]
+    competing = {v: wording.event_name(texts[v]) for v in meanings if meanings[v] == "competing"}
+    event_name = _event_name(fields["status"] or fields["event_time"] or "")
+    if competing and event_name == "death":
+        event_name = wording.event_name(events[0])
     return fields | {
         "id": results.id,
         "patients_id": listed.header if patients and listed else None,
@@ -118,7 +121,8 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
         "markers": markers,
         "log_markers": [name for name in markers if suggests_log(name)],
         "covariates": list(dict.fromkeys(covariates))[:MOST_SUGGESTED_COVARIATES],
-        "event_name": _event_name(fields["status"] or fields["event_time"] or ""),
+        "event_name": event_name,
+        "competing_values": competing,
         **_units([found[role] for role in ("time", "follow_up", "event_time", "entry")]),
         **{
             f"{meaning}_values": [value for value in meanings if meanings[value] == meaning]
@@ -132,8 +136,8 @@ def suggests_log(marker: str) -> bool:
     return bool(re.search(_SKEWED, words)) and not re.search(r"log|\bln\b|sqrt", words)
 
 
-def suggest_meanings(header: str, values: Sequence[Value]) -> dict[str, str]:
-    """Each status value -> event, transplant or censored."""
+def suggest_meanings(header: str, values: Sequence[Value]) -> dict[str, str | None]:
+    """Each status value -> one of `MEANINGS`, or None where only the analyst can say."""
     codes = {names.code(value.text) for value in values}
     words = names.words(header)
     # CDISC's CNSR and columns called 'censored' or 'alive' say yes when there was no event.
@@ -143,19 +147,23 @@ def suggest_meanings(header: str, values: Sequence[Value]) -> dict[str, str]:
     else:
         by_code = {"0" if inverted else "2" if codes == {"1", "2"} else "1": "event"}
 
-    def meaning(value: Value) -> str:
+    def meaning(value: Value) -> str | None:
         text = names.words(value.label or value.text)
         if inverted and text in ("yes", "y", "true", "no", "n", "false"):
             return "event" if text[0] in "nf" else "censored"
-        if re.search(_EVENT_WORDS, text) and not re.match(r"(no|not)\b", text):
-            return "event"
-        if re.search(_CENSORED_WORDS, text):
-            return "censored"
-        if re.search(_TRANSPLANT_WORDS, text):
-            return "transplant"
-        return by_code.get(names.code(value.text), "censored")
+        code = names.code(value.text)
+        usual = "censored" if code == "0" or (inverted and code.isdecimal()) else None
+        return wording.plain_meaning(text) or by_code.get(code, usual)
 
-    return {value.text: meaning(value) for value in values}
+    found = {value.text: meaning(value) for value in values}
+    unclear = [text for text in found if found[text] is None]
+    if len(unclear) == 1 and "censored" not in found.values():
+        found[unclear[0]] = "censored"
+    events = [value for value in values if found[value.text] == "event"]
+    deaths = [value.text for value in events if wording.says_death(value.label or value.text)]
+    if len(deaths) < len(events):  # a graft can fail, or its owner can die first
+        found |= dict.fromkeys(deaths, "competing")
+    return found
 
 
 def _is_date(column: ColumnProfile) -> bool:

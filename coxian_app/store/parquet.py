@@ -8,7 +8,7 @@ import pandas as pd
 from coxian_core.data.cohort import Cohort, Column
 
 # A user's column may have any name, so it is stored under a prefix that ours lack.
-MARKER, COVARIATE = "marker:", "covariate:"
+MARKER, COVARIATE, COMPETING = "marker:", "covariate:", "competing:"
 PATIENT_FIELDS = ("follow_up", "event", "entry", "transplant_time", "start_day")
 
 
@@ -19,13 +19,16 @@ def pack(cohort: Cohort) -> tuple[bytes, bytes]:
         "results": cohort.counts,
         **{name: values for name, values in fields.items() if values is not None},
         **{COVARIATE + name: values for name, values in cohort.patient_covariates.items()},
+        **{COMPETING + name: had for name, had in cohort.competing.items()},
     }
     results = {
         "time": cohort.times,
         **{MARKER + name: values for name, values in cohort.markers.items()},
         **{COVARIATE + name: values for name, values in cohort.result_covariates.items()},
     }
-    return pd.DataFrame(patients).to_parquet(), pd.DataFrame(results).to_parquet()
+    frame = pd.DataFrame(patients)
+    frame.attrs["left_out"] = list(cohort.left_out)  # kept in the file's metadata
+    return frame.to_parquet(), pd.DataFrame(results).to_parquet()
 
 
 def unpack(patients_parquet: bytes, results_parquet: bytes, time_unit: str) -> Cohort:
@@ -39,6 +42,8 @@ def unpack(patients_parquet: bytes, results_parquet: bytes, time_unit: str) -> C
         patient_covariates=_columns(patients, COVARIATE),
         result_covariates=_columns(results, COVARIATE),
         time_unit=time_unit,
+        competing={name: had == 1 for name, had in _columns(patients, COMPETING).items()},
+        left_out=tuple(patients.attrs.get("left_out", ())),
         **{name: patients[name].to_numpy(copy=True) for name in PATIENT_FIELDS if name in patients},
     )
 

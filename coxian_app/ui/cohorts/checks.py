@@ -35,10 +35,13 @@ def flow_card(report: Report, event_name: str) -> Component:
         items.append(html.Li(parts, className="flow-whole" if whole else "flow-out"))
     if len(items) == 2:
         items.insert(1, html.Li("Nothing was left out", className="flow-out muted"))
-    words = {"event": event_name}
+
+    def meaning(status: dict[str, Any]) -> str:
+        words = {"event": event_name, "competing": f"{status.get('name')}, a competing event"}
+        return words.get(status["meaning"], status["meaning"])
+
     meanings = [
-        f"‘{status['value']}’ is {words.get(status['meaning'], status['meaning'])}"
-        f" ({plural(status['patients'], 'patient')})"
+        f"‘{status['value']}’ is {meaning(status)} ({plural(status['patients'], 'patient')})"
         for status in report["statuses"]
     ]
     return card(

@@ -8,15 +8,16 @@ from dash import html
 from dash.development.base_component import Component
 
 from coxian_app.formatting import count
-from coxian_app.importing import names
+from coxian_app.importing import names, wording
+from coxian_app.importing.mapping import MEANINGS
 from coxian_app.importing.proposal import Form, find_column
 from coxian_app.importing.suggestions import suggest_meanings, suggests_log
 from coxian_app.service.imports import Draft
-from coxian_app.ui.components import Content, aria, caution_notice, options
+from coxian_app.ui.components import Content, aria, caution_notice
 from coxian_app.ui.tables import table
+from coxian_core.errors import InputError
 
 FIELD, ITEM = "import-field", "import-item"
-MEANINGS = ("event", "transplant", "censored")
 MOST_STATUSES = 30
 
 
@@ -40,12 +41,24 @@ def read_form(fields: Sequence[dict], values: Sequence[dict], ticks: Sequence[di
     """From Dash's lists of the `field` inputs, and of the items' values and ticks."""
     form = {each["id"]["name"]: each.get("value") for each in fields}
     meanings = _group("status", values)
+    if undecided := [value for value in meanings if not meanings[value]]:
+        raise InputError(f"Say what status {names.listed(undecided)} means.")
+    named, timed = _group("cause", values), _group("timed-cause", values)
     return form | {
         "event_name": names.plain(form.get("event_name") or "") or "death",
         "marker_units": _group("unit", values),
         "column_units": {name: unit for name, unit in _group("time", values).items() if unit},
         "log_markers": [name for name, ticked in _group("log", ticks).items() if ticked],
         **{f"{m}_values": [value for value in meanings if meanings[value] == m] for m in MEANINGS},
+        "competing_values": {
+            value: names.plain(named.get(value) or "")
+            for value in meanings
+            if meanings[value] == "competing"
+        },
+        "competing_times": {
+            column: names.plain(timed.get(column) or "")
+            for column in form.get("competing_times") or ()
+        },
     }
 
 
@@ -81,23 +94,51 @@ def status_rows(draft: Draft, status: str | None) -> Content:
         return caution_notice(f"'{status}' has too many values to be a status. Choose another.")
     meanings, confirmed = suggest_meanings(column.header, column.values), {}
     if status == draft.form.get("status"):
-        confirmed = {names.code(v): m for m in MEANINGS for v in draft.form[f"{m}_values"] or ()}
+        confirmed = {
+            names.code(v): m for m in MEANINGS for v in draft.form.get(f"{m}_values") or ()
+        }
         if draft.form["censored_values"] is None:
             confirmed = {names.code(value.text): "censored" for value in column.values} | confirmed
+    if draft.cohort_id and confirmed:  # a value that is new to the cohort is not guessed at
+        meanings = dict.fromkeys(meanings)
+    causes = {names.code(v): name for v, name in draft.form.get("competing_values", {}).items()}
     rows = []
     for value in sorted(column.values, key=lambda value: value.text):
-        choice = dmc.SegmentedControl(
+        code = names.code(value.text)
+        radios = [dmc.Radio(label=m.capitalize(), value=m, size="xs") for m in MEANINGS[::-1]]
+        choice = dmc.RadioGroup(
+            dmc.Group(radios, gap="md"),
             id=_item("status", value.text),
-            data=options({meaning: meaning.capitalize() for meaning in MEANINGS}),
-            value=confirmed.get(names.code(value.text), meanings[value.text]),
-            size="xs",
-            color="brand",
+            value=confirmed.get(code, meanings[value.text]),
             **aria(label=f"Meaning of {value.text}"),
         )
+        name = dmc.TextInput(
+            id=_item("cause", value.text),
+            value=causes.get(code) or wording.event_name(value.label or value.text),
+            label="Name of this competing event",
+            size="xs",
+            className="cause-name",
+        )
         text = f"{value.text} ({value.label})" if value.label else value.text
-        new = bool(draft.cohort_id and confirmed) and names.code(value.text) not in confirmed
-        rows.append([text + " (new)" * new, count(value.patients), count(value.rows), choice])
+        new = bool(draft.cohort_id and confirmed) and code not in confirmed
+        means = html.Div([choice, name], className="status-meaning")
+        rows.append([text + " (new)" * new, count(value.patients), count(value.rows), means])
     return table(["Status value", "Patients", "Rows", "Means"], rows, numeric=[1, 2])
+
+
+def cause_rows(draft: Draft, headers: Sequence[str], values: Sequence[dict]) -> Content:
+    """A name for the competing event in each of these columns."""
+    named = draft.form.get("competing_times", {}) | _group("timed-cause", values)
+    return field_grid(
+        *(
+            dmc.TextInput(
+                id=_item("timed-cause", header),
+                label=f"Name of the event in ‘{header}’",
+                value=named.get(header) or wording.event_name(header),
+            )
+            for header in headers
+        )
+    )
 
 
 def unit_rows(draft: Draft, headers: Sequence[str | None], values: Sequence[dict]) -> Content:

@@ -11,7 +11,14 @@ from coxian_app.importing.mapping import FIRST_RESULT
 from coxian_app.importing.profile import ColumnProfile, Profile
 from coxian_app.importing.proposal import TIME_ROLES, marker_choices
 from coxian_app.service.imports import Draft
-from coxian_app.ui.cohorts.choices import field, field_grid, marker_rows, status_rows, unit_rows
+from coxian_app.ui.cohorts.choices import (
+    cause_rows,
+    field,
+    field_grid,
+    marker_rows,
+    status_rows,
+    unit_rows,
+)
 from coxian_app.ui.components import card, options, page
 from coxian_app.ui.tables import table
 from coxian_core.data.spec import DAYS_IN
@@ -19,7 +26,9 @@ from coxian_core.data.spec import DAYS_IN
 NAME, SIMULATED = "import-name", "import-simulated"
 SHEET, PATIENTS_SHEET = "import-sheet", "import-patients-sheet"
 MARKER_ROWS, STATUS_ROWS, UNIT_ROWS = "import-markers", "import-statuses", "import-units"
+CAUSE_ROWS = "import-causes"
 
+_COMPETING_HINT = "Such as a date of death, when the event is graft failure. The first one counts."
 _MARKERS_HINT = "The repeated measurements to forecast from. Each fit may use one or several."
 _COVARIATES_HINT = "Each fit chooses among these. Other columns are not used."
 _CATEGORIES_HINT = "Such as a centre coded 1, 2, 3. Columns of text are categories already."
@@ -85,6 +94,7 @@ def columns_form(draft: Draft) -> Component:
         ),
         title="Results",
     )
+    rivals = list(form.get("competing_times", ()))
     outcome_card = card(
         field_grid(
             pick("follow_up", "End of follow-up", every, "The event or the last contact."),
@@ -98,14 +108,23 @@ def columns_form(draft: Draft) -> Component:
         ),
         html.Div(status_rows(draft, form.get("status")), id=STATUS_ROWS),
         _more(
-            "Date of the event, late entry, transplant and mixed units of time",
+            "Dates of events, late entry, transplant and mixed units of time",
             field_grid(
                 pick("event_time", "Time or date of the event", every, "Empty if there was none."),
                 pick("entry", "Entry time or date", every, "If observation began after time zero."),
                 pick("transplant_time", "Transplant time or date", every, "Empty if none."),
             ),
-            html.Div(unit_rows(draft, [form.get(role) for role in TIME_ROLES], ()), id=UNIT_ROWS),
-            shown=any(form.get(role) for role in (*TIME_ROLES[2:], "column_units")),
+            several(
+                "competing_times",
+                "Times or dates of competing events",
+                [column.header for column in every],
+                _COMPETING_HINT,
+            ),
+            html.Div(cause_rows(draft, rivals, ()), id=CAUSE_ROWS),
+            html.Div(unit_rows(draft, [*map(form.get, TIME_ROLES), *rivals], ()), id=UNIT_ROWS),
+            shown=any(
+                form.get(role) for role in (*TIME_ROLES[2:], "column_units", "competing_times")
+            ),
         ),
         title="Outcome",
     )

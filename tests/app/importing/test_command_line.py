@@ -24,7 +24,9 @@ def load(path, options, *more):
 
 def test_exclusions_and_statuses_go_to_standard_error(tmp_path, capsys):
     table = edited(CLEAN, (5, "day", 3000), (slice(4, 7), "status", 7))
-    cohort, mapping = load(saved(tmp_path, table), f"{COLUMNS} {COVARIATES}")
+    cohort, mapping = load(
+        saved(tmp_path, table), f"{COLUMNS} {COVARIATES} --censored 0 --censored 7"
+    )
     assert_matches(cohort, CLEAN.drop(5))
     assert mapping.time_unit == "days"
     out, said = capsys.readouterr()

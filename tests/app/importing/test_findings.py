@@ -276,7 +276,12 @@ def test_a_marker_on_the_log_scale_must_be_positive(tmp_path):
 def test_real_data_raises_no_false_alarm(tmp_path):
     markers = ["bili", "albumin", "alk.phos", "ast", "platelet", "protime", "chol"]
     result = imported(
-        tmp_path, pbcseq_frame(), markers=markers, covariates=["age", "sex"], event_values=["2"]
+        tmp_path,
+        pbcseq_frame(),
+        markers=markers,
+        covariates=["age", "sex"],
+        event_values=["2"],
+        transplant_values=["1"],
     )
     assert {each.kind for each in result.findings} == {"missing"}
     cohort = result.cohort
@@ -329,7 +334,7 @@ class TestScoring:
 
     def test_a_status_in_a_new_coding_is_refused(self, tmp_path, mapping):
         table = CLEAN.assign(status=np.where(CLEAN["status"], "dead", "alive"))
-        with pytest.raises(InputError, match=r"'1' never occurs.*--event"):
+        with pytest.raises(InputError, match=r"'dead' has no meaning.*--event"):
             imported(tmp_path, table, None, mapping, True)
         assert not imported(tmp_path, table[4:8], None, mapping, True).cohort.event.any()
 
