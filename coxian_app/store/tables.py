@@ -138,6 +138,16 @@ class AttachmentRow(Row):
     created_at: Mapped[Stamp]
 
 
+class HeldOutRow(Row):
+    """Each patient's forecasts in the validation attached under this kind. Erasure drops it."""
+
+    __tablename__ = "held_out_forecasts"
+    fit_id: Mapped[str] = _part_of("fits", primary_key=True)
+    kind: Mapped[Key]
+    extract_id: Mapped[str] = _part_of("extracts")  # of the patients who were forecast
+    parquet: Mapped[bytes] = mapped_column(deferred=True)
+
+
 class PublicationRow(Row):
     """The highest version that has not been rolled back is the one that clinicians see."""
 
@@ -149,6 +159,7 @@ class PublicationRow(Row):
     published_at: Mapped[Stamp]
     rolled_back_by: Mapped[str | None]
     rolled_back_at: Mapped[datetime | None]
+    validations: Mapped[Document | None] = mapped_column(deferred=True)  # by kind, as they stood
 
 
 class EnteredPatientRow(Row):
