@@ -21,18 +21,34 @@ addEventListener("beforeprint", () => {
   document.querySelector(".footer")?.setAttribute("data-printed", ` Printed ${now}.`);
 });
 
-document.addEventListener("click", (event) => {
-  const button = event.target.closest("[data-save-figure]");
-  const card = button?.closest(".card");
-  const plot = card?.querySelector(".js-plotly-plot");
-  if (!plot) return;
-  const title = card.querySelector("h2")?.textContent ?? "figure";
-  const format = button.dataset.saveFigure;
-  window.Plotly.downloadImage(plot, {
-    format,
-    filename: title.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-"),
-    width: 900,
-    height: Math.max(540, plot.clientHeight),
-    scale: format === "png" ? 2 : 1,
-  });
-});
+// A saved figure leaves the page's "Simulated data" badge behind, so it carries the words itself.
+function figureToSave(plot) {
+  const badge = document.querySelector(".tone-simulated");
+  if (!badge) return plot;
+  const corner = { x: 1, y: 1, xref: "paper", yref: "paper", xanchor: "right", yanchor: "bottom" };
+  const mark = { ...corner, text: badge.textContent, showarrow: false };
+  const annotations = [...(plot.layout.annotations ?? []), mark];
+  return { data: plot.data, layout: { ...plot.layout, annotations } };
+}
+
+// Our own buttons, and the camera in Plotly's bar, which would save the figure unmarked.
+document.addEventListener(
+  "click",
+  (event) => {
+    const button = event.target.closest('[data-save-figure], .modebar-btn[data-title^="Download"]');
+    const card = button?.closest(".card");
+    const plot = button?.closest(".js-plotly-plot") ?? card?.querySelector(".js-plotly-plot");
+    if (!plot) return;
+    event.stopPropagation();
+    const title = card?.querySelector("h2")?.textContent ?? "figure";
+    const format = button.dataset.saveFigure ?? "svg";
+    window.Plotly.downloadImage(figureToSave(plot), {
+      format,
+      filename: title.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-"),
+      width: 900,
+      height: Math.max(540, plot.clientHeight),
+      scale: format === "png" ? 2 : 1,
+    });
+  },
+  { capture: true },
+);

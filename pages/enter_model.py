@@ -5,10 +5,11 @@ from typing import Any
 import dash
 import dash_mantine_components as dmc
 import numpy as np
-from dash import Input, Output, State, callback, dcc, html, no_update
+from dash import Input, Output, State, callback, clientside_callback, dcc, html, no_update
 from dash.development.base_component import Component
 
 from coxian_app.formatting import singular
+from coxian_app.numerals import read_number, read_numbers, written
 from coxian_app.report.wording import LINKS
 from coxian_app.service import fits
 from coxian_app.ui.components import card, cohort_crumbs, error_notice, options, page, page_header
@@ -17,6 +18,7 @@ from coxian_app.web.identity import current_account
 from coxian_core.data.spec import ModelSpec
 from coxian_core.errors import InputError
 from coxian_core.linear.mixed import MarkerModel
+from coxian_core.linear.model import LinearModel
 from coxian_core.phase_type.coxian import Coxian
 
 dash.register_page(
@@ -27,6 +29,7 @@ COHORT = "enter-cohort"
 NAME = "enter-name"
 MARKER = "enter-marker"
 LOG = "enter-log"
+LOGGED = "enter-logged"
 LINK = "enter-link"
 SAVE = "enter-save"
 MESSAGE = "enter-message"
@@ -49,18 +52,28 @@ SURVIVAL_FIELDS = {
 }
 
 
-def layout(cohort_id: str = "", **_: str) -> Component:
+def layout(cohort_id: str = "", like: str = "", **_: str) -> Component:
+    """`like` is an entered model whose parameters the form starts from."""
     choices = fits.choices(current_account(), cohort_id)
     markers, unit = choices.mapping.markers, singular(choices.time_unit)
+    logged = list(choices.mapping.log_markers)
+    given = {MARKER: markers[0], LINK: next(iter(LINKS))}
+    if like:
+        model = fits.entered_model(current_account(), like)
+        given |= _typed(model)
+        logged = [*model.spec.log_markers, *(m for m in logged if m not in model.spec.markers)]
 
     def select(id: str, label: str, labels: dict[str, str]) -> Component:
+        value = given[id] if given[id] in labels else next(iter(labels))
         return dmc.Select(
-            id=id, label=label, data=options(labels), value=next(iter(labels)), allowDeselect=False
+            id=id, label=label, data=options(labels), value=value, allowDeselect=False
         )
 
     def fields(named: dict[str, tuple[str, str]], *first: Component) -> Component:
         boxes = [
-            dmc.TextInput(id=id, label=label, description=meaning.format(unit=unit))
+            dmc.TextInput(
+                id=id, label=label, description=meaning.format(unit=unit), value=given.get(id, "")
+            )
             for id, (label, meaning) in named.items()
         ]
         return html.Div([*first, *boxes], className="fit-fields")
@@ -77,7 +90,9 @@ def layout(cohort_id: str = "", **_: str) -> Component:
         card(
             fields(MARKER_FIELDS, marker),
             dmc.Checkbox(
-                id=LOG, label="These describe the marker's natural logarithm", checked=False
+                id=LOG,
+                label="These describe the marker's natural logarithm",
+                checked=given[MARKER] in logged,
             ),
             title="The marker",
         ),
@@ -89,8 +104,29 @@ def layout(cohort_id: str = "", **_: str) -> Component:
         html.Div(id=MESSAGE),
         html.Div([name, dmc.Button("Save the model", id=SAVE)], className="fit-start"),
         dcc.Store(COHORT, data=cohort_id),
+        dcc.Store(LOGGED, data=logged),
         dcc.Location(GO_TO, refresh="callback-nav"),
     )
+
+
+def _typed(model: LinearModel) -> dict[str, str]:
+    """The form as it would be filled in for this model."""
+    markers, baseline = model.markers, model.baseline
+    (level, both), (_, trend) = markers.covariance
+    single = [*markers.fixed_effects[0], level, trend, both, *markers.residual_variances]
+    lists = [*np.c_[single], baseline.exit_rates, baseline.progression_rates, model.coefficients]
+    texts = (", ".join(map(written, numbers)) for numbers in lists)
+    typed = dict(zip(MARKER_FIELDS | SURVIVAL_FIELDS, texts, strict=True))
+    return typed | {MARKER: model.spec.markers[0], LINK: model.spec.link}
+
+
+clientside_callback(
+    "(marker, logged) => logged.includes(marker)",
+    Output(LOG, "checked"),
+    Input(MARKER, "value"),
+    State(LOGGED, "data"),
+    prevent_initial_call=True,
+)
 
 
 @callback(
@@ -110,14 +146,15 @@ def save(clicks: int | None, cohort_id: str, log: bool, values: dict[str, Any]) 
         return [no_update, no_update]
     try:
         intercept, slope, level, trend, both, residual = (
-            _numbers(values[id], label, single=True)[0] for id, (label, _) in MARKER_FIELDS.items()
+            read_number(values[id], label) for id, (label, _) in MARKER_FIELDS.items()
         )
         exits, onward, alphas = (
-            _numbers(values[id], label) for id, (label, _) in SURVIVAL_FIELDS.items()
+            read_numbers(values[id], f"{label}: each") for id, (label, _) in SURVIVAL_FIELDS.items()
         )
         covariance = np.array([[level, both], [both, trend]])
         markers = MarkerModel(np.array([[intercept, slope]]), covariance, np.array([residual]))
-        spec = ModelSpec((values[MARKER],), (values[MARKER],) * log, link=values[LINK])
+        marker = (values[MARKER],)
+        spec = ModelSpec(marker, marker if log else (), method="two-stage", link=values[LINK])
         fit_id = fits.enter(
             current_account(),
             cohort_id,
@@ -130,15 +167,3 @@ def save(clicks: int | None, cohort_id: str, log: bool, values: dict[str, Any]) 
     except InputError as error:
         return [no_update, error_notice(str(error))]
     return [href(f"/fits/{fit_id}"), None]
-
-
-def _numbers(text: str | None, label: str, single: bool = False) -> list[float]:
-    """A comma inside a word is refused, since it could be a decimal comma."""
-    wanted = "one number, such as 0.25" if single else "numbers such as 0.25, 1.5"
-    try:
-        numbers = [float(word.rstrip(",;")) for word in (text or "").replace("−", "-").split()]
-    except ValueError:
-        numbers = [np.nan]
-    if not np.isfinite(numbers).all() or (single and len(numbers) != 1):
-        raise InputError(f"{label}: give {wanted}.")
-    return numbers

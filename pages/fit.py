@@ -8,7 +8,7 @@ from dash import ALL, Input, Output, State, callback, clientside_callback, ctx, 
 from dash.development.base_component import Component
 
 from coxian_app.formatting import moment
-from coxian_app.service import fits, reports
+from coxian_app.service import fits, jobs, reports
 from coxian_app.service.fits import StoredFit
 from coxian_app.ui.components import (
     Content,
@@ -22,6 +22,7 @@ from coxian_app.ui.components import (
 )
 from coxian_app.ui.fit import tabs
 from coxian_app.ui.fit.blocks import PATIENT_GRAPH
+from coxian_app.ui.fit.managing import managing_card
 from coxian_app.ui.links import href, link_button
 from coxian_app.ui.publishing import publishing_card
 from coxian_app.ui.validation.tab import VALIDATION
@@ -36,11 +37,14 @@ TAB = "report-tab"
 PANEL = "report-panel"
 PUBLISHING = "report-publishing"
 TO_PUBLISHING = "report-to-publishing"
+WATCH = "report-watch"
+FINISHED = "report-finished"
 
 
 def layout(fit_id: str = "", tab: str = "", **_: str) -> Component:
     account = current_account()
-    fit, titles = fits.get(account, fit_id), reports.tabs(account, fit_id)
+    fit, titles = fits.opened(account, fit_id), reports.tabs(account, fit_id)
+    finished, working = _work(fit.id)  # before the verdict is read, so that no result is missed
     if tab not in titles:
         tab = "example" if worked_example.is_example(fit.model) else next(iter(titles))
     busy = dcc.Loading(
@@ -67,14 +71,24 @@ def layout(fit_id: str = "", tab: str = "", **_: str) -> Component:
             className="fit-tabs",
         ),
         html.Div(publishing_card(fit.cohort_id, fit.id), id=PUBLISHING),
+        managing_card(fit),
         dcc.Store(tabs.FIT, data=fit.id),
+        dcc.Store(FINISHED, data=finished),
+        dcc.Interval(WATCH, interval=1000, disabled=not working),
         dcc.Location(tabs.GO_TO, refresh="callback-nav"),
     )
+
+
+def _work(fit_id: str) -> tuple[list[str], bool]:
+    """The jobs on this fit that have ended, and whether any has not."""
+    every = jobs.of_fit(current_account(), fit_id)
+    return [job.id for job in every if not job.active], any(job.active for job in every)
 
 
 def _header(fit: StoredFit) -> Component:
     cohort = f"/cohorts/{fit.cohort_id}"
     origin = f"Fitted to extract {fit.extract_number}" if fit.extract_id else "Entered"
+    change, form = ("Change and refit", "fit") if fit.extract_id else ("Edit a copy", "enter")
     badges = [simulated_badge()] if fit.simulated else []
     if fit.published:
         badges.append(badge("Published", "success"))
@@ -85,7 +99,7 @@ def _header(fit: StoredFit) -> Component:
         badges=badges,
         actions=[
             link_button("Compare", f"{cohort}/compare", primary=False, icon="layers"),
-            link_button("Change and refit", f"{cohort}/fit", primary=False, like=fit.id),
+            link_button(change, f"{cohort}/{form}", primary=False, like=fit.id),
             dmc.Button("Publishing", id=TO_PUBLISHING, variant="default"),
             link_button(
                 "See patients", "/patient", icon="person", cohort=fit.cohort_id, fit=fit.id
@@ -115,14 +129,28 @@ def show_tab(key: str, fit_id: str) -> Content:
 @callback(
     Output(VERDICT, "children"),
     Output(PUBLISHING, "children"),
-    Input(tabs.BOOTSTRAP.result, "data", allow_optional=True),
-    Input(VALIDATION.result, "data", allow_optional=True),
+    Output(FINISHED, "data"),
+    Output(WATCH, "disabled"),
+    Input(WATCH, "n_intervals"),
+    Input(tabs.BOOTSTRAP.job, "data", allow_optional=True),
+    Input(VALIDATION.job, "data", allow_optional=True),
+    State(FINISHED, "data"),
     State(tabs.FIT, "data"),
     prevent_initial_call=True,
+    running=[(Output(WATCH, "max_intervals"), 0, -1)],
 )
-def refresh_verdict(_: Any, __: Any, fit_id: str) -> tuple[Content, Content]:
+def watch(_: int, __: Any, ___: Any, seen: list[str], fit_id: str) -> tuple[Any, ...]:
+    """A tab's own panel goes when the tab is left, so the page follows the work itself."""
+    finished, working = _work(fit_id)
+    if finished == seen:
+        return no_update, no_update, no_update, not working
     fit = fits.get(current_account(), fit_id)
-    return tabs.tab(fit.id, "verdict"), publishing_card(fit.cohort_id, fit.id)
+    return (
+        tabs.tab(fit.id, "verdict"),
+        publishing_card(fit.cohort_id, fit.id),
+        finished,
+        not working,
+    )
 
 
 @callback(

@@ -3,11 +3,11 @@
 from typing import Any
 
 import dash
-from dash import Input, Output, State, callback, dcc, no_update
+from dash import Input, Output, State, callback, clientside_callback, dcc, no_update
 from dash.development.base_component import Component
 
 from coxian_app.formatting import plural
-from coxian_app.service import fits, jobs
+from coxian_app.service import fits
 from coxian_app.ui.components import (
     card,
     cohort_crumbs,
@@ -20,6 +20,7 @@ from coxian_app.ui.fit import form
 from coxian_app.ui.fit.job_panel import JobPanel
 from coxian_app.ui.fit.listing import fits_card
 from coxian_app.ui.links import href, link_button
+from coxian_app.ui.redirect import redirect
 from coxian_app.web.identity import current_account
 from coxian_core.data.spec import ModelSpec
 from coxian_core.errors import InputError
@@ -35,12 +36,15 @@ def layout(cohort_id: str = "", like: str = "", **_: str) -> Component:
     """`like` is a fit whose choices the form starts from."""
     account = current_account()
     choices = fits.choices(account, cohort_id)
-    latest = jobs.latest(account, cohort_id, "fit")
+    latest = fits.awaited(account, cohort_id)
+    if latest and latest.result and not like:  # it finished during a reload
+        return redirect(f"/fits/{latest.result['fit_id']}")
     first = choices.mapping.markers[:1]
     spec = default = ModelSpec(first, tuple(set(first) & set(choices.mapping.log_markers)))
     if like:
         spec = fits.get(account, like).model.spec
-    elif latest and (latest.active or latest.error):
+        latest = latest if latest and latest.active else None
+    elif latest:
         spec = ModelSpec(**latest.params["spec"])
     header = page_header(
         "Fit a model",
@@ -67,6 +71,14 @@ def layout(cohort_id: str = "", like: str = "", **_: str) -> Component:
         dcc.Store(COHORT, data=cohort_id),
         dcc.Location(GO_TO, refresh="callback-nav"),
     )
+
+
+# Once a fit has started, a reload must find its choices and not those of `like`.
+clientside_callback(
+    '() => history.replaceState(history.state, "", location.pathname)',
+    Input(JOB.job, "data"),
+    prevent_initial_call=True,
+)
 
 
 @callback(

@@ -107,6 +107,14 @@ def base_figure(
     return {"data": list(traces), "layout": _merged(ours, layout)}
 
 
+def marked_simulated(figure: Figure) -> Figure:
+    """With the words in a corner, where they stay when the figure is saved or copied."""
+    corner = {"x": 1, "y": 1, "xref": "paper", "yref": "paper", "xanchor": "right"}
+    mark = corner | {"yanchor": "bottom", "text": "Simulated data", "showarrow": False}
+    annotations = [*figure["layout"].get("annotations", ()), mark]
+    return _merged(figure, {"layout": {"annotations": annotations}})
+
+
 def line(x: Values, y: Values, name: str | None, style: Style | str, **extra: Any) -> Trace:
     """A curve. Without a name it stays out of the legend. `extra` is merged over the trace."""
     pen = _style(style)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jinja2 import Environment
 
-from coxian_app.figures.base import GRAPH_CONFIG
+from coxian_app.figures.base import GRAPH_CONFIG, marked_simulated
 from coxian_app.formatting import day
 from coxian_app.report.content import Block, Chart, Section, Table
 from coxian_app.report.subject import Subject
@@ -25,14 +25,14 @@ def to_html(subject: Subject, chapters: Chapters) -> str:
     template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(
         Path(__file__).with_name("report.html").read_text("utf-8")
     )
-    charts = [block for _, blocks in chapters for block in blocks if isinstance(block, Chart)]
+    figures = [each.figure for _, blocks in chapters for each in blocks if isinstance(each, Chart)]
     return template.render(
         subject=subject,
         chapters=chapters,
         today=day(date.today()),
         styles=re.sub(r'url\("(.+?)"\)', _embedded, (ASSETS / "base.css").read_text("utf-8")),
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
-        figures=[chart.figure for chart in charts],
+        figures=list(map(marked_simulated, figures)) if subject.simulated else figures,
         config=GRAPH_CONFIG,
     )
 

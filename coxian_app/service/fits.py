@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 import coxian_core
@@ -13,10 +14,11 @@ from coxian_app.importing.mapping import Mapping
 from coxian_app.jobs import queue
 from coxian_app.jobs.kinds import Job, Save, job_kind
 from coxian_app.report.wording import fit_name
+from coxian_app.service import jobs
 from coxian_app.service.access import ANALYST, Account, record, require_cohort, require_fit
 from coxian_app.store import cache, cohorts, fits
 from coxian_app.store.database import transaction
-from coxian_app.store.tables import CohortRow, Document, ExtractRow, FitRow
+from coxian_app.store.tables import CohortRow, Document, ExtractRow, FitRow, JobRow
 from coxian_core.data.spec import ModelSpec, Progress
 from coxian_core.errors import InputError
 from coxian_core.linear.mixed import MarkerModel
@@ -24,7 +26,9 @@ from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel
 from coxian_core.phase_type.coxian import Coxian
 
+KIND = "fit"
 LONGEST_NAME = 120
+KEPT = "A fit that has been published cannot be deleted: it is the record of what clinicians saw."
 
 _models: cache.CohortCache[FittedModel] = cache.CohortCache(size=64)
 
@@ -40,6 +44,7 @@ class StoredFit:
     extract_number: int | None
     outdated: bool  # the cohort has had a newer extract since
     published: bool
+    ever_published: bool
     created_by: str
     created_at: datetime
     model: FittedModel
@@ -129,7 +134,49 @@ def start(account: Account, cohort_id: str, spec: ModelSpec, name: str = "") -> 
         cohort = require_cohort(db, account, cohort_id, ANALYST)
         params = {"extract_id": extract_of(db, cohort).id, "spec": spec.to_dict(), "name": name}
         record(db, account, "started fit", cohort, detail=spec.method)
-        return queue.add(db, "fit", account.id, cohort.id, params).id
+        return queue.add(db, KIND, account.id, cohort.id, params).id
+
+
+def awaited(account: Account, cohort_id: str) -> jobs.JobStatus | None:
+    """The account's latest fit job if it is under way, has failed, or made a fit not yet opened."""
+    job = jobs.latest(account, cohort_id, KIND)
+    if job is None or job.state == queue.CANCELLED or (job.result or {}).get("delivered"):
+        return None
+    return job
+
+
+def opened(account: Account, fit_id: str) -> StoredFit:
+    """As `get`, for the fit's own page. The account's form then stops waiting for this fit."""
+    with transaction() as db:
+        cohort, fit = require_fit(db, account, fit_id, ANALYST)
+        _deliver(db, fit, account_id=account.id)
+        return described(db, cohort, fit)
+
+
+def rename(account: Account, fit_id: str, name: str) -> None:
+    with transaction() as db:
+        cohort, fit = require_fit(db, account, fit_id, ANALYST)
+        if not (name := name.strip()[:LONGEST_NAME]):
+            raise InputError("Give the fit a name.")
+        cohorts.lock(db, cohort.id)
+        if any(each.name == name and each is not fit for each in fits.of_cohort(db, cohort.id)):
+            raise InputError("Another fit of this cohort has that name. Choose a different one.")
+        record(db, account, "renamed fit", cohort, detail=f"{fit.name} to {name}")
+        fit.name = name
+
+
+def delete(account: Account, fit_id: str) -> str:
+    """Delete it with its attachments, stop any work on it, and give its cohort's id."""
+    with transaction() as db:
+        cohort, fit = require_fit(db, account, fit_id, ANALYST)
+        cohorts.lock(db, cohort.id)
+        if _ever_published(db, fit):
+            raise InputError(KEPT)
+        queue.cancel(db, JobRow.id.in_([job.id for job in jobs.working_on(db, fit)]))
+        _deliver(db, fit)
+        record(db, account, "deleted fit", cohort, detail=fit.name)
+        db.delete(fit)
+        return cohort.id
 
 
 def enter(
@@ -152,6 +199,14 @@ def enter(
         fit = store_model(db, extract, model, by=account.name, name=name)
         record(db, account, "entered model", cohort, detail=fit.name)
         return fit.id
+
+
+def entered_model(account: Account, fit_id: str) -> LinearModel:
+    """A model that `enter` kept, to start another from."""
+    fit = get(account, fit_id)
+    if fit.extract_id or not isinstance(fit.model, LinearModel):
+        raise InputError("This model was fitted, not entered. Choose Change and refit on its page.")
+    return fit.model
 
 
 def choose_phases(account: Account, fit_id: str, phases: int) -> str:
@@ -186,13 +241,24 @@ def described(db: Session, cohort: CohortRow, fit: FitRow) -> StoredFit:
         extract_number=extract.number if fit.extract_id else None,
         outdated=extract.id != extract_of(db, cohort).id,
         published=published is not None and published.fit_id == fit.id,
+        ever_published=_ever_published(db, fit),
         created_by=fit.created_by,
         created_at=fit.created_at,
         model=model_of(cohort, fit),
     )
 
 
-@job_kind("fit")
+def _ever_published(db: Session, fit: FitRow) -> bool:
+    return any(row.fit_id == fit.id for row in fits.publications(db, fit.cohort_id))
+
+
+def _deliver(db: Session, fit: FitRow, **matching: str) -> None:
+    for job in db.scalars(select(JobRow).filter_by(cohort_id=fit.cohort_id, kind=KIND, **matching)):
+        if job.result == {"fit_id": fit.id}:
+            job.result = {"fit_id": fit.id, "delivered": True}
+
+
+@job_kind(KIND)
 def _run(job: Job, progress: Progress) -> Save:
     params: dict[str, Any] = job.params
     progress(0.0, "Reading the cohort")

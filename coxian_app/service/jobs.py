@@ -10,6 +10,7 @@ from coxian_app.jobs import queue
 from coxian_app.service.access import (
     ANALYST,
     Account,
+    Denied,
     record,
     require_cohort,
     require_fit,
@@ -17,7 +18,7 @@ from coxian_app.service.access import (
 )
 from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
-from coxian_app.store.tables import CohortRow, Document, JobRow
+from coxian_app.store.tables import CohortRow, Document, FitRow, JobRow
 
 NO_WORKER = (
     "No worker is running, so this cannot start. Ask your administrator to start "
@@ -36,6 +37,7 @@ class JobStatus:
     step: str  # for a queued job, what it is waiting for
     result: Document | None
     error: str | None
+    own: bool  # started by the account that asks, which alone may cancel it
 
     @property
     def active(self) -> bool:
@@ -44,38 +46,50 @@ class JobStatus:
 
 def status(account: Account, job_id: str) -> JobStatus:
     with transaction() as db:
-        return _status(db, require_job(db, account, job_id))
+        return _status(db, account, require_job(db, account, job_id))
 
 
 def latest(account: Account, cohort_id: str, kind: str) -> JobStatus | None:
-    """The cohort's newest job of one kind: how a reloaded page finds its job."""
+    """The account's own newest job of one kind in a cohort: how a reloaded page finds its job."""
     with transaction() as db:
         require_cohort(db, account, cohort_id, ANALYST)
-        return next((_status(db, job) for job in _newest_first(db, cohort_id, kind)), None)
+        own = _newest_first(db, cohort_id=cohort_id, kind=kind, account_id=account.id)
+        return _status(db, account, own[0]) if own else None
+
+
+def of_fit(account: Account, fit_id: str) -> list[JobStatus]:
+    """Everyone's recent work on one fit, newest first."""
+    with transaction() as db:
+        _, fit = require_fit(db, account, fit_id, ANALYST)
+        return [_status(db, account, job) for job in working_on(db, fit)]
 
 
 def latest_of_fit(account: Account, fit_id: str, kind: str) -> JobStatus | None:
-    """As `latest`, among the jobs that work on one fit."""
-    with transaction() as db:
-        cohort, fit = require_fit(db, account, fit_id, ANALYST)
-        own = (job for job in _newest_first(db, cohort.id, kind) if job.params["fit_id"] == fit.id)
-        return next((_status(db, job) for job in own), None)
+    return next((job for job in of_fit(account, fit_id) if job.kind == kind), None)
+
+
+def working_on(db: Session, fit: FitRow) -> list[JobRow]:
+    """For other services, inside the transaction of `require_fit`."""
+    every = _newest_first(db, cohort_id=fit.cohort_id)
+    return [job for job in every if job.params.get("fit_id") == fit.id]
 
 
 def cancel(account: Account, job_id: str) -> None:
     with transaction() as db:
         job = require_job(db, account, job_id)
+        if job.account_id != account.id:
+            raise Denied("Only the person who started this work can cancel it.")
         queue.cancel(db, JobRow.id == job.id)
         cohort = db.get(CohortRow, job.cohort_id) if job.cohort_id else None
         record(db, account, "cancelled job", cohort, detail=job.kind)
 
 
-def _newest_first(db: Session, cohort_id: str, kind: str) -> Sequence[JobRow]:
-    chosen = select(JobRow).filter_by(cohort_id=cohort_id, kind=kind)
+def _newest_first(db: Session, **matching: str) -> Sequence[JobRow]:
+    chosen = select(JobRow).filter_by(**matching)
     return db.scalars(chosen.order_by(JobRow.created_at.desc())).all()
 
 
-def _status(db: Session, job: JobRow) -> JobStatus:
+def _status(db: Session, account: Account, job: JobRow) -> JobStatus:
     step = job.step or "Starting"
     if job.state in queue.ACTIVE and not queue.worker_is_alive(db):
         step = NO_WORKER
@@ -93,4 +107,5 @@ def _status(db: Session, job: JobRow) -> JobStatus:
         step,
         job.result,
         job.error,
+        job.account_id == account.id,
     )

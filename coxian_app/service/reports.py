@@ -86,7 +86,7 @@ def _open(account: Account, fit_id: str, action: str = "", detail: str = "") -> 
     with transaction() as db:
         cohort, fit = require_fit(db, account, fit_id, ANALYST)
         attached = db.scalars(select(AttachmentRow).filter_by(fit_id=fit.id)).all()
-        version = (fit.id, frozenset((row.kind, row.created_at) for row in attached))
+        version = (fit.id, fit.name, frozenset((row.kind, row.created_at) for row in attached))
 
         def subject() -> Subject:
             extract = extract_of(db, cohort, fit)

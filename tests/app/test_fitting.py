@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from support.installations import import_file
+from support.installations import grant_to_all, import_file
 from support.public_data import pbcseq_frame
 
 from coxian_app.cli import main
 from coxian_app.importing import Mapping
-from coxian_app.service import bootstraps, fits, jobs, reports
+from coxian_app.service import bootstraps, fits, jobs, publishing, reports
+from coxian_app.service.access import Denied
 from coxian_core import InputError, ModelSpec
 
 ODD = "it's $(a) -b=c"  # a name that a shell or an option parser could misread
@@ -104,6 +105,47 @@ def test_a_new_bootstrap_reaches_a_section_that_was_already_opened(accounts, fit
     bootstraps.start(accounts.analyst, fit_id, 3)
     run_jobs()
     assert "3 replicates" in reports.section(accounts.analyst, fit_id, "bootstrap")[0].sentences[0]
+
+
+def test_a_fit_under_way_is_its_starters_alone(accounts, cohort_id, run_jobs):
+    grant_to_all(cohort_id)
+    starter, colleague = accounts.analyst, accounts.everything
+    job = fits.start(starter, cohort_id, replace(SPEC, phases=1))
+    assert fits.awaited(colleague, cohort_id) is None
+    with pytest.raises(Denied, match="Only the person who started"):
+        jobs.cancel(colleague, job)
+    run_jobs()
+
+    fit_id = fits.awaited(starter, cohort_id).result["fit_id"]
+    fits.opened(colleague, fit_id)
+    assert fits.awaited(starter, cohort_id).id == job
+    fits.opened(starter, fit_id)
+    assert fits.awaited(starter, cohort_id) is None
+
+
+def test_a_fit_is_renamed_everywhere_but_never_to_anothers_name(accounts, fitted):
+    analyst = accounts.analyst
+    first, second = (fitted(replace(SPEC, phases=1)).result["fit_id"] for _ in range(2))
+    reports.section(analyst, first)
+    fits.rename(analyst, first, " For the paper ")
+    assert b"<h1>For the paper</h1>" in reports.export(analyst, first, "report.html").content
+    for name, message in {"For the paper": "has that name", " ": "Give the fit a name"}.items():
+        with pytest.raises(InputError, match=message):
+            fits.rename(analyst, second, name)
+
+
+def test_a_deleted_fit_takes_its_work_along_and_a_published_one_stays(accounts, cohort_id, fitted):
+    analyst = accounts.analyst
+    kept, gone = (fitted(replace(SPEC, phases=1)).result["fit_id"] for _ in range(2))
+    job = bootstraps.start(analyst, gone, 3)
+    fits.delete(analyst, gone)
+    assert jobs.status(analyst, job).state == "cancelled"
+    assert fits.awaited(analyst, cohort_id) is None
+
+    publishing.roll_back(analyst, cohort_id, publishing.publish(analyst, kept).version)
+    with pytest.raises(InputError, match="record of what clinicians saw"):
+        fits.delete(analyst, kept)
+    assert [fit.id for fit in fits.of_cohort(analyst, cohort_id)] == [kept]
 
 
 def test_simulate_fit_and_report_run_in_turn(demo_file, capsys):

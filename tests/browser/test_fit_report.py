@@ -9,8 +9,11 @@ import pytest
 from playwright.sync_api import expect
 from support import installations
 from support.browser import TABLET, accessibility_faults, settle, visit
+from support.public_data import pbcseq
 
+from coxian_app.importing import Mapping
 from coxian_app.service import fits, jobs
+from coxian_core import ModelSpec
 from coxian_core.simulate import simulate
 
 TABS = {
@@ -77,7 +80,11 @@ def test_every_tab_opens_and_the_files_hold_what_it_shows(analyst_page, demo, tm
         f"{table['AIC'].min():,.2f}"
     )
     drawing = ElementTree.parse(saved(page, "Save as SVG: Figure 1")).getroot()
-    assert "Phase 1" in "".join(drawing.itertext())
+    assert {"Phase 1", "Simulated data"} <= set(drawing.itertext())
+    page.locator(".js-plotly-plot").first.hover()
+    with page.expect_download() as by_camera:
+        page.get_by_role("button", name="Download plot").first.click()
+    assert "Simulated data" in by_camera.value.path().read_text()
     assert saved(page, "Save as PNG: Figure 1").read_bytes().startswith(b"\x89PNG")
 
     requests = []
@@ -85,7 +92,7 @@ def test_every_tab_opens_and_the_files_hold_what_it_shows(analyst_page, demo, tm
     page.on("request", lambda request: requests.append(request.url))
     page.goto(report.as_uri())
     assert page.locator(".figure:has(.main-svg)").count() == page.locator(".figure").count() > 9
-    expect(page.get_by_text("Simulated data")).to_be_visible()
+    expect(page.get_by_text("Simulated data")).to_have_count(1 + page.locator(".figure").count())
     assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
 
 
@@ -134,14 +141,43 @@ def test_the_forms_choices_reach_the_fit_and_its_later_work(analyst_page, site_s
     assert jobs.latest(site_store.analyst, cohort_id, "bootstrap").state == "cancelled"
     page.get_by_label("Replicates").fill("10")
     page.click("#bootstrap-start")
-    expect(page.locator("#report-resampled")).to_contain_text("10 replicates", timeout=120_000)
-    expect(page.locator("#report-verdict")).to_contain_text("bootstrap interval")
+    open_tab(page, "Diagnostics")  # the verdict follows work on a tab that has been left
+    expect(page.locator("#report-verdict")).to_contain_text("bootstrap", timeout=120_000)
+    open_tab(page, "Bootstrap")
+    expect(page.locator("#report-resampled")).to_contain_text("10 replicates")
 
     open_tab(page, "Phases")
     page.get_by_role("button", name="Save as a new fit").click()
     expect(page.locator("h1")).to_contain_text(f"{3 - fit.model.phases} phase")
     page.get_by_role("link", name="Compare").click()
     expect(page.get_by_role("row", name=re.compile(r"^A\. .* B$"))).to_be_visible()
+
+
+def test_a_fit_that_ends_during_a_reload_opens_and_can_be_renamed_and_deleted(
+    analyst_page, site_store, cohort_id
+):
+    page, form = analyst_page, f"/cohorts/{cohort_id}/fit"
+    job = fits.start(site_store.analyst, cohort_id, ModelSpec(["haemoglobin"], phases=1))
+    while jobs.status(site_store.analyst, job).active:
+        page.wait_for_timeout(100)
+    page.goto(form)
+    page.wait_for_url("**/fits/*")
+    page.get_by_label("Name", exact=True).fill("A trial run")
+    page.get_by_role("button", name="Rename").click()
+    expect(page.locator("h1")).to_have_text("A trial run")
+    page.get_by_role("button", name="Delete this fit").click()
+    page.get_by_role("button", name="Delete", exact=True).click()
+    expect(page.locator("h1")).to_have_text("To be fitted")
+    assert fits.of_cohort(site_store.analyst, cohort_id) == []
+
+
+def test_the_log_box_follows_how_each_marker_was_imported(analyst_page, site_store):
+    mapping = Mapping(id="id", time="day", markers=("bili", "albumin"), log_markers=("bili",))
+    cohort_id = installations.add_cohort(pbcseq(), "Liver", mapping=mapping.to_dict())
+    visit(analyst_page, f"/cohorts/{cohort_id}/enter")
+    expect(analyst_page.locator("#enter-log")).to_be_checked()
+    choose(analyst_page, "#enter-marker", "albumin")
+    expect(analyst_page.locator("#enter-log")).not_to_be_checked()
 
 
 def test_the_papers_estimates_entered_by_hand_give_patient_143(analyst_page, cohort_id):
@@ -153,7 +189,7 @@ def test_the_papers_estimates_entered_by_hand_give_patient_143(analyst_page, coh
         "level-variance": "1.379",
         "trend-variance": "0.002",
         "covariance": "-0.033",
-        "residual-variance": "1,313",
+        "residual-variance": "1,31",
         "exit-rates": "9.02e-11, 0.435, 0.060",
         "onward-rates": "0.060 0.467",
         "coefficients": "0.246, 0.156",
@@ -161,7 +197,7 @@ def test_the_papers_estimates_entered_by_hand_give_patient_143(analyst_page, coh
     for field, text in typed.items():
         page.fill(f"#enter-{field}", text)
     page.click("#enter-save")
-    expect(page.get_by_role("alert")).to_contain_text("Residual variance: give one number")
+    expect(page.get_by_role("alert")).to_contain_text("Do you mean 1.31?")
     page.fill("#enter-residual-variance", "1.313")
     page.click("#enter-save")
 
@@ -169,3 +205,9 @@ def test_the_papers_estimates_entered_by_hand_give_patient_143(analyst_page, coh
     expect(multiplier).to_contain_text("Patient 143: multiplier2.368")
     page.get_by_label("Time (months)").fill("0")
     expect(multiplier).to_contain_text("Example patient: multiplier2.578")  # exp(3.85 * 0.246)
+
+    page.get_by_role("link", name="Edit a copy").click()
+    expect(page.locator("#enter-exit-rates")).to_have_value("9.02e-11, 0.435, 0.06")
+    page.fill("#enter-coefficients", "0.5, 0")
+    page.click("#enter-save")
+    expect(page.locator("#report-verdict")).to_contain_text("Entered by its parameters")

@@ -7,12 +7,12 @@ import dash_mantine_components as dmc
 from dash import ALL, Input, Output, State, callback, html
 from dash.development.base_component import Component
 
+from coxian_app.numerals import read_whole
 from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS
 from coxian_app.service.fits import LONGEST_NAME, Choices
-from coxian_app.ui.components import columns, options, page
+from coxian_app.ui.components import columns, number_field, options, page
 from coxian_core.data.design import MOST_LEVELS
 from coxian_core.data.spec import MOST_PHASES, ModelSpec
-from coxian_core.errors import InputError
 
 MARKERS = "fit-markers"
 LOG = "fit-log"
@@ -119,7 +119,7 @@ def more_choices(choices: Choices, spec: ModelSpec, opened: bool) -> Component:
                     value=str(spec.max_phases),
                     allowDeselect=False,
                 ),
-                whole_number(SEED, "Seed", spec.seed, description="The same seed repeats a fit"),
+                number_field(SEED, "Seed", spec.seed, description="The same seed repeats a fit"),
                 dmc.TextInput(
                     id=NAME,
                     label="Name",
@@ -133,22 +133,8 @@ def more_choices(choices: Choices, spec: ModelSpec, opened: bool) -> Component:
     return html.Details([html.Summary("More choices"), body], open=opened, className="fit-more")
 
 
-def whole_number(id: str, label: str, value: int, **props: Any) -> Component:
-    return dmc.NumberInput(
-        id=id,
-        label=label,
-        value=value,
-        allowDecimal=False,
-        allowNegative=False,
-        hideControls=True,
-        **props,
-    )
-
-
 def spec_from(values: Mapping[str, Any]) -> ModelSpec:
     """Choices that the form has hidden take their defaults."""
-    if not isinstance(values[SEED], int):
-        raise InputError("Give the seed as a whole number, such as 0.")
     transplant, used = values[METHOD] == "transplant", [*values[COVARIATES], *values[RISKS]]
     references = zip(values["referenced"], values["references"], strict=True)
     return ModelSpec(
@@ -163,7 +149,7 @@ def spec_from(values: Mapping[str, Any]) -> ModelSpec:
         random_slope=transplant or values[SLOPE],
         phases=None if values[PHASES] == AUTO else int(values[PHASES]),
         max_phases=int(values[MAX_PHASES]),
-        seed=values[SEED],
+        seed=read_whole(values[SEED], "The seed"),
     )
 
 

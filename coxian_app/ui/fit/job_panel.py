@@ -19,12 +19,12 @@ class JobPanel:
 
     def __init__(self, name: str) -> None:
         self.start, self.result = f"{name}-start", f"{name}-result"
-        self._job, self._poll, self._message = f"{name}-job", f"{name}-poll", f"{name}-message"
+        self.job, self._poll, self._message = f"{name}-job", f"{name}-poll", f"{name}-message"
         self._running, self._meter = f"{name}-running", f"{name}-meter"
         self._cancel = f"{name}-cancel"
         # The job's id and a message: give one of them, and `no_update` or None for the other.
         self.started = [
-            Output(self._job, "data"),
+            Output(self.job, "data"),
             Output(self._message, "children", allow_duplicate=True),
         ]
         callback(
@@ -34,14 +34,15 @@ class JobPanel:
             Output(self.start, "disabled"),
             Output(self._message, "children"),
             Output(self.result, "data"),
-            Input(self._job, "data"),
+            Output(self._cancel, "display"),
+            Input(self.job, "data"),
             Input(self._poll, "n_intervals"),
             prevent_initial_call=True,
             # A tick would otherwise discard an answer that takes longer than the interval.
             running=[(Output(self._poll, "max_intervals"), 0, -1)],
         )(_follow)
         callback(
-            Input(self._cancel, "n_clicks"), State(self._job, "data"), prevent_initial_call=True
+            Input(self._cancel, "n_clicks"), State(self.job, "data"), prevent_initial_call=True
         )(_cancel)
 
     def layout(self, label: str, latest: jobs.JobStatus | None, *beside: Content) -> Component:
@@ -50,14 +51,14 @@ class JobPanel:
         meter = job_progress(active.share, active.step) if active else None
         running = [
             html.Div(meter, id=self._meter),
-            dmc.Button("Cancel", id=self._cancel, variant="default"),
+            dmc.Button("Cancel", id=self._cancel, variant="default", display=_if_own(active)),
         ]
         button = dmc.Button(label, id=self.start, disabled=bool(active))
         return page(
             html.Div([*beside, button], className="fit-start"),
             html.Div(html.Div(running, className="job"), id=self._running, hidden=not active),
             html.Div(error_notice(latest.error) if latest else None, id=self._message),
-            dcc.Store(self._job, data=active.id if active else None),
+            dcc.Store(self.job, data=active.id if active else None),
             dcc.Store(self.result),
             dcc.Interval(self._poll, interval=300, disabled=not active),
         )
@@ -65,14 +66,19 @@ class JobPanel:
 
 def _follow(job_id: str | None, _: int) -> tuple[Any, ...]:
     if job_id is None:
-        return (no_update,) * 6
+        return (no_update,) * 7
     job = jobs.status(current_account(), job_id)
     if job.active:
-        return job_progress(job.share, job.step), False, False, True, no_update, no_update
+        meter = job_progress(job.share, job.step)
+        return meter, False, False, True, no_update, no_update, _if_own(job)
     if job.state == "done":
-        return None, True, True, False, None, job.result
+        return None, True, True, False, None, job.result, no_update
     stopped = error_notice(job.error) or info_notice("Cancelled. Nothing has changed.")
-    return None, True, True, False, stopped, no_update
+    return None, True, True, False, stopped, no_update, no_update
+
+
+def _if_own(job: jobs.JobStatus | None) -> Any:
+    return "block" if job and job.own else "none"
 
 
 def _cancel(clicks: int | None, job_id: str | None) -> None:

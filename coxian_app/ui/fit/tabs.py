@@ -8,11 +8,11 @@ from dash import ALL, Input, Output, State, callback, html, no_update
 from dash.development.base_component import Component
 
 from coxian_app.formatting import per, plural
+from coxian_app.numerals import read_number, read_whole
 from coxian_app.report.example import Example, default_example, example_blocks
 from coxian_app.service import bootstraps, fits, jobs, reports
-from coxian_app.ui.components import Content, card, error_notice, options, page
+from coxian_app.ui.components import Content, card, error_notice, number_field, options, page
 from coxian_app.ui.fit.blocks import csv_addresses, render
-from coxian_app.ui.fit.form import whole_number
 from coxian_app.ui.fit.job_panel import JobPanel
 from coxian_app.ui.links import download_button, href
 from coxian_app.ui.validation.tab import validation_tab
@@ -85,7 +85,7 @@ def _bootstrap(fit_id: str) -> Component:
     return page(
         card(
             BOOTSTRAP.layout(
-                "Run the bootstrap", latest, whole_number(REPLICATES, "Replicates", 1000)
+                "Run the bootstrap", latest, number_field(REPLICATES, "Replicates", 1000)
             ),
             title="Bootstrap over patients",
             description="Its intervals allow for the uncertainty of every stage. It runs in the "
@@ -106,7 +106,8 @@ def start_bootstrap(clicks: int | None, replicates: Any, fit_id: str) -> list[An
     if not clicks:
         return [no_update, no_update]
     try:
-        return [bootstraps.start(current_account(), fit_id, int(replicates or 0)), None]
+        wanted = read_whole(replicates, "The number of replicates")
+        return [bootstraps.start(current_account(), fit_id, wanted), None]
     except InputError as error:
         return [no_update, error_notice(str(error))]
 
@@ -126,12 +127,11 @@ def _example(fit_id: str) -> Component:
     example, unit = default_example(model), model.time_unit
     parts = ("level", f"trend, {per(unit)}")
     labels = [f"{marker}: {part}" for marker in model.spec.markers for part in parts]
-    typed: dict[str, Any] = {"hideControls": True, "debounce": 300}
     fields = [
-        dmc.NumberInput(id={"type": DEVIATION, "index": place}, label=label, value=value, **typed)
+        number_field({"type": DEVIATION, "index": place}, label, value, debounce=300)
         for place, (label, value) in enumerate(zip(labels, example.deviations, strict=True))
     ]
-    fields.append(dmc.NumberInput(id=AT, label=f"Time ({unit})", value=example.at, **typed))
+    fields.append(number_field(AT, f"Time ({unit})", example.at, debounce=300))
     return page(
         card(
             html.Div(fields, className="fit-fields"),
@@ -152,10 +152,8 @@ def _example(fit_id: str) -> Component:
 )
 def show_example(deviations: list[Any], at: Any, fit_id: str) -> Content:
     try:
-        example = Example(tuple(map(float, deviations)), float(at))
-    except (TypeError, ValueError):
-        return error_notice("Give a number in every box.")
-    try:
+        typed = tuple(read_number(each, "Each deviation") for each in deviations)
+        example = Example(typed, read_number(at, "The time"))
         return render(example_blocks(_linear_model(fit_id), example))
     except InputError as error:
         return error_notice(str(error))
