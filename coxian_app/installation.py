@@ -6,16 +6,14 @@ import sys
 
 import coxian_core
 from coxian_app import logs, service
-from coxian_app.jobs import bell
 from coxian_app.service import demo
 from coxian_app.settings import Settings
 from coxian_app.store import database, facts
 
 
 def connect(settings: Settings) -> None:
-    """Open the database and Redis, and learn the kinds of job that the service defines."""
+    """Open the database, and learn the kinds of job that the service defines."""
     database.connect(settings)
-    bell.connect(settings.redis_url)
     for found in pkgutil.iter_modules(service.__path__):
         importlib.import_module(f"{service.__name__}.{found.name}")
 

@@ -18,7 +18,6 @@ class Settings:
 
     data_dir: Path
     database_url: str = field(default="", repr=False)  # empty: SQLite in the data directory
-    redis_url: str = field(default="", repr=False)
     public_url: str = ""  # what people type, when a proxy stands in front
     proxies: int = 0  # reverse proxies whose X-Forwarded-For is believed
     idle_seconds: int = 1200
@@ -34,14 +33,8 @@ class Settings:
             raise InputError("COXIAN_PUBLIC_URL must start with https:// or http://.")
         if self.idle_seconds < 1:
             raise InputError("COXIAN_IDLE_SECONDS must be more than zero.")
-        if self.redis_url and urlsplit(self.redis_url).scheme not in ("redis", "rediss", "unix"):
-            raise InputError("COXIAN_REDIS_URL must look like redis://host:6379/0.")
-        for url, driver, extra in (
-            (self.database_url, "psycopg", "postgres"),
-            (self.redis_url, "redis", "redis"),
-        ):
-            if url and find_spec(driver) is None:
-                raise InputError(f"'{driver}' is missing. Install Coxian with its '{extra}' extra.")
+        if self.database_url and find_spec("psycopg") is None:
+            raise InputError("'psycopg' is missing. Install Coxian with its 'postgres' extra.")
         provider = (self.oidc_issuer, self.oidc_client_id, self.oidc_client_secret)
         if any(provider) and not all(provider):
             raise InputError(
@@ -60,7 +53,6 @@ class Settings:
         return cls(
             data_dir=Path(data_dir or given.get("data_dir") or user_data_path("coxian")).absolute(),
             database_url=given.get("database_url", ""),
-            redis_url=given.get("redis_url", ""),
             public_url=given.get("public_url", ""),
             proxies=_whole_number(given, "proxies", 1 if "public_url" in given else 0),
             idle_seconds=_whole_number(given, "idle_seconds", cls.idle_seconds),

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from coxian_app.accounts.tokens import digest, new_token
 from coxian_app.store.columns import now
+from coxian_app.store.database import changed
 from coxian_app.store.tables import AccountRow, InvitationRow
 
 VALID_DAYS = 3
@@ -28,8 +29,7 @@ def find(db: Session, token: str) -> InvitationRow | None:
 
 def withdraw(db: Session, account_id: str | None) -> bool:
     """Void every link of that account, and say whether there was one."""
-    links = delete(InvitationRow).filter_by(account_id=account_id)
-    return bool(db.scalars(links.returning(InvitationRow.token_hash)).all())
+    return bool(changed(db, delete(InvitationRow).filter_by(account_id=account_id)))
 
 
 def anyone_exists(db: Session) -> bool:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from coxian_app.cli.output import output_file
 from coxian_app.cli.serve import add_data_dir, settings_of
+from coxian_core.errors import InputError
 
 
 def register(subparsers: argparse._SubParsersAction) -> None:
@@ -24,11 +25,13 @@ def run_backup(arguments: argparse.Namespace) -> None:
     from coxian_app.store import database
 
     settings = settings_of(arguments)
+    if arguments.out.exists() and not (arguments.out.is_file() or arguments.out.is_dir()):
+        raise InputError(f"'{arguments.out}' is a device or a pipe. Give the name of a file.")
     database.connect_to_existing(settings)
     with output_file(
         arguments.out, inputs=settings.data_dir.glob(f"{database.FILE_NAME}*")
     ) as draft:
-        backups.back_up(OPERATOR, draft)
+        backups.back_up(OPERATOR, draft, replacing=arguments.out)
     print(f"Wrote {arguments.out}. It holds patient data and is not encrypted.")
 
 
@@ -38,5 +41,9 @@ def run_restore(arguments: argparse.Namespace) -> None:
     from coxian_app.store import database
 
     database.connect(settings_of(arguments))
-    backups.restore(OPERATOR, arguments.backup)
+    if not backups.restore(OPERATOR, arguments.backup):
+        print(
+            "This backup is from version 0.1 and has no checksum. It passed every other check, "
+            "but a changed digit cannot be ruled out: compare a forecast with one that you know."
+        )
     print("Restored. Repeat any erasure that was made after this backup.")

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from coxian_app.jobs import bell
 from coxian_app.store import facts
 from coxian_app.store.columns import now
+from coxian_app.store.database import changed
 from coxian_app.store.tables import Document, JobRow
 
 QUEUED, RUNNING, DONE, FAILED, CANCELLED = "queued", "running", "done", "failed", "cancelled"
@@ -34,15 +35,15 @@ def claim(db: Session) -> JobRow | None:
     for job_id in db.scalars(waiting).all():
         taken = update(JobRow).filter_by(id=job_id, state=QUEUED)
         taken = taken.values(state=RUNNING, attempt=JobRow.attempt + 1, heartbeat_at=now())
-        if job := db.scalar(taken.returning(JobRow)):
-            return job
+        if changed(db, taken):
+            return db.get(JobRow, job_id)
     return None
 
 
 def report(db: Session, job: JobRow, **values: Any) -> bool:
     """Update a job that this attempt still holds. False if it was cancelled or given away."""
     held = update(JobRow).filter_by(id=job.id, attempt=job.attempt, state=RUNNING)
-    return db.scalar(held.values(heartbeat_at=now(), **values).returning(JobRow.id)) is not None
+    return bool(changed(db, held.values(heartbeat_at=now(), **values)))
 
 
 def cancel(db: Session, which: ColumnElement[bool]) -> None:

@@ -62,7 +62,8 @@ def run_next() -> bool:
         log.info("Job %s (%s) was cancelled.", job.id, job.kind)
     except Exception as error:
         with transaction() as db:
-            queue.report(db, job, state=queue.FAILED, error=_explain(error))
+            if queue.report(db, job):  # or an erasure took its data away, which is no fault
+                queue.report(db, job, state=queue.FAILED, error=_explain(error))
     finally:
         attempt.ended.set()
         heart.join()

@@ -8,18 +8,22 @@ from coxian_app.store import backup
 from coxian_app.store.database import transaction
 
 
-def back_up(account: Account, path: Path) -> None:
+def back_up(account: Account, path: Path, replacing: Path | None = None) -> None:
+    """`replacing` is the file that `path` will be renamed to."""
     _require_operator(account)
+    backup.require_worth_saving(replacing or path)
     with transaction() as db:
         record(db, account, "exported backup")
     backup.write(path)
 
 
-def restore(account: Account, path: Path) -> None:
+def restore(account: Account, path: Path) -> bool:
+    """False if the backup is too old to have a checksum."""
     _require_operator(account)
-    backup.restore(path)
+    sealed = backup.restore(path)
     with transaction() as db:
         record(db, account, "restored backup", detail=path.name)
+    return sealed
 
 
 def _require_operator(account: Account) -> None:

@@ -1,27 +1,36 @@
 """Removing a patient or a cohort for good."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from coxian_app.service.access import ANALYST, Account, record, require_cohort
-from coxian_app.store import cohorts, entries, purge
+from coxian_app.service.access import (
+    ADMINISTRATOR,
+    ANALYST,
+    Account,
+    record,
+    require_cohort,
+    require_role,
+)
+from coxian_app.store import cohorts, entries, erased, facts, presence, purge
 from coxian_app.store.cache import CohortCache
-from coxian_app.store.database import DiskFull, transaction
+from coxian_app.store.database import transaction
 from coxian_app.store.tables import (
     AuditRow,
     CohortRow,
-    EnteredPatientRow,
-    EnteredResultRow,
     ExtractRow,
+    FitRow,
     GrantRow,
+    HeldOutRow,
     JobRow,
+    TombstoneRow,
     UploadRow,
 )
+from coxian_app.updating.ids import loosely
 from coxian_core.data.cohort import Cohort, Column
 from coxian_core.errors import InputError
 
@@ -30,47 +39,64 @@ from coxian_core.errors import InputError
 class Holdings:
     """Where a cohort holds one patient."""
 
+    patient_id: str
     extracts: int
     entered_results: int
     entered_by_hand: bool
 
-    def __bool__(self) -> bool:
-        return bool(self.extracts or self.entered_results or self.entered_by_hand)
 
-
-def holdings(account: Account, cohort_id: str, patient_id: str) -> Holdings:
-    with transaction() as db:
-        require_cohort(db, account, cohort_id, ANALYST)
-        _require_id(patient_id)
-        return Holdings(
-            extracts=sum(
-                bool((cohorts.read_data(db, extract.id).ids == patient_id).any())
-                for extract in cohorts.extracts(db, cohort_id)
-            ),
-            entered_results=len(entries.results(db, cohort_id, patient_id)),
-            entered_by_hand=db.get(EnteredPatientRow, (cohort_id, patient_id)) is not None,
-        )
-
-
-def erase_patient(account: Account, cohort_id: str, patient_id: str) -> None:
-    """Remove a patient from every version of the cohort's data.
-
-    Files as they were uploaded, and lists of their problem rows, cannot be edited reliably and
-    may hold patients whom the import left out, so they go whole. Models hold no patient, and stay.
-    """
+def find(account: Account, cohort_id: str, patient_id: str) -> list[Holdings]:
+    """The patient with this id or, failing that, those whose ids are written much like it."""
     with transaction() as db:
         cohort = require_cohort(db, account, cohort_id, ANALYST)
         _require_id(patient_id)
-        cohorts.revise(db, cohort.id)
+        extracted = _extracted_ids(db, cohort)
+        return [
+            Holdings(
+                patient_id=each,
+                extracts=sum(each in ids for ids in extracted),
+                entered_results=len(entries.results(db, cohort.id, each)),
+                entered_by_hand=entries.patient(db, cohort.id, each) is not None,
+            )
+            for each in _meant_by(db, cohort, extracted, patient_id)
+        ]
+
+
+def erase_patient(
+    account: Account, cohort_id: str, patient_id: str, *, unlisted: bool = False
+) -> None:
+    """Remove a patient from every version of the cohort's data. The id must be exact.
+
+    Files as they were uploaded, and lists of their problem rows, cannot be edited reliably and
+    may hold patients whom the import left out, so they go whole. Models hold no patient, and stay.
+    `unlisted` is for someone who is only in such files.
+    """
+    with transaction() as db:
+        cohort = _locked_cohort(db, account, cohort_id)
+        _require_id(patient_id)
+        meant = _meant_by(db, cohort, _extracted_ids(db, cohort), patient_id)
+        if meant != [patient_id] and (meant or not unlisted):
+            instead = f"It has {' and '.join(meant)}." if meant else "Check the id."
+            raise InputError(
+                f"This cohort has no patient {patient_id}, so nobody was erased. {instead}"
+            )
         _remove_from_extracts(db, cohort, patient_id)
-        for table in (EnteredResultRow, EnteredPatientRow):
+        for table in presence.patient_tables():
             db.execute(delete(table).filter_by(cohort_id=cohort.id, patient_id=patient_id))
+        extracts = select(ExtractRow.id).filter_by(cohort_id=cohort.id)
+        fits = select(FitRow.id).filter_by(cohort_id=cohort.id)
+        theirs = HeldOutRow.extract_id.in_(extracts) | HeldOutRow.fit_id.in_(fits)
+        db.execute(delete(HeldOutRow).where(theirs))
         _remove_files_and_jobs(db, cohort.id)
+        erased.remember(db, cohort.id, patient_id)
         # The trail still shows who did what to one and the same person, but not to whom.
         label = f"(erased {secrets.token_hex(3)})"
         about = update(AuditRow).filter_by(cohort_id=cohort.id, patient=patient_id)
         db.execute(about.values(patient=label))
-        record(db, account, "erased patient", cohort, patient=label)
+        action = "erased patient" if meant else "erased files for an unlisted patient"
+        record(db, account, action, cohort, patient=label)
+        cohort.erasures += 1
+        cohorts.revise(db, cohort.id)
         purge.owe(db)
     _leave_no_trace()
 
@@ -78,11 +104,12 @@ def erase_patient(account: Account, cohort_id: str, patient_id: str) -> None:
 def erase_cohort(account: Account, cohort_id: str, typed_name: str) -> None:
     """Remove a cohort with its data, files and models. Its name must be typed to confirm."""
     with transaction() as db:
-        cohort = require_cohort(db, account, cohort_id, ANALYST)
+        cohort = _locked_cohort(db, account, cohort_id)
         if typed_name.split() != cohort.name.split():
             raise InputError(f"Type the cohort's name, '{cohort.name}', to confirm.")
-        cohorts.lock(db, cohort.id)
         _remove_files_and_jobs(db, cohort.id)
+        fit_ids = db.scalars(select(FitRow.id).filter_by(cohort_id=cohort.id)).all()
+        _mark_erased(db, cohort.id, [cohort.id, *fit_ids])
         about = update(AuditRow).where(AuditRow.cohort_id == cohort.id, AuditRow.patient != "")
         db.execute(about.values(patient="(erased)"))
         record(db, account, "erased cohort", cohort)
@@ -91,8 +118,37 @@ def erase_cohort(account: Account, cohort_id: str, typed_name: str) -> None:
     _leave_no_trace()
 
 
+def purge_owed(account: Account) -> purge.Owed | None:
+    """Whether erased data is still in the database's files, and why."""
+    require_role(account, ANALYST, ADMINISTRATOR)
+    with transaction() as db:
+        return purge.owed(db)
+
+
+def _locked_cohort(db: Session, account: Account, cohort_id: str) -> CohortRow:
+    """As it stands after any erasure that was ahead of this one."""
+    cohorts.lock(db, require_cohort(db, account, cohort_id, ANALYST).id)
+    db.expire_all()
+    return require_cohort(db, account, cohort_id, ANALYST)
+
+
+def _extracted_ids(db: Session, cohort: CohortRow) -> list[set[str]]:
+    return [set(cohorts.read_data(db, each.id).ids) for each in cohorts.extracts(db, cohort.id)]
+
+
+def _meant_by(db: Session, cohort: CohortRow, extracted: list[set[str]], typed: str) -> list[str]:
+    """The audit trail may name someone whose last extract has expired."""
+    audited = select(AuditRow.patient).filter_by(cohort_id=cohort.id).distinct()
+    known = {each for each in db.scalars(audited) if each and not each.startswith("(erased")}
+    known = known.union(presence.ids_in_tables(db, cohort.id), *extracted)
+    if typed in known:
+        return [typed]
+    sought = loosely(typed)
+    return sorted(each for each in known if loosely(each) == sought)
+
+
 def _require_id(patient_id: str) -> None:
-    if not patient_id:
+    if not (patient_id and patient_id.strip()) or "\0" in patient_id:
         raise InputError("Give the patient's id, exactly as the cohort writes it.")
 
 
@@ -146,16 +202,18 @@ def _remove_files_and_jobs(db: Session, cohort_id: str) -> None:
     members = select(GrantRow.account_id).filter_by(cohort_id=cohort_id)
     for table in (JobRow, UploadRow):
         unfinished = table.cohort_id.is_(None) & table.account_id.in_(members)
-        db.execute(delete(table).where((table.cohort_id == cohort_id) | unfinished))
+        chosen = (table.cohort_id == cohort_id) | unfinished
+        _mark_erased(db, cohort_id, db.scalars(select(table.id).where(chosen)).all())
+        db.execute(delete(table).where(chosen))
+
+
+def _mark_erased(db: Session, cohort_id: str, row_ids: Sequence[str]) -> None:
+    members = list(db.scalars(select(GrantRow.account_id).filter_by(cohort_id=cohort_id)))
+    for row_id in row_ids:
+        facts.insert_if_new(db, TombstoneRow, id=row_id, account_ids=members)
 
 
 def _leave_no_trace() -> None:
     with transaction() as db:
         CohortCache.drop_stale(db)
-    try:
-        purge.run()
-    except DiskFull as error:
-        raise InputError(
-            "The erasure is done, but the disk is too full to rewrite the database's files. "
-            "Ask your administrator to free some space; the rewrite is then made by itself."
-        ) from error
+    purge.run()

@@ -1,72 +1,151 @@
-"""A backup is one SQLite file, whichever database it came from or goes back into."""
+"""A backup is one SQLite file, whichever database it came from or goes back into.
 
+Its last line is the SHA-256 of every byte before it. SQLite ignores what follows its last page.
+"""
+
+import hashlib
+import os
 import shutil
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from sqlalchemy import Connection, Engine, LargeBinary, delete, insert, select
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy import Connection, Engine, delete, insert, select, text
 
-from coxian_app.store import scratch
+from coxian_app.store import purge, scratch, soundness
 from coxian_app.store.columns import now
-from coxian_app.store.database import engine, reporting_full_disk, sqlite_engine
+from coxian_app.store.database import Damaged, engine, reporting_full_disk, sqlite_engine
 from coxian_app.store.facts import COOKIE_KEY
 from coxian_app.store.migrations import upgrade
-from coxian_app.store.tables import AccountRow, FactRow, Row
+from coxian_app.store.tables import AccountRow, AuditRow, CohortRow, FactRow, Row
 from coxian_core.errors import InputError
 
 MADE_AT = "backup made at"
 # A backup must not let its holder into the running installation, nor repeat work when restored.
 LEFT_OUT = ("sessions", "invitations", "sign_in_attempts", "jobs")
+FACTS_LEFT_OUT = (COOKIE_KEY, MADE_AT, *purge.FACTS)
 TABLES = [table for table in Row.metadata.sorted_tables if table.name not in LEFT_OUT]
+SEAL = b"\nCoxian backup, SHA-256 "
+SEAL_BYTES = len(SEAL) + 64 + 1
+UNSEALED_SCHEMA = "0001"  # the only one whose backups have no checksum
 
 
 def write(path: Path) -> None:
     """Copy the connected database, as it is at one instant, while others go on using it."""
-    backup = sqlite_engine(path)
-    try:
-        with reporting_full_disk(), engine().connect() as source:
+    with scratch.unattended_folder(path.parent) as folder:
+        draft = folder / "backup"
+        with _opened(draft) as backup, engine().connect() as source:
             upgrade(backup)
             if engine().name == "sqlite":
                 source.exec_driver_sql("BEGIN")
             else:
                 source.execution_options(isolation_level="REPEATABLE READ")
-            with backup.begin() as target:
+            with soundness.blaming(Damaged), backup.begin() as target:
+                soundness.check_pages(source)
                 _copy(source, target)
-                target.execute(delete(FactRow).where(FactRow.name.in_([COOKIE_KEY, MADE_AT])))
+                source.rollback()  # a purge may be waiting for it
+                target.execute(delete(FactRow).where(FactRow.name.in_(FACTS_LEFT_OUT)))
                 target.execute(insert(FactRow).values(name=MADE_AT, value=now().isoformat()))
+                soundness.check_contents(target)
+        seal = _seal_of(draft)
+        with draft.open("ab") as file:
+            file.write(seal)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+
+
+def require_worth_saving(replacing: Path) -> None:
+    """A database that was emptied, or made anew, must not take the place of a good backup."""
+    with engine().connect() as connection:
+        if not any(connection.scalar(select(row.id).limit(1)) for row in (AccountRow, CohortRow)):
+            raise InputError(
+                "This database holds no account and no cohort, so no backup was made. "
+                "If it should hold some, restore a backup."
+            )
+        first = _first_audit_entry(replacing)
+        if first and not connection.scalar(select(AuditRow.id).filter_by(id=first)):
+            raise InputError(
+                f"'{replacing}' is the backup of another installation, or of this one before it "
+                "was emptied, so it was kept. Restore it, move it away, or choose another name."
+            )
+
+
+def restore(path: Path) -> bool:
+    """Fill the connected, unused database in one transaction. False if there was no checksum."""
+
+    def unusable(fault: str) -> InputError:
+        return InputError(
+            f"'{path}' is damaged, or was not made by 'coxian backup': {fault}. Use another."
+        )
+
+    with scratch.unattended_folder() as folder:
+        # An older backup needs upgrading, and the original must not be changed.
+        copy = Path(shutil.copyfile(path, folder / "backup"))
+        sealed = _unseal(copy, unusable)
+        with _opened(copy) as backup:
+            with soundness.blaming(unusable):
+                _check(backup, sealed)
+            with backup.connect() as source, engine().begin() as target:
+                _replace_contents(source, target)
+    return sealed
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Engine]:
+    backup = sqlite_engine(path)
+    try:
+        with reporting_full_disk():
+            yield backup
     finally:
         backup.dispose()
 
 
-def restore(path: Path) -> None:
-    """Fill the connected database, in one transaction. It must have no accounts yet."""
-    with scratch.folder() as folder:
-        # An older backup needs upgrading, and the original must not be changed.
-        backup = sqlite_engine(Path(shutil.copyfile(path, folder / "backup")))
-        try:
-            with reporting_full_disk():
-                _check(backup, path)
-                with backup.connect() as source, engine().begin() as target:
-                    _replace_contents(source, target)
-        finally:
-            backup.dispose()
+def _seal_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return SEAL + hashlib.file_digest(file, "sha256").hexdigest().encode() + b"\n"
 
 
-def _check(backup: Engine, path: Path) -> None:
-    unusable = InputError(f"'{path}' is damaged, or was not made by 'coxian backup'. Use another.")
-    try:
-        with reporting_full_disk():
-            upgrade(backup)
+def _unseal(path: Path, unusable: Callable[[str], InputError]) -> bool:
+    with path.open("r+b") as file:
+        pages_end = file.seek(max(path.stat().st_size - SEAL_BYTES, 0))
+        if not (seal := file.read()).startswith(SEAL):
+            return False
+        file.truncate(pages_end)
+    if seal != _seal_of(path):
+        raise unusable("its contents do not match its checksum")
+    return True
+
+
+def _check(backup: Engine, sealed: bool) -> None:
+    with backup.connect() as source:
+        soundness.check_pages(source)
+        if not source.scalar(select(FactRow.value).filter_by(name=MADE_AT)):
+            raise soundness.Fault("it has no date")
+        schema = source.scalar(text("SELECT version_num FROM alembic_version"))
+        if not sealed and schema != UNSEALED_SCHEMA:
+            raise soundness.Fault("its checksum is missing")
+    upgrade(backup)
+    if not sealed:
         with backup.connect() as source:
-            sound = source.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
-            if not (sound and source.scalar(select(FactRow.value).filter_by(name=MADE_AT))):
-                raise unusable
-    except DatabaseError as error:
-        raise unusable from error
+            soundness.check_contents(source)
+            soundness.check_models(source)
+
+
+def _first_audit_entry(path: Path) -> str | None:
+    """Entries are never deleted, so it marks an installation and all that are restored from it."""
+    if path.is_file():
+        address = f"{path.resolve().as_uri()}?mode=ro&immutable=1"
+        with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as backup:
+            for (first,) in backup.execute("SELECT id FROM audit ORDER BY at LIMIT 1"):
+                return first
+    return None
 
 
 def _replace_contents(source: Connection, target: Connection) -> None:
-    if target.scalar(select(AccountRow.id).limit(1)):
+    real_cohort = select(CohortRow.id).where(~CohortRow.simulated)
+    if target.scalar(select(AccountRow.id).limit(1)) or target.scalar(real_cohort.limit(1)):
         raise InputError(
             "This installation is in use, and restoring would destroy its data. "
             "Restore into an empty --data-dir or an empty database."
@@ -78,7 +157,5 @@ def _replace_contents(source: Connection, target: Connection) -> None:
 
 def _copy(source: Connection, target: Connection) -> None:
     for table in TABLES:
-        large = any(isinstance(column.type, LargeBinary) for column in table.columns)
-        rows = source.execute(select(table).execution_options(yield_per=1 if large else 5000))
-        for batch in rows.mappings().partitions():
+        for batch in soundness.batches(source, table):
             target.execute(insert(table), [dict(row) for row in batch])

@@ -9,12 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Engine, UpdateBase, create_engine, event, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlalchemy.orm import Session
 
 from coxian_app.settings import Settings
 from coxian_app.store.migrations import upgrade
+from coxian_app.store.tables import Row
 from coxian_core.errors import InputError
 
 FILE_NAME = "coxian.sqlite"
@@ -22,6 +23,7 @@ DISK_FULL = (
     "The server's disk is full, so this was not saved. Everything saved before is safe. "
     "Ask your administrator to free some space, then try again."
 )
+OLDEST_SQLITE = (3, 24)  # the first with ON CONFLICT DO NOTHING
 POSTGRESQL_DISK_FULL = "53100"
 RESERVE_BYTES = 20 * 2**20
 SQLITE_PRAGMAS = (
@@ -39,34 +41,33 @@ class DiskFull(InputError):
         super().__init__(DISK_FULL)
 
 
-def connect(settings: Settings) -> None:
+class Damaged(InputError):
+    def __init__(self, fault: str) -> None:
+        super().__init__(
+            f"The database is damaged: {fault}. Keep it as it is, and restore a backup into "
+            "a new --data-dir or a new database."
+        )
+
+
+def connect(settings: Settings, *, create: bool = True) -> None:
     """Open the database for this whole process, creating or upgrading it as needed."""
     global _engine
     disconnect()
     if settings.database_url:
         opened = _postgresql_engine(settings.database_url)
     else:
-        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        opened = sqlite_engine(settings.data_dir / FILE_NAME)
+        opened = sqlite_engine(_settled_file(settings.data_dir, create))
     try:
-        with reporting_full_disk():
-            if opened.name == "sqlite":
-                _set_up_file(opened)
-            upgrade(opened)
-    except DBAPIError as error:
+        _bring_up_to_date(opened, create)
+    except BaseException:
         opened.dispose()
-        raise InputError(
-            f"The database {opened.url} cannot be opened: {str(error.orig).splitlines()[0]}. "
-            "Check COXIAN_DATABASE_URL or the data directory."
-        ) from error
+        raise
     _engine = opened
 
 
 def connect_to_existing(settings: Settings) -> None:
-    """As `connect`, but a mistyped data directory is refused instead of created."""
-    if not settings.database_url and not (settings.data_dir / FILE_NAME).exists():
-        raise InputError(f"There is no installation in '{settings.data_dir}'. Check --data-dir.")
-    connect(settings)
+    """As `connect`, but a mistyped data directory or database is refused instead of created."""
+    connect(settings, create=False)
 
 
 def disconnect() -> None:
@@ -92,6 +93,12 @@ def transaction() -> Iterator[Session]:
         yield db
 
 
+def changed(db: Session, statement: UpdateBase) -> int:
+    """How many rows a statement changes. RETURNING would need SQLite 3.35, which RHEL 9 lacks."""
+    result: Any = db.execute(statement.execution_options(preserve_rowcount=True))
+    return result.rowcount
+
+
 @contextmanager
 def reporting_full_disk() -> Iterator[None]:
     """Turn either database's report of a full disk into a message for the user."""
@@ -114,6 +121,11 @@ def require_room() -> None:
 
 
 def sqlite_engine(path: Path) -> Engine:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise InputError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and Coxian needs "
+            f"{OLDEST_SQLITE[0]}.{OLDEST_SQLITE[1]} or later. Use a newer one, or the container."
+        )
     # SQLite would create the file readable by everyone, and its journal takes the same mode.
     if not path.exists():
         path.touch(mode=0o600)
@@ -132,13 +144,77 @@ def sqlite_engine(path: Path) -> Engine:
     return opened
 
 
-def _set_up_file(opened: Engine) -> None:
-    # These do not wait for another process that is starting, so take turns.
-    with open(f"{opened.url.database}.lock", "w") as turn, opened.connect() as connection:
+def _settled_file(folder: Path, create: bool) -> Path:
+    """A new file gets its name only once it is whole, so an empty one always means damage."""
+    path, journal = folder / FILE_NAME, folder / f"{FILE_NAME}-wal"
+    if not (create or path.exists()):
+        raise InputError(f"There is no installation in '{folder}'. Check --data-dir.")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _in_turn(path):
+        if not path.exists():
+            if journal.exists():
+                raise Damaged(f"'{path}' is gone, though its journal is there")
+            _create_file(path)
+    if not path.stat().st_size:  # opening it would delete the journal too
+        raise Damaged(f"'{path}' is empty")
+    return path
+
+
+@contextmanager
+def _in_turn(path: Path) -> Iterator[None]:
+    """For steps at which SQLite would not wait for another process that is starting."""
+    with open(f"{path}.lock", "w") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
-        if connection.exec_driver_sql("PRAGMA journal_mode").scalar() != "wal":
-            connection.exec_driver_sql("PRAGMA auto_vacuum=FULL")  # deleting frees disk space
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # readers never wait
+        yield
+
+
+def _create_file(path: Path) -> None:
+    for left in path.parent.glob(f"{path.name}.new*"):
+        left.unlink()
+    draft = path.with_name(f"{path.name}.new")
+    opened = sqlite_engine(draft)
+    try:
+        with reporting_full_disk():
+            with opened.connect() as connection:
+                connection.exec_driver_sql("PRAGMA auto_vacuum=FULL")  # deleting frees disk space
+            upgrade(opened)
+    finally:
+        opened.dispose()
+    draft.replace(path)
+
+
+def _bring_up_to_date(opened: Engine, create: bool) -> None:
+    try:
+        with reporting_full_disk():
+            if not inspect(opened).has_table("alembic_version"):
+                if opened.name == "sqlite" or inspect(opened).has_table("cohorts"):
+                    raise Damaged("its tables are missing")
+                if not create:
+                    raise InputError(
+                        f"There is no installation in {opened.url}. Check COXIAN_DATABASE_URL."
+                    )
+            if opened.name == "sqlite":
+                _configure_file(opened)
+            upgrade(opened)
+        if missing := Row.metadata.tables.keys() - inspect(opened).get_table_names():
+            raise Damaged(f"the table '{min(missing)}' is missing")
+    except DBAPIError as error:
+        cause = str(error.orig).splitlines()[0]
+        if getattr(error.orig, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+            raise Damaged(cause) from error
+        raise InputError(
+            f"The database {opened.url} cannot be opened: {cause}. "
+            "Check COXIAN_DATABASE_URL or the data directory."
+        ) from error
+
+
+def _configure_file(opened: Engine) -> None:
+    path = Path(str(opened.url.database))
+    with _in_turn(path), opened.connect() as connection:
+        connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # readers never wait
+        # For the whole process. VACUUM would otherwise copy every patient to /var/tmp.
+        folder = str(path.parent).replace("'", "''")
+        connection.exec_driver_sql(f"PRAGMA temp_store_directory='{folder}'")
 
 
 def _postgresql_engine(address: str) -> Engine:

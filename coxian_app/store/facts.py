@@ -4,6 +4,7 @@ from sqlalchemy import update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
+from coxian_app.store.database import changed
 from coxian_app.store.tables import FactRow, Row
 
 COOKIE_KEY = "cookie key"
@@ -12,8 +13,7 @@ COOKIE_KEY = "cookie key"
 def insert_if_new(db: Session, table: type[Row], **values: object) -> bool:
     """False if a row with that key exists. Of two processes that race, one gets True."""
     insert = sqlite.insert if db.get_bind().dialect.name == "sqlite" else postgresql.insert
-    statement = insert(table).values(values).on_conflict_do_nothing()
-    return db.execute(statement.returning(*table.__table__.primary_key)).first() is not None
+    return bool(changed(db, insert(table).values(values).on_conflict_do_nothing()))
 
 
 def settle(db: Session, name: str, value: str) -> bool:

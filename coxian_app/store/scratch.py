@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import shutil
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
@@ -17,10 +18,10 @@ JUST_MADE_SECONDS = 5  # a folder exists for an instant before it is locked
 
 
 @contextmanager
-def folder() -> Iterator[Path]:
+def folder(parent: Path | None = None) -> Iterator[Path]:
     """A private folder, locked while in use and deleted on leaving."""
     try:
-        with tempfile.TemporaryDirectory(prefix=PREFIX) as name, _locked(Path(name)):
+        with tempfile.TemporaryDirectory(prefix=PREFIX, dir=parent) as name, _locked(Path(name)):
             yield Path(name)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -28,10 +29,27 @@ def folder() -> Iterator[Path]:
         raise
 
 
-def remove_abandoned() -> None:
-    for path in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
+@contextmanager
+def unattended_folder(parent: Path | None = None) -> Iterator[Path]:
+    """For a command, after which no worker may tidy up.
+
+    A small process outlives a killed command and deletes the folder. What a power cut leaves
+    goes with the next command.
+    """
+    remove_abandoned(parent)
+    with folder(parent) as path:
+        sweep = ["/bin/sh", "-c", 'read -r finished || command -p rm -rf -- "$0"', str(path)]
+        with subprocess.Popen(sweep, stdin=subprocess.PIPE, start_new_session=True) as sweeper:
+            try:
+                yield path
+            finally:
+                sweeper.communicate(b"\n")
+
+
+def remove_abandoned(parent: Path | None = None) -> None:
+    for path in Path(parent or tempfile.gettempdir()).glob(f"{PREFIX}*"):
         with suppress(BlockingIOError, FileNotFoundError, PermissionError):
-            if time.time() - path.stat().st_mtime > JUST_MADE_SECONDS:
+            if any(path.iterdir()) or time.time() - path.stat().st_mtime > JUST_MADE_SECONDS:
                 with _locked(path):
                     shutil.rmtree(path)
 

@@ -58,6 +58,7 @@ class CohortRow(Row):
     simulated: Mapped[bool] = mapped_column(default=False)
     mapping: Mapped[Document | None]  # offered again for the next file
     revision: Mapped[int] = mapped_column(default=0)  # rises with each extract and erasure
+    erasures: Mapped[int] = mapped_column(default=0)  # of single patients
     created_by: Mapped[str]
     created_at: Mapped[Stamp]
 
@@ -90,6 +91,14 @@ class ErasedRow(Row):
     __tablename__ = "erased_patients"
     cohort_id: Mapped[str] = _part_of("cohorts", primary_key=True)
     digest: Mapped[Key]
+
+
+class TombstoneRow(Row):
+    """The id of a cohort, fit, file or job that an erasure deleted, and who may be told so."""
+
+    __tablename__ = "tombstones"
+    id: Mapped[Key]
+    account_ids: Mapped[list[str]]
 
 
 class UploadRow(Row):

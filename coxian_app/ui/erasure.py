@@ -1,11 +1,14 @@
 """The card on which an analyst erases a patient or a whole cohort."""
 
+from contextlib import suppress
+
 import dash_mantine_components as dmc
-from dash import Input, Output, State, callback, dcc, html, no_update
+from dash import ALL, Input, Output, State, callback, ctx, dcc, html, no_update
 from dash.development.base_component import Component
 
-from coxian_app.formatting import plural
+from coxian_app.formatting import moment, plural
 from coxian_app.service import erasure
+from coxian_app.service.access import Erased
 from coxian_app.ui.components import (
     Content,
     card,
@@ -22,7 +25,6 @@ from coxian_core.errors import InputError
 COHORT = "erasure-cohort"
 PATIENT = "erasure-patient"
 FIND = "erasure-find"
-FOUND = "erasure-found"
 ERASE_PATIENT = "erasure-erase-patient"
 PATIENT_OUTCOME = "erasure-patient-outcome"
 TYPED_NAME = "erasure-typed-name"
@@ -35,6 +37,17 @@ ALSO_GOES = (
     "analysts' unfinished imports, and stops its running jobs. Fitted models stay. "
     "It cannot be undone."
 )
+
+
+def purge_notice() -> Component | None:
+    if not (owed := erasure.purge_owed(current_account())):
+        return None
+    return caution_notice(
+        f"What was erased at {moment(owed.since)} is gone from Coxian, but can still be read from "
+        f"the database's files. {owed.obstacle or 'They are being rewritten.'} The rewrite is "
+        "tried every minute, and this notice goes when it is done.",
+        title="An erasure is not finished",
+    )
 
 
 def erasure_card(cohort_id: str) -> Component:
@@ -58,6 +71,7 @@ def erasure_card(cohort_id: str) -> Component:
         html.Div(id=COHORT_OUTCOME),
     )
     return card(
+        purge_notice(),
         columns(patient, cohort),
         dcc.Store(id=COHORT, data=cohort_id),
         dcc.Location(id=LEAVE, refresh="callback-nav"),
@@ -81,39 +95,60 @@ def _field(box: Component, button: Component) -> Component:
 def find_patient(_clicks: int, _submits: int, patient_id: str, cohort_id: str) -> Content:
     patient_id = patient_id.strip()
     try:
-        held = erasure.holdings(current_account(), cohort_id, patient_id)
+        found = erasure.find(current_account(), cohort_id, patient_id)
     except InputError as error:
         return error_notice(str(error))
-    button = dmc.Button(f"Erase patient {patient_id}", id=ERASE_PATIENT, color="red")
-    return page(
-        caution_notice(ALSO_GOES, title=_whereabouts(patient_id, held)),
-        html.Div(button),
-        dcc.Store(id=FOUND, data=patient_id),
-    )
-
-
-def _whereabouts(patient_id: str, held: erasure.Holdings) -> str:
-    if not held:
-        return (
+    if not found:
+        title = (
             f"This cohort has no patient {patient_id}. Check the id. Go on only if they were "
             "left out at import, and so are still in an uploaded file."
         )
-    place = f"is in {plural(held.extracts, 'extract')}" if held.extracts else "was entered by hand"
-    return f"Patient {patient_id} {place}, with {plural(held.entered_results, 'entered result')}."
+        button = _erase_button("Delete the uploaded files", patient_id, unlisted=True)
+        return page(caution_notice(ALSO_GOES, title=title), html.Div(button))
+    title = " ".join(map(_whereabouts, found))
+    if found[0].patient_id != patient_id:
+        title = f"No id is written exactly {patient_id}. {title}"
+    buttons = [_erase_button(f"Erase patient {each.patient_id}", each.patient_id) for each in found]
+    return page(caution_notice(ALSO_GOES, title=title), html.Div(buttons, className="actions"))
+
+
+def _erase_button(label: str, patient_id: str, *, unlisted: bool = False) -> Component:
+    # Dash splits an id at its dots and quotes, so the patient's goes in as hexadecimal.
+    which = {"type": ERASE_PATIENT, "whom": patient_id.encode().hex(), "unlisted": int(unlisted)}
+    return dmc.Button(label, id=which, color="red")
+
+
+def _whereabouts(held: erasure.Holdings) -> str:
+    place = "was entered by hand" if held.entered_by_hand else "is in no extract"
+    place = f"is in {plural(held.extracts, 'extract')}" if held.extracts else place
+    results = plural(held.entered_results, "entered result")
+    return f"Patient {held.patient_id} {place}, with {results}."
 
 
 @callback(
-    Input(ERASE_PATIENT, "n_clicks"),
-    State(FOUND, "data"),
+    Input({"type": ERASE_PATIENT, "whom": ALL, "unlisted": ALL}, "n_clicks"),
     State(COHORT, "data"),
-    running=[(Output(FIND, "loading"), True, False)],
+    running=[
+        (Output(FIND, "loading"), True, False),
+        (Output(PATIENT_OUTCOME, "hidden"), True, False),
+    ],
     prevent_initial_call=True,
 )
-def erase_patient(clicks: int | None, patient_id: str, cohort_id: str) -> None:
-    if clicks:
-        erasure.erase_patient(current_account(), cohort_id, patient_id)
-        toast("Erased. Leave them out of future files, or the next import brings them back.")
-        redraw_page()
+def erase_patient(clicks: list[int | None], cohort_id: str) -> None:
+    if not any(clicks):
+        return
+    patient_id = bytes.fromhex(ctx.triggered_id["whom"]).decode()
+    unlisted = bool(ctx.triggered_id["unlisted"])
+    erasure.erase_patient(current_account(), cohort_id, patient_id, unlisted=unlisted)
+    _announce("The uploaded files are deleted." if unlisted else "Erased.")
+    redraw_page()
+
+
+def _announce(done: str) -> None:
+    if erasure.purge_owed(current_account()):
+        toast(f"{done} The database's files are not rewritten yet.", error=True)
+    else:
+        toast(done)
 
 
 @callback(
@@ -127,7 +162,9 @@ def erase_patient(clicks: int | None, patient_id: str, cohort_id: str) -> None:
 )
 def erase_cohort(_clicks: int, typed_name: str, cohort_id: str) -> Content:
     try:
-        erasure.erase_cohort(current_account(), cohort_id, typed_name)
+        with suppress(Erased):  # a second click, or a colleague was quicker
+            erasure.erase_cohort(current_account(), cohort_id, typed_name)
     except InputError as error:
         return error_notice(str(error)), no_update
+    _announce("The cohort is erased.")
     return None, href("/cohorts")

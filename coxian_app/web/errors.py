@@ -1,15 +1,17 @@
 """What people see when a callback or a route refuses or fails."""
 
+from urllib.parse import parse_qsl
+
 import dash
 from dash.development.base_component import Component
-from flask import Flask, jsonify, render_template
+from flask import Flask, jsonify, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import HTTPException
 
 from coxian_app.logs import report_fault
 from coxian_app.service import audit
-from coxian_app.service.access import Denied
+from coxian_app.service.access import Denied, Erased
 from coxian_app.store.database import DiskFull
 from coxian_app.ui.components import card, empty_state, page, page_header
 from coxian_app.ui.feedback import toast
@@ -53,10 +55,24 @@ def _route_failed(error: Exception) -> ResponseReturnValue:
     return jsonify(error=message), status
 
 
+def _patient_asked_for() -> object:
+    """In the address, the body, a callback's input, or the address of a page that Dash draws."""
+    body = request.get_json(silent=True)
+    places = [request.view_args, request.args, body]
+    inputs = body.get("inputs") if isinstance(body, dict) else None
+    for each in inputs if isinstance(inputs, list) else ():
+        value = each.get("value") if isinstance(each, dict) else None
+        places.append(dict(parse_qsl(value.lstrip("?"))) if isinstance(value, str) else value)
+    named = (place.get("patient") for place in places if isinstance(place, dict))
+    return next(filter(None, named), None)
+
+
 def _explain(error: Exception) -> tuple[int, str, str]:
     """The HTTP status, a title and a message."""
+    if isinstance(error, Erased):
+        return 410, "No longer here", str(error)
     if isinstance(error, Denied):
-        audit.note_refusal(current_account(), str(error).partition(".")[0])
+        audit.note_refusal(current_account(), error, _patient_asked_for())
         return 403, NO_ACCESS, str(error)
     if isinstance(error, DiskFull):
         return 507, "The disk is full", str(error)

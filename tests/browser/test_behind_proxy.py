@@ -19,16 +19,15 @@ from coxian_app.store.tables import SessionRow
 
 @pytest.fixture
 def hospital(tmp_path):
-    """The processes share only PostgreSQL and Redis, and nginx takes the web ones in turn."""
+    """The processes share only PostgreSQL, and nginx takes the web ones in turn."""
     proxy_port, ports = processes.free_port(), [processes.free_port() for _ in range(2)]
     url = f"https://127.0.0.1:{proxy_port}/coxian"
     with ExitStack() as stack:
         database_url = stack.enter_context(servers.postgresql()).new_database()
-        shared = {"database_url": database_url, "redis_url": stack.enter_context(servers.redis())}
 
         def start(*command, **settings):
             own = {"data_dir": tmp_path / f"unused-{command[-1]}", "demo": 0}
-            environment = processes.environment(**shared, **own, **settings)
+            environment = processes.environment(database_url=database_url, **own, **settings)
             return stack.enter_context(
                 processes.running([*processes.COXIAN, *command], env=environment)
             )

@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
-TO_RUN = ("postgres", "redis")
+TO_RUN = ("postgres",)
 
 
 def declared(*extras):

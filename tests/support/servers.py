@@ -1,4 +1,4 @@
-"""PostgreSQL, Redis and nginx, each started for a test on a free loopback port."""
+"""PostgreSQL and nginx, each started for a test on a free loopback port."""
 
 import os
 import secrets
@@ -63,14 +63,6 @@ def postgresql():
             finally:
                 server.child.send_signal(signal.SIGQUIT)  # it ends its own children
                 server.child.wait()
-
-
-@contextmanager
-def redis():
-    port = free_port()
-    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with running(command, "Ready to accept connections"):
-        yield f"redis://127.0.0.1:{port}/0"
 
 
 @contextmanager

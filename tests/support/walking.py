@@ -57,7 +57,7 @@ class Observer:
         with closing(database.engine().raw_connection()) as live:
             how(live.driver_connection)
 
-    def _on_refusal(self, account, reason):
+    def _on_refusal(self, account, refusal, patient_id=None):
         self._outcome.refused = True
 
     def _on_statement(self, connection, cursor, statement, values, context, many):

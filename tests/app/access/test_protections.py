@@ -81,7 +81,6 @@ def test_gunicorns_own_errors_name_no_patient(caplog):
         ("COXIAN_IDLE_SECONDS", "soon"),
         ("COXIAN_IDLE_SECONDS", "0"),
         ("COXIAN_PUBLIC_URL", "intranet/coxian"),
-        ("COXIAN_REDIS_URL", "localhost"),
         ("COXIAN_OIDC_CLIENT_ID", "without the other two"),
     ],
 )

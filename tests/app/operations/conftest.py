@@ -1,10 +1,9 @@
-"""Every test here runs twice: on SQLite, and on real PostgreSQL and Redis servers."""
+"""Every test here runs twice: on SQLite, and on a real PostgreSQL server."""
 
 import pytest
 from support import servers
 
 from coxian_app import installation as this_process
-from coxian_app.jobs import bell
 from coxian_app.settings import Settings
 from coxian_app.store import database
 
@@ -15,27 +14,19 @@ def postgresql():
         yield server
 
 
-@pytest.fixture(scope="session")
-def redis_url():
-    with servers.redis() as url:
-        yield url
-
-
 @pytest.fixture(params=["sqlite", "postgresql"])
 def installation(request, tmp_path):
     urls = {}
     if request.param == "postgresql":
         urls["database_url"] = request.getfixturevalue("postgresql").new_database()
-        urls["redis_url"] = request.getfixturevalue("redis_url")
     settings = Settings(data_dir=tmp_path / "data", demo=False, **urls)
     this_process.connect(settings)
     yield settings
     database.disconnect()
-    bell.connect("")
 
 
 @pytest.fixture
 def shared(installation):
     """The settings with which another process joins this installation."""
-    names = ("data_dir", "database_url", "redis_url")
+    names = ("data_dir", "database_url")
     return {"demo": 0} | {name: getattr(installation, name) for name in names}

@@ -63,7 +63,7 @@ def test_restoring_never_destroys_data(accounts, here, coxian, tmp_path):
     assert contents() == before
 
 
-def test_a_file_that_is_not_a_whole_backup_is_refused(here, coxian, tmp_path):
+def test_a_file_that_is_not_a_whole_backup_is_refused(accounts, here, coxian, tmp_path):
     file = tmp_path / "backup"
     coxian("backup", "--out", file, **here)
     for content in (file.read_bytes()[:50_000], b"id,time\n" * 100, b""):

@@ -11,7 +11,10 @@ from support.installations import add_cohort, small_cohort, small_frame
 
 from coxian_app.jobs import queue
 from coxian_app.service import audit, erasure
-from coxian_app.service.access import record
+from coxian_app.service.access import (
+    record,
+)
+from coxian_app.service.erasure import Holdings
 from coxian_app.store import cache, cohorts, entries, fits, purge, uploads
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import CohortRow, Row
@@ -77,14 +80,14 @@ def every_extract(cohort_id):
 def test_an_erased_patient_is_nowhere_and_the_others_are_untouched(accounts, cohort_id, on_disk):
     before = every_extract(cohort_id)[0]
     assert on_disk(ERASED)
-    assert erasure.holdings(accounts.analyst, cohort_id, ERASED) == erasure.Holdings(2, 1, True)
+    assert erasure.find(accounts.analyst, cohort_id, ERASED) == [Holdings(ERASED, 2, 1, True)]
 
     erasure.erase_patient(accounts.analyst, cohort_id, ERASED)
 
     assert not on_disk(ERASED)
     assert not on_disk(POSTCODE)
-    assert not erasure.holdings(accounts.analyst, cohort_id, ERASED)
-    assert erasure.holdings(accounts.analyst, cohort_id, KEPT) == erasure.Holdings(2, 1, True)
+    assert not erasure.find(accounts.analyst, cohort_id, ERASED)
+    assert erasure.find(accounts.analyst, cohort_id, KEPT) == [Holdings(KEPT, 2, 1, True)]
     for after in every_extract(cohort_id):
         assert list(after.ids) == [f"MRN-000{i}" for i in (0, 1, 3, 4, 5)]
         assert list(after.patient_covariates["postcode"].categories) == ["a", "b"]
@@ -111,7 +114,7 @@ def test_an_erased_cohort_leaves_only_the_audit_trail(accounts, cohort_id, on_di
     with transaction() as db:
         tables = Row.metadata.tables.items()
         filled = {name for name, t in tables if db.scalar(select(func.count()).select_from(t))}
-    assert filled == {"accounts", "audit"}
+    assert filled == {"accounts", "audit", "tombstones"}
 
 
 def test_a_purge_that_was_cut_short_is_made_later(accounts, cohort_id, on_disk, monkeypatch):

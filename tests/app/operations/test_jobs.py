@@ -4,7 +4,6 @@ from threading import Event
 
 import pytest
 from sqlalchemy import update
-from support import servers
 from support.processes import environment, running, wait_for
 
 from coxian_app.jobs import bell, queue
@@ -166,22 +165,3 @@ def test_a_job_that_keeps_killing_workers_fails(start):
         let_silence_pass()
     assert status().state == "failed"
     assert "stopped 3 times" in status().error
-
-
-def test_the_bell_carries_between_processes_through_redis(redis_url, monkeypatch):
-    monkeypatch.setattr(bell, "LOOK_EVERY_SECONDS", 0.05)
-    monkeypatch.setattr(bell, "KEY", "a bell of this test's own")
-    bell.connect(redis_url)
-    bell.ring()
-    bell.connect(redis_url)  # as another process would
-    assert (bell.wait(), bell.wait()) == (True, False)
-    bell.connect("")
-
-
-def test_jobs_run_while_redis_is_away(start):
-    with servers.redis() as url:
-        bell.connect(url)
-    status = start()
-    assert bell.wait()
-    assert run_next()
-    assert status().state == "done"

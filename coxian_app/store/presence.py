@@ -1,0 +1,46 @@
+"""Whom a cohort holds, and how to write a patient's id without racing their erasure."""
+
+from collections.abc import Collection, Iterable
+
+from sqlalchemy import Table, select
+from sqlalchemy.orm import Session
+
+from coxian_app.store import cache, cohorts
+from coxian_app.store.tables import CohortRow, Row
+from coxian_core.errors import InputError
+
+
+def patient_tables() -> list[Table]:
+    """Those whose rows are each about one patient, dependants first. Erasure empties them all."""
+    tables = reversed(Row.metadata.sorted_tables)
+    return [table for table in tables if {"cohort_id", "patient_id"} <= set(table.columns.keys())]
+
+
+def absent(db: Session, cohort: CohortRow, patient_ids: Iterable[str]) -> set[str]:
+    """Those who are neither in the current extract nor entered by hand."""
+    missing = set(patient_ids)
+    if extract := cohorts.current_extract(db, cohort.id):
+        missing.difference_update(cache.extract_data(db, cohort, extract.id).ids)
+    return missing - ids_in_tables(db, cohort.id) if missing else missing
+
+
+def ids_in_tables(db: Session, cohort_id: str) -> set[str]:
+    listed = (select(t.c.patient_id).where(t.c.cohort_id == cohort_id) for t in patient_tables())
+    return {patient_id for each in listed for patient_id in db.scalars(each.distinct())}
+
+
+def hold(db: Session, cohort_id: str, patient_ids: Collection[str]) -> None:
+    """Call before writing the ids of patients whom this transaction has read.
+
+    An erasure then either waits for the transaction and removes what it wrote, or has finished
+    since the cohort was read, and nothing is written.
+    """
+    as_read = db.get(CohortRow, cohort_id)  # from the session's memory
+    cohorts.lock(db, cohort_id)
+    erasures = db.scalar(select(CohortRow.erasures).filter_by(id=cohort_id))
+    if as_read is None or erasures is None:
+        raise InputError("This cohort has just been erased.")
+    if erasures != as_read.erasures:
+        with Session(db.connection()) as afresh:
+            if absent(afresh, afresh.get_one(CohortRow, cohort_id), patient_ids):
+                raise InputError("A patient here has just been erased. Reload the page.")

@@ -1,0 +1,94 @@
+"""What can be checked of a database without a checksum: its pages, and whether it agrees with
+itself."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from sqlalchemy import Connection, LargeBinary, RowMapping, Table, func, select
+from sqlalchemy.exc import DBAPIError, IntegrityError, StatementError
+
+from coxian_app.store import parquet
+from coxian_app.store.database import reporting_full_disk
+from coxian_app.store.tables import ChunkRow, CohortRow, ExtractRow, FitRow, Row, UploadRow
+from coxian_core import model_file
+from coxian_core.errors import InputError
+
+POSTGRESQL_CORRUPTION = "XX"
+SQLITE_SURROUNDINGS = ("SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_NOMEM")
+
+
+class Fault(Exception):
+    """Its message names no patient."""
+
+
+@contextmanager
+def blaming(refusal: Callable[[str], InputError]) -> Iterator[None]:
+    """Turn any sign of damage into this refusal."""
+    try:
+        with reporting_full_disk():
+            yield
+    except Fault as fault:
+        raise refusal(str(fault)) from fault
+    except InputError:
+        raise
+    except IntegrityError as error:
+        raise refusal("its rows contradict each other") from error
+    except DBAPIError as error:
+        if not _is_damage(error.orig):
+            raise InputError(f"The database failed: {str(error.orig).splitlines()[0]}.") from error
+        raise refusal("part of it cannot be read") from error
+    except (StatementError, ValueError, TypeError) as error:
+        raise refusal("a stored value cannot be read") from error
+
+
+def _is_damage(error: BaseException | None) -> bool:
+    if hasattr(error, "sqlstate"):
+        return str(error.sqlstate).startswith(POSTGRESQL_CORRUPTION)  # type: ignore[union-attr]
+    return not getattr(error, "sqlite_errorname", "").startswith(SQLITE_SURROUNDINGS)
+
+
+def batches(connection: Connection, table: Table) -> Iterator[Sequence[RowMapping]]:
+    """Every row, decoded, a few megabytes at a time."""
+    large = any(isinstance(column.type, LargeBinary) for column in table.columns)
+    rows = connection.execute(select(table).execution_options(yield_per=1 if large else 5000))
+    return rows.mappings().partitions()
+
+
+def check_pages(connection: Connection) -> None:
+    """PostgreSQL checks its own as it reads them."""
+    if connection.dialect.name == "sqlite":
+        if connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar() != "ok":
+            raise Fault("it fails SQLite's integrity check")
+        if connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+            raise Fault("a row refers to one that is missing")
+
+
+def check_contents(connection: Connection) -> None:
+    names = {row.id: row.name for row in connection.execute(select(CohortRow.id, CohortRow.name))}
+    for table in Row.metadata.sorted_tables:
+        for batch in batches(connection, table):
+            if table is ExtractRow.__table__ and not _is_whole(extract := batch[0]):
+                raise Fault(f"extract {extract.number} of '{names[extract.cohort_id]}' is altered")
+    stored = select(func.coalesce(func.sum(func.length(ChunkRow.data)), 0))
+    stored = stored.where(ChunkRow.upload_id == UploadRow.id)
+    if connection.scalar(select(UploadRow.id).where(UploadRow.size != stored.scalar_subquery())):
+        raise Fault("part of an uploaded file is missing")
+
+
+def check_models(connection: Connection) -> None:
+    for name, stored in connection.execute(select(FitRow.name, FitRow.model)):
+        try:
+            model_file.model_from_dict(stored)
+        except InputError as error:
+            raise Fault(f"the model '{name}' cannot be read") from error
+
+
+def _is_whole(extract: RowMapping) -> bool:
+    try:
+        data = parquet.unpack(extract.patients_parquet, extract.results_parquet, extract.time_unit)
+    except MemoryError:
+        raise
+    except Exception:  # damaged Parquet fails in many ways
+        return False
+    counted = (len(data), int(data.event.sum()), len(data.times), int(data.offsets[-1]))
+    return counted == (extract.patients, extract.events, extract.results, extract.results)
