@@ -58,7 +58,12 @@ def compare(chosen: list[str], cohort_id: str) -> Content:
     account = current_account()
     stored = {fit.id: fit for fit in fits.of_cohort(account, cohort_id)}
     rivals = [
-        Rival(fit.name, fit.model, fit.extract_number, *validation.results(account, fit.id)[:1])
+        Rival(
+            fit.name,
+            fit.model,
+            fit.extract_number,
+            *list(validation.results(account, fit.id).values())[:1],
+        )
         for fit in filter(None, map(stored.get, chosen[:MOST_FITS]))
     ]
     return render(comparison(rivals)) if rivals else empty_state("Choose the fits to compare")

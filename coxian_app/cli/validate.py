@@ -12,7 +12,6 @@ from coxian_app.cli.model_options import add_model_options, spec_from
 from coxian_app.cli.output import output_file, progress_printer
 from coxian_app.cli.saved_model import read_model
 from coxian_app.importing.names import units_differ
-from coxian_app.verdict import summarised
 from coxian_core.errors import InputError
 
 
@@ -52,6 +51,8 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from coxian_app.verdict import summarised
+
     with output_file(args.out, [args.results, args.patients, args.mapping, args.model]) as draft:
         result = summarised(_check_stored(args) if args.model else _cross_validate(args))
         draft.write_text(json.dumps(result, indent=2, allow_nan=False) + "\n")

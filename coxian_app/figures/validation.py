@@ -14,7 +14,7 @@ from coxian_app.figures.base import (
     series_style,
 )
 from coxian_app.formatting import duration
-from coxian_app.verdict import Result
+from coxian_core.validation.result import Result
 
 FORECASTERS = {
     "model": "This model",

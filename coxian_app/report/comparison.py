@@ -13,10 +13,11 @@ from coxian_app.report.content import Block, Chart, Column, Table
 from coxian_app.report.estimates import effects
 from coxian_app.report.survival import average_patient
 from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS, as_modelled, time_axis
-from coxian_app.verdict import Result, verdict
+from coxian_app.verdict import verdict
 from coxian_core.data.spec import DAYS_IN
 from coxian_core.model import FittedModel
 from coxian_core.validation.procedures import CROSS_VALIDATION
+from coxian_core.validation.result import Result
 
 
 class Rival(NamedTuple):

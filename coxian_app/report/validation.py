@@ -20,7 +20,8 @@ from coxian_app.report.content import (
     Tile,
     Tiles,
 )
-from coxian_app.verdict import KIND, Result, side, validations, verdict
+from coxian_app.verdict import KIND, side, validations, verdict
+from coxian_core.validation.result import Result
 
 if TYPE_CHECKING:
     from coxian_app.report.subject import Subject
@@ -252,11 +253,11 @@ def _when(result: Result, landmark: Mapping[str, Any]) -> str:
 
 
 def _blocks(subject: Subject) -> list[Block]:
-    return validation_blocks(validations(subject.attachments))
+    return validation_blocks(list(validations(subject.attachments).values()))
 
 
 def _verdict(subject: Subject) -> list[Block]:
-    return [_verdict_notice(next(iter(validations(subject.attachments)), None))]
+    return [_verdict_notice(next(iter(validations(subject.attachments).values()), None))]
 
 
 SECTION = Section(KIND, "Validation", _blocks, verdict=_verdict)

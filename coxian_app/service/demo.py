@@ -113,4 +113,4 @@ def _add(db: Session, demo: Demo) -> None:
     fit = store_model(db, extract, model, by=AUTHOR)
     if demo.validated:
         validation.validate_demo(db, fit.id, imported.cohort, model)
-    fits.publish(db, fit, by=AUTHOR)
+    fits.publish(db, fit, by=AUTHOR, validations=fits.attachments(db, fit.id, "validation"))

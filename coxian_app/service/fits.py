@@ -9,6 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 import coxian_core
+from coxian_app import verdict
 from coxian_app.formatting import plural
 from coxian_app.importing.mapping import Mapping
 from coxian_app.jobs import queue
@@ -198,6 +199,7 @@ def enter(
         model.deviations(cache.extract_data(db, cohort, extract.id))  # refuses a log of zero
         fit = store_model(db, extract, model, by=account.name, name=name)
         record(db, account, "entered model", cohort, detail=fit.name)
+        _check_unasked(db, account, fit)
         return fit.id
 
 
@@ -225,6 +227,7 @@ def choose_phases(account: Account, fit_id: str, phases: int) -> str:
         )
         saved = store_model(db, extract_of(db, cohort, fit), other, by=account.name, name=name)
         record(db, account, "chose phases", cohort, detail=saved.name)
+        _check_unasked(db, account, saved)
         return saved.id
 
 
@@ -246,6 +249,12 @@ def described(db: Session, cohort: CohortRow, fit: FitRow) -> StoredFit:
         created_at=fit.created_at,
         model=model_of(cohort, fit),
     )
+
+
+def _check_unasked(db: Session, account: Account, fit: FitRow) -> None:
+    """Queued in the transaction that stores the fit, so that no restart can part the two."""
+    params = {"fit_id": fit.id, "cohort_id": fit.cohort_id}
+    queue.add(db, verdict.KIND, account.id, fit.cohort_id, params)
 
 
 def _ever_published(db: Session, fit: FitRow) -> bool:
@@ -271,6 +280,7 @@ def _run(job: Job, progress: Progress) -> Save:
         extract = db.get_one(ExtractRow, params["extract_id"])
         fit = store_model(db, extract, model, by=job.account.name, name=params["name"])
         record(db, job.account, "fitted model", cohort, detail=fit.name)
+        _check_unasked(db, job.account, fit)
         return {"fit_id": fit.id}
 
     return save

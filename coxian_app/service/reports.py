@@ -18,6 +18,7 @@ from coxian_app.spreadsheet import to_csv
 from coxian_app.store import cache
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import AttachmentRow, CohortRow, Document, ExtractRow, UploadRow
+from coxian_app.verdict import evidence
 from coxian_core.errors import InputError
 
 _subjects: cache.CohortCache[Subject] = cache.CohortCache(size=3)
@@ -66,8 +67,9 @@ def export(account: Account, fit_id: str, name: str = "model.json", key: str = "
     report = _open(account, fit_id, "exported report", name)
     subject = report.subject
     if name == "model.json":
-        attached = {kind: subject.attachments.get(kind) for kind in ("bootstrap", "validation")}
-        document = report.document | {kind: found for kind, found in attached.items() if found}
+        document = report.document | evidence(subject.model, subject.attachments)
+        if resampled := subject.attachments.get("bootstrap"):
+            document["bootstrap"] = resampled
         return File(json.dumps(document, indent=2).encode(), "application/json")
     if name == "report.html":
         return File(files.to_html(subject, report.chapters()).encode(), "text/html")

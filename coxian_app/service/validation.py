@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coxian_app import verdict as wording
@@ -11,7 +10,6 @@ from coxian_app.jobs import queue
 from coxian_app.jobs.kinds import Job, Save, job_kind
 from coxian_app.service.access import (
     ANALYST,
-    CLINICIAN,
     Account,
     record,
     require_cohort,
@@ -22,14 +20,15 @@ from coxian_app.service.suitability import mismatch
 from coxian_app.store import cache, cohorts, fits
 from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
-from coxian_app.store.tables import AttachmentRow, CohortRow, Document, ExtractRow, FitRow
-from coxian_app.verdict import KIND, Verdict
+from coxian_app.store.tables import CohortRow, Document, ExtractRow, FitRow
+from coxian_app.verdict import KIND, OTHER_TIMES, Verdict
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import Progress
 from coxian_core.errors import InputError
 from coxian_core.model import FittedModel
 from coxian_core.validation import cross_validate, default_times, validate_model
 from coxian_core.validation.landmarks import check_times
+from coxian_core.validation.result import Result, times_of
 
 
 @dataclass(frozen=True)
@@ -50,15 +49,17 @@ class Times:
 
 
 def verdict(account: Account, fit_id: str) -> Verdict:
-    """The sentence for the model's page and the patient's."""
+    """For analysts, from the fit's latest validations."""
     with transaction() as db:
-        return verdict_of(db, require_fit(db, account, fit_id, ANALYST, CLINICIAN)[1].id)
+        cohort, fit = require_fit(db, account, fit_id, ANALYST)
+        return wording.verdict_on(model_of(cohort, fit), fits.attachments(db, fit.id, KIND))
 
 
-def results(account: Account, fit_id: str) -> list[Document]:
-    """The latest check on each cohort, with the fit's own cohort first."""
+def results(account: Account, fit_id: str) -> dict[str, Result]:
+    """By kind, in the order of `verdict.validations`."""
     with transaction() as db:
-        return results_of(db, require_fit(db, account, fit_id, ANALYST)[1].id)
+        _, fit = require_fit(db, account, fit_id, ANALYST)
+        return wording.validations(fits.attachments(db, fit.id, KIND))
 
 
 def targets(account: Account, fit_id: str) -> list[Target]:
@@ -77,7 +78,8 @@ def suggested_times(account: Account, fit_id: str, cohort_id: str) -> Times:
     with transaction() as db:
         own, fit = require_fit(db, account, fit_id, ANALYST)
         cohort, extract = _source(db, account, own, fit, cohort_id)
-        last = fits.attachment(db, fit.id, _kind(own, cohort))
+        made = wording.validations(fits.attachments(db, fit.id, KIND)).values()
+        last = next((each for each in made if each.get("cohort_id") == cohort.id), None)
         if last and last["time_unit"] == extract.time_unit:
             landmarks = [each["landmark"] for each in last["landmarks"]]
             return Times(landmarks, last["horizon"], extract.time_unit)
@@ -108,21 +110,23 @@ def start(
 
 
 def verdict_of(db: Session, fit_id: str) -> Verdict:
-    """For a service that has already checked access."""
-    return wording.verdict(next(iter(results_of(db, fit_id)), None))
+    """What clinicians read: for the model in use, the verdict made when it was published.
 
-
-def results_of(db: Session, fit_id: str) -> list[Document]:
-    """For a service that has already checked access."""
-    chosen = select(AttachmentRow).filter_by(fit_id=fit_id)
-    rows = db.scalars(chosen.where(AttachmentRow.kind.startswith(KIND)))
-    return wording.validations({row.kind: row.content for row in rows})
+    For a service that has already checked access.
+    """
+    fit = db.get_one(FitRow, fit_id)
+    in_use = fits.published(db, fit.cohort_id)
+    if in_use and in_use.fit_id == fit.id:
+        made = in_use.validations or {}
+    else:
+        made = fits.attachments(db, fit.id, KIND)
+    return wording.verdict_on(model_of(db.get_one(CohortRow, fit.cohort_id), fit), made)
 
 
 def validate_demo(db: Session, fit_id: str, data: Cohort, model: FittedModel) -> None:
     """For the demo's seed, which has no account to start a job."""
     cohort = db.get_one(CohortRow, db.get_one(FitRow, fit_id).cohort_id)
-    fits.attach(db, fit_id, KIND, _labelled(cross_validate(data, model.spec), cohort))
+    _keep(db, db.get_one(FitRow, fit_id), cohort, cross_validate(data, model.spec))
 
 
 @job_kind(KIND)
@@ -133,13 +137,14 @@ def _run(job: Job, progress: Progress) -> Save:
         own, fit = require_fit(db, job.account, params["fit_id"], ANALYST)
         cohort, extract = _source(db, job.account, own, fit, params["cohort_id"])
         data, model = cache.extract_data(db, cohort, extract.id), model_of(own, fit)
+    times = params.get("landmarks"), params.get("horizon")
     if extract.id == fit.extract_id:
-        result = cross_validate(data, model.spec, params["landmarks"], params["horizon"], progress)
+        result = cross_validate(data, model.spec, *times, progress)
     else:
-        result = validate_model(model, data, params["landmarks"], params["horizon"], progress)
+        result = validate_model(model, data, *times, progress)
 
     def save(db: Session) -> Document:
-        fits.attach(db, fit.id, _kind(own, cohort), _labelled(result, cohort))
+        _keep(db, fit, cohort, result)
         record(db, job.account, "validated model", own, detail=f"{fit.name}, on {cohort.name}")
         return {"fit_id": fit.id, "cohort_id": cohort.id}
 
@@ -158,8 +163,16 @@ def _source(
     return cohort, extract
 
 
-def _kind(own: CohortRow, cohort: CohortRow) -> str:
-    return KIND if cohort.id == own.id else f"{KIND} {cohort.id}"
+def _keep(db: Session, fit: FitRow, cohort: CohortRow, result: Result) -> None:
+    """The first check on a fit's own cohort stays, so that kinder times cannot hide it."""
+    kind = KIND
+    if cohort.id != fit.cohort_id:
+        kind = f"{KIND} {cohort.id}"
+    elif (first := fits.attachment(db, fit.id, KIND)) and times_of(first) != times_of(result):
+        kind = OTHER_TIMES
+    else:
+        fits.detach(db, fit.id, OTHER_TIMES)
+    fits.attach(db, fit.id, kind, _labelled(result, cohort))
 
 
 def _labelled(result: Document, cohort: CohortRow) -> Document:

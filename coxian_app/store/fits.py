@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from coxian_app.store.columns import now
-from coxian_app.store.tables import AttachmentRow, Document, FitRow, PublicationRow
+from coxian_app.store.tables import AttachmentRow, Document, FitRow, HeldOutRow, PublicationRow
 
 
 def add(
@@ -43,6 +43,18 @@ def attachment(db: Session, fit_id: str, kind: str) -> Document | None:
     return db.scalar(select(AttachmentRow.content).filter_by(fit_id=fit_id, kind=kind))
 
 
+def attachments(db: Session, fit_id: str, kinds: str) -> dict[str, Document]:
+    """By kind, those whose kind starts with `kinds`."""
+    chosen = select(AttachmentRow).filter_by(fit_id=fit_id)
+    rows = db.scalars(chosen.where(AttachmentRow.kind.startswith(kinds)))
+    return {row.kind: row.content for row in rows}
+
+
+def detach(db: Session, fit_id: str, kind: str) -> None:
+    for table in (AttachmentRow, HeldOutRow):
+        db.execute(delete(table).filter_by(fit_id=fit_id, kind=kind))
+
+
 def publications(db: Session, cohort_id: str) -> Sequence[PublicationRow]:
     """Newest first, including those that were rolled back."""
     chosen = select(PublicationRow).filter_by(cohort_id=cohort_id)
@@ -54,11 +66,19 @@ def published(db: Session, cohort_id: str) -> PublicationRow | None:
     return next((row for row in publications(db, cohort_id) if not row.rolled_back_at), None)
 
 
-def publish(db: Session, fit: FitRow, *, by: str) -> PublicationRow:
+def publish(
+    db: Session, fit: FitRow, *, by: str, validations: Document | None = None
+) -> PublicationRow:
     """Lock the cohort first, unless this transaction created it."""
     earlier = publications(db, fit.cohort_id)
     version = earlier[0].version + 1 if earlier else 1
-    row = PublicationRow(cohort_id=fit.cohort_id, version=version, fit_id=fit.id, published_by=by)
+    row = PublicationRow(
+        cohort_id=fit.cohort_id,
+        version=version,
+        fit_id=fit.id,
+        published_by=by,
+        validations=validations,
+    )
     db.add(row)
     db.flush()
     return row

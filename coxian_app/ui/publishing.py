@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+import dash_mantine_components as dmc
 from dash import Input, State, callback, dcc, html
 from dash.development.base_component import Component
 
 from coxian_app.formatting import moment
-from coxian_app.service import publishing, validation
+from coxian_app.service import publishing
 from coxian_app.service.publishing import Publication
-from coxian_app.ui.components import Content, badge, card
+from coxian_app.ui.components import Content, badge, card, caution_notice, info_notice
 from coxian_app.ui.confirming import confirm_button
 from coxian_app.ui.feedback import redraw_page, toast
 from coxian_app.ui.links import link
@@ -25,9 +26,7 @@ def publishing_card(cohort_id: str, fit_id: str | None = None) -> Component:
     history = publishing.history(current_account(), cohort_id)
     current, before, *_ = [*(each for each in history if not each.rolled_back_at), None, None]
     subject = {"cohort_id": cohort_id, "fit_id": fit_id, "version": current and current.version}
-    buttons = []
-    if fit_id and not (current and current.fit_id == fit_id):
-        buttons.append(confirm_button("Publish this model", _warning(fit_id), "Publish", PUBLISH))
+    notices, buttons = _offer(fit_id, current) if fit_id else ([], [])
     if current:
         instead = f"version {before.version}" if before else "no forecasts for this cohort"
         question = f"From now on, clinicians will see {instead}."
@@ -35,6 +34,7 @@ def publishing_card(cohort_id: str, fit_id: str | None = None) -> Component:
         buttons.append(confirm_button(label, question, "Roll back", ROLL_BACK, variant="default"))
     return card(
         html.P(_sentence(current, fit_id)),
+        notices,
         html.Div(buttons, className="actions") if buttons else None,
         _history(history, current) if history else None,
         dcc.Store(id=SUBJECT, data=subject),
@@ -58,11 +58,26 @@ def roll_back(clicks: int | None, subject: dict) -> None:
         redraw_page()
 
 
-def _warning(fit_id: str) -> str:
-    """The verdict is a long page away from the button, so a poor one is repeated here."""
-    verdict = validation.verdict(current_account(), fit_id)
-    doubt = f"{verdict.text} " if verdict.tone == "caution" else ""
-    return f"{doubt}From now on, clinicians will see this model's forecasts and cautions."
+def _offer(fit_id: str, current: Publication | None) -> tuple[list[Content], list[Component]]:
+    """Notices and a button. The verdict is a long page away, so its doubts are repeated here."""
+    step = publishing.step(current_account(), fit_id)
+    if step.in_use:
+        return [], []
+    verdict, again = step.verdict, bool(current and current.fit_id == fit_id)
+    label = "Publish the new verdict" if again else "Publish this model"
+    behind = [verdict.behind] if verdict.behind else []
+    notices = [
+        info_notice("It has been validated since. Clinicians still read the earlier verdict.")
+        if again
+        else None,
+        caution_notice(step.obstacle),
+        caution_notice([*behind, *verdict.doubts], "Before you publish"),
+    ]
+    if step.obstacle:
+        return notices, [dmc.Button(label, disabled=True)]
+    question = "From now on, clinicians will see this model's forecasts, cautions and verdict:"
+    said = " ".join([question, verdict.text, *verdict.warnings, *behind])
+    return notices, [confirm_button(label, said, "Publish", PUBLISH)]
 
 
 def _sentence(current: Publication | None, fit_id: str | None) -> str:

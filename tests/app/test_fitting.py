@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from support.installations import grant_to_all, import_file
 from support.public_data import pbcseq_frame
+from support.stored import publish_unchecked
 
 from coxian_app.cli import main
 from coxian_app.importing import Mapping
@@ -142,7 +143,7 @@ def test_a_deleted_fit_takes_its_work_along_and_a_published_one_stays(accounts, 
     assert jobs.status(analyst, job).state == "cancelled"
     assert fits.awaited(analyst, cohort_id) is None
 
-    publishing.roll_back(analyst, cohort_id, publishing.publish(analyst, kept).version)
+    publishing.roll_back(analyst, cohort_id, publish_unchecked(kept))
     with pytest.raises(InputError, match="record of what clinicians saw"):
         fits.delete(analyst, kept)
     assert [fit.id for fit in fits.of_cohort(analyst, cohort_id)] == [kept]

@@ -10,9 +10,9 @@ from support.installations import SMALL_MAPPING
 from coxian_app.cli import main
 from coxian_app.report.content import Chart, Table
 from coxian_app.report.validation import validation_blocks
-from coxian_app.service import fits, jobs, publishing, validation
+from coxian_app.service import fits, jobs, validation
 from coxian_app.service.access import Denied
-from coxian_app.verdict import verdict
+from coxian_app.verdict import KIND, verdict
 from coxian_core import InputError, ModelSpec, fit
 from coxian_core.validation import cross_validate, validate_model
 
@@ -67,16 +67,15 @@ def test_a_fit_is_checked_on_its_own_cohort_and_on_another(
     accounts, stored, add_cohort, run_jobs, expected
 ):
     analyst, other = accounts.analyst, add_cohort(1)
-    publishing.publish(analyst, stored.id)
-    assert "not been checked" in validation.verdict(accounts.clinician, stored.id).text
-
     for cohort_id in (stored.cohort_id, other):
         validation.start(analyst, stored.id, cohort_id, [1, 2], 2)
         run_jobs()
     results = validation.results(analyst, stored.id)
+    del results[KIND]
+    results = list(results.values())
 
     assert [brier(result) for result in results] == expected
-    assert "held back from the fit" in validation.verdict(accounts.clinician, stored.id).text
+    assert "held back from the fit" in validation.verdict(analyst, stored.id).text
     assert validation.suggested_times(analyst, stored.id, other).landmarks == [1, 2]
     keys = [block.key for block in validation_blocks(results) if isinstance(block, Table | Chart)]
     assert len(keys) == len(set(keys)) == 14
@@ -89,7 +88,7 @@ def test_a_cancelled_or_failed_check_stores_nothing(accounts, stored, run_jobs):
     run_jobs()
 
     assert "Choose other landmarks" in jobs.latest_of_fit(analyst, stored.id, "validation").error
-    assert validation.results(analyst, stored.id) == []
+    assert list(validation.results(analyst, stored.id)) == [KIND]
 
 
 def test_the_other_cohort_must_be_granted_and_have_the_same_marker(accounts, stored, add_cohort):
@@ -133,9 +132,9 @@ def result_with(kaplan_meier, landmark_cox, bias=(-0.02, 0.02)):
         return {"estimate": (lower + upper) / 2, "lower": lower, "upper": upper}
 
     scores = {
-        "model": {"auc": between(0.7, 0.9)},
+        "model": {"auc": between(0.7, 0.9), "brier": between(0.1, 0.2)},
         "kaplan_meier": {"brier_difference": between(*kaplan_meier)},
-        "landmark_cox": {"brier_difference": between(*landmark_cox)},
+        "landmark_cox": {"brier_difference": between(*landmark_cox), "brier": between(0.1, 0.2)},
     }
     risks = {
         "observed_risk": between(0.2, 0.2),

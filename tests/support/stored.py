@@ -5,11 +5,11 @@ import io
 import coxian_core
 from coxian_app import importing
 from coxian_app.service import fits as fitting
-from coxian_app.service import publishing
 from coxian_app.service.access import CLINICIAN, require_fit
 from coxian_app.service.cohorts import add_imported
 from coxian_app.store import cohorts, entries, fits, uploads
 from coxian_app.store.database import transaction
+from coxian_app.store.tables import FitRow
 from coxian_core.data.spec import ModelSpec
 from support.installations import SMALL_MAPPING, current_data, grant_to_all, small_frame
 
@@ -35,8 +35,14 @@ def add_fitted_cohort(analyst, name="Test cohort", size=60, seed=0, prefix="MRN"
         result = {"time": 0, "marker": "hb", "value": 9.5, "covariates": {}, "by": "clinician"}
         entries.add_result(db, cohort_id, f"{prefix}-new", **result)
     grant_to_all(cohort_id)
-    publishing.publish(analyst, fit.id)
+    publish_unchecked(fit.id)
     return cohort_id, fit.id
+
+
+def publish_unchecked(fit_id):
+    """As version 0.1 could, with no validation: for tests that are about something else."""
+    with transaction() as db:
+        return fits.publish(db, db.get_one(FitRow, fit_id), by="analyst").version
 
 
 def published_forecast(clinician, cohort_id):

@@ -38,14 +38,17 @@ def fits_card(cohort_id: str) -> Component | None:
 
 def badges(fit: StoredFit) -> list[Component]:
     shown = [badge("Published", "success")] if fit.published else []
+    verdict = validation.verdict(current_account(), fit.id)
     if not fit.model.converged:
         shown.append(badge("Not converged", "error"))
-    elif fit.model.cautions:
-        shown.append(badge(plural(len(fit.model.cautions), "caution"), "caution"))
-    verdict = validation.verdict(current_account(), fit.id)
+    elif verdict.doubts:
+        counted = badge(plural(len(verdict.doubts), "caution"), "caution")
+        shown.append(html.Span(counted, title="\n".join(verdict.doubts)))
     if not verdict.checked:
         shown.append(badge("Not validated"))
-    elif verdict.tone == "caution":
+    elif verdict.obstacle and fit.model.converged:
+        shown.append(badge("Failed validation", "error"))
+    elif verdict.warnings or verdict.tone == "caution":
         shown.append(badge("Doubts in validation", "caution"))
     else:
         shown.append(badge("Validated", "info"))

@@ -106,7 +106,7 @@ def show(finished: dict | None, fit_id: str) -> Content:
 
 def _results(fit_id: str, chosen: str | None = None) -> Content:
     """With a tab for each cohort, if the fit has been checked on several."""
-    results = validation.results(current_account(), fit_id)
+    results = list(validation.results(current_account(), fit_id).values())
     if not results:
         text = "Until it is, every patient's page says that the model's accuracy is unknown."
         return card(empty_state("This model has not been checked", text))

@@ -12,6 +12,7 @@ def verdict_notice(verdict: Verdict) -> Component | None:
 
 def doubt_notice(verdict: Verdict) -> Component | None:
     """For the top of a page, so that nobody reads a poor model's figures before its verdict."""
-    if not verdict.checked or verdict.tone != "caution":
+    if not (verdict.warnings or (verdict.checked and verdict.tone == "caution")):
         return None
-    return notice("caution", verdict.text, "This model's check raised doubts about its figures")
+    title = "This model's check raised doubts about its figures"
+    return notice("caution", [*verdict.warnings, verdict.text], title)
