@@ -1,16 +1,19 @@
 // Keeps the page honest about its session and its connection.
 //
 // Only a person's own actions prolong a session; a page that polls does not. When the session
-// ends, the page is emptied. When an update fails to arrive, the page is hidden, because Dash
-// would leave the previous patient's figures up.
+// ends, or what the page shows is erased or withdrawn, the page is emptied. When an update fails
+// to arrive, the page is hidden, because Dash would leave the previous patient's figures up.
 (() => {
-  const LOOK_EVERY_MS = 10000;
+  const LOOK_EVERY_MS = 4000;
+  const REPORT_EVERY_MS = 10000;
   const RETRY_EVERY_MS = 2000;
   const WARN_AT_MS = 60000;
+  const SHOWS_PATIENTS = /^(patient|unit|fits\/|import\/)/;
   const root = new URL("..", document.currentScript.src).pathname;
   const plainFetch = window.fetch.bind(window);
 
-  let account = null;
+  let known = null; // the account, its roles and each granted cohort's count of erasures
+  let updates = 0; // under way
   let endsAt = Infinity;
   let nextLookAt = 0;
   let nextReportAt = 0;
@@ -35,12 +38,59 @@
     if (element.textContent !== text) element.textContent = text;
   }
 
-  function end() {
+  function leave(go) {
     if (ended) return;
     ended = true;
     document.title = "Coxian";
     document.body.replaceChildren();
-    location.replace(`${root}sign-in?why=ended`);
+    go();
+  }
+
+  function end() {
+    leave(() => {
+      // For sign-in.js. The address of the sign-in page must not name the patient.
+      const resume = { resume_for: known?.account ?? "", resume_at: path() + location.search };
+      sessionStorage.setItem("coxian-resume", new URLSearchParams(resume));
+      location.replace(`${root}sign-in?why=ended`);
+    });
+  }
+
+  const withdraw = () => leave(() => location.replace(`${root}session/emptied`));
+  const path = () => location.pathname.slice(root.length);
+  const asked = (name) => new URLSearchParams(location.search).get(name);
+
+  // Empties the page if it may show what is no longer this person's to see.
+  function review(session, aboutPatient) {
+    known ??= session;
+    if (session.account !== known.account) return end(); // someone else signed in, in another tab
+    const showsPatients = SHOWS_PATIENTS.test(path());
+    if (updates && !showsPatients) return; // this page may be making the change itself
+    const named = asked("cohort") ?? path().match(/^cohorts\/(\w+)/)?.[1];
+    const shown = Object.keys(known.erasures).filter((id) => (named ? id === named : showsPatients));
+    const lostRole = known.roles.some((role) => !session.roles.includes(role));
+    if (lostRole || session.patient_gone || shown.some((id) => !(id in session.erasures))) {
+      return withdraw();
+    }
+    if (showsPatients && shown.some((id) => session.erasures[id] !== known.erasures[id])) {
+      if (!named || !asked("patient")) return leave(() => location.reload());
+      if (!aboutPatient) return reviewNow(); // another's erasure must not lose what is being typed
+    }
+    known = session;
+  }
+
+  // It blocks the page until the answer is in, which nothing else does before a print.
+  function reviewNow() {
+    const request = new XMLHttpRequest();
+    request.open("GET", `${root}session`, false);
+    request.setRequestHeader("X-Shown", location.search.slice(1));
+    try {
+      request.send();
+    } catch {
+      return lose();
+    }
+    if (request.status === 401) return end();
+    if (request.status !== 200) return lose();
+    review(JSON.parse(request.responseText), true);
   }
 
   function lose() {
@@ -62,12 +112,12 @@
       if (response.status === 401) return end();
       if (response.ok) {
         const session = await response.json();
-        account ??= session.account;
-        if (session.account !== account) return end(); // someone else signed in, in another tab
+        review(session, false);
+        if (ended) return;
         if (stale) return location.reload();
         const left = 1000 * session.seconds_left;
         endsAt = Date.now() + left;
-        if (report) nextReportAt = Date.now() + Math.min(LOOK_EVERY_MS, left / 4);
+        if (report) nextReportAt = Date.now() + Math.min(REPORT_EVERY_MS, left / 4);
       }
     } catch {
       // Out of reach: the last known ending still holds.
@@ -94,6 +144,7 @@
 
   window.fetch = async (resource, options) => {
     const update = String(resource).includes("_dash-update-component");
+    updates += update;
     try {
       const response = await plainFetch(resource, options);
       if (response.status === 401) {
@@ -105,6 +156,8 @@
     } catch (error) {
       if (update && error.name !== "AbortError") lose();
       throw error;
+    } finally {
+      updates -= update;
     }
   };
 
@@ -117,7 +170,10 @@
   // The Back button must not bring a page out of the browser's memory after a sign-out.
   addEventListener("pagehide", (event) => event.persisted && document.body.replaceChildren());
   addEventListener("pageshow", (event) => event.persisted && location.reload());
+  addEventListener("beforeprint", reviewNow);
+  sessionStorage.removeItem("coxian-resume");
   setInterval(tick, 500);
+  tick(); // before the page is drawn, so that any later change is noticed
 
   window.coxian = Object.assign(window.coxian ?? {}, { csrfToken });
 })();

@@ -11,6 +11,7 @@ from dash.development.base_component import Component
 from coxian_app.formatting import plural
 from coxian_app.service import audit
 from coxian_app.ui.components import Content, card, columns, empty_state, page, page_header
+from coxian_app.ui.erasure import purge_notice
 from coxian_app.ui.links import download_button
 from coxian_app.ui.tables import table
 from coxian_app.web.identity import current_account
@@ -48,6 +49,7 @@ def layout(**_: str) -> Component:
             "Who signed in, and who viewed, entered, exported, published or erased what.",
             actions=[html.Div(id=EXPORT)],
         ),
+        purge_notice(),
         card(
             filters,
             html.Div(id=ENTRIES),

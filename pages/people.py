@@ -1,6 +1,7 @@
 """People: who may sign in, in which roles, and to which cohorts."""
 
 from collections import Counter
+from dataclasses import asdict
 
 import dash
 import dash_mantine_components as dmc
@@ -11,7 +12,7 @@ from flask import url_for
 from coxian_app.accounts.invitations import VALID_DAYS
 from coxian_app.formatting import moment
 from coxian_app.service import people
-from coxian_app.service.people import Person
+from coxian_app.service.people import Person, Rights
 from coxian_app.ui.components import (
     Content,
     aria,
@@ -20,9 +21,9 @@ from coxian_app.ui.components import (
     error_notice,
     page,
     page_header,
-    success_notice,
 )
 from coxian_app.ui.confirming import confirm_button
+from coxian_app.ui.feedback import redraw_page, toast
 from coxian_app.ui.icons import icon
 from coxian_app.ui.tables import table
 from coxian_app.web.identity import current_account, current_settings
@@ -30,11 +31,12 @@ from coxian_core.errors import InputError
 
 dash.register_page(__name__, path="/admin/people", title="People · Coxian")
 
-LIST, NOTICE, ADD, EDIT = "people-list", "people-notice", "people-add", "people-edit"
+LIST, LINK, ADD, EDIT = "people-list", "people-link", "people-add", "people-edit"
 DIALOG, PERSON, PROBLEM = "people-dialog", "people-person", "people-problem"
 NAME, ROLES, COHORTS = "people-name", "people-roles", "people-cohorts"
 SINGLE_SIGN_ON, DISABLED = "people-single-sign-on", "people-disabled"
-SAVE, RESET = "people-save", "people-reset"
+SAVE, RESET, UNBLOCK = "people-save", "people-reset", "people-unblock"
+UNTIE, UNTIE_ALL, SHOWN = "people-untie", "people-untie-all", "people-shown"
 
 POWERS = {
     "clinician": "Sees published forecasts and enters results",
@@ -44,16 +46,29 @@ POWERS = {
 
 
 def layout(**_: str) -> Component:
-    add = dmc.Button("Add a person", id=ADD, leftSection=icon("plus"))
+    question = (
+        "Use this when the identity provider has given everyone a new id. Each account is tied "
+        "again to whoever next signs in under its name."
+    )
+    label = "Untie everyone's single sign-on"
+    untying = confirm_button(label, question, "Untie", UNTIE_ALL, variant="default")
+    actions = [
+        html.Div(untying, hidden=not current_settings().oidc_issuer),
+        dmc.Button("Add a person", id=ADD, leftSection=icon("plus")),
+    ]
     return page(
         page_header(
             "People",
             "Roles say what someone may do. They see only the cohorts granted to them.",
-            actions=[add],
+            actions=actions,
         ),
-        html.Div(id=NOTICE),
         card(html.Div(_list(), id=LIST)),
-        dmc.Modal(id=DIALOG, closeButtonProps={"aria-label": "Close"}),
+        dmc.Modal(
+            id=DIALOG,
+            size="lg",
+            closeOnClickOutside=False,
+            closeButtonProps={"aria-label": "Close"},
+        ),
     )
 
 
@@ -81,6 +96,8 @@ def _list() -> Component:
 def _state(person: Person) -> Component:
     if person.disabled:
         return badge("Disabled", "error")
+    if person.blocked:
+        return badge("Blocked: wrong passwords", "error")
     if person.single_sign_on:
         return badge("Single sign-on", "info")
     return badge("Password") if person.has_password else badge("No password yet", "caution")
@@ -106,16 +123,24 @@ def open_dialog(*_: object) -> Content:
 def _form(person: Person | None) -> Component:
     roles = [dmc.Checkbox(value=r, label=r.capitalize(), description=POWERS[r]) for r in POWERS]
     buttons = [dmc.Button("Save", id=SAVE)]
-    if person and not (person.single_sign_on or person.id == current_account().id):
+    oneself = person is not None and person.id == current_account().id
+    if person and person.blocked:
+        buttons.append(dmc.Button("Unblock", id=UNBLOCK, variant="default"))
+    if person and person.tied:
+        question = "The account is tied again to whoever next signs in under this name."
+        label = "Untie single sign-on"
+        buttons.append(confirm_button(label, question, "Untie", UNTIE, variant="default"))
+    if person and not (person.single_sign_on or person.disabled or oneself):
         question = "Their password stops working at once, and you get a link to give them."
         buttons.append(
             confirm_button("Reset password", question, "Reset", RESET, variant="default")
         )
-    offers_provider = person is None and bool(current_settings().oidc_issuer)
+    has_provider = bool(current_settings().oidc_issuer)
+    uses_provider = person.single_sign_on if person else has_provider
     return page(
         None if person else dmc.TextInput(id=NAME, label="User name", value=""),
-        dmc.Checkbox(id=SINGLE_SIGN_ON, label="Uses single sign-on", checked=True)
-        if offers_provider
+        dmc.Checkbox(id=SINGLE_SIGN_ON, label="Uses single sign-on", checked=uses_provider)
+        if (has_provider or uses_provider) and not oneself
         else None,
         dmc.CheckboxGroup(
             dmc.Stack(roles, gap="xs", mt="xs"),
@@ -137,6 +162,7 @@ def _form(person: Person | None) -> Component:
         html.Div(id=PROBLEM),
         html.Div(buttons, className="actions"),
         dcc.Store(id=PERSON, data=person.id if person else None),
+        dcc.Store(id=SHOWN, data=asdict(person.rights) if person else None),
     )
 
 
@@ -154,16 +180,19 @@ def _cohort_choices() -> list[dict[str, str]]:
     Output(PROBLEM, "children"),
     Input(SAVE, "n_clicks"),
     State(PERSON, "data"),
+    State(SHOWN, "data"),
     State(NAME, "value", allow_optional=True),
     State(ROLES, "value"),
     State(COHORTS, "value"),
     State(SINGLE_SIGN_ON, "checked", allow_optional=True),
     State(DISABLED, "checked", allow_optional=True),
+    running=[(Output(SAVE, "loading"), True, False)],
     prevent_initial_call=True,
 )
 def save(
     clicks: int | None,
     person_id: str | None,
+    shown: dict | None,
     name: str,
     roles: list[str],
     cohort_ids: list[str],
@@ -175,33 +204,77 @@ def save(
     account = current_account()
     try:
         if person_id:
-            person = people.change(account, person_id, roles, cohort_ids, bool(disabled))
+            wanted = roles, cohort_ids, bool(disabled), single_sign_on
+            person = people.change(account, person_id, *wanted, Rights(**shown) if shown else None)
         else:
             person = people.add(account, name, roles, cohort_ids, bool(single_sign_on))
     except InputError as error:
         return error_notice(str(error))
-    saved = person_id or person.single_sign_on
-    return _close(success_notice(f"Saved {person.name}.") if saved else _new_link(person))
+    new_to_passwords = not person_id or (shown and shown["single_sign_on"] and not single_sign_on)
+    if new_to_passwords and not (person.single_sign_on or person.disabled):
+        _show_new_link(person)
+    elif person.disabled and not disabled:
+        _close(f"Saved {person.name}, whom another administrator has disabled meanwhile.")
+    else:
+        _close(f"Saved {person.name}.")
+    return no_update
 
 
-@callback(Input(RESET, "n_clicks"), State(PERSON, "data"), prevent_initial_call=True)
+@callback(
+    Input(RESET, "n_clicks"),
+    State(PERSON, "data"),
+    running=[(Output(RESET, "loading"), True, False)],
+    prevent_initial_call=True,
+)
 def reset_password(clicks: int | None, person_id: str) -> None:
     if clicks:
-        _close(_new_link(people.person(current_account(), person_id)))
+        _show_new_link(people.person(current_account(), person_id))
 
 
-def _new_link(person: Person) -> Content:
+@callback(Input(UNBLOCK, "n_clicks"), State(PERSON, "data"), prevent_initial_call=True)
+def unblock(clicks: int | None, person_id: str) -> None:
+    if clicks:
+        people.unblock(current_account(), person_id)
+        _close("They can try again now.")
+
+
+@callback(Input(UNTIE, "n_clicks"), State(PERSON, "data"), prevent_initial_call=True)
+def untie(clicks: int | None, person_id: str) -> None:
+    if clicks:
+        people.untie(current_account(), person_id)
+        _close("Their next sign-in ties the account again.")
+
+
+@callback(Input(UNTIE_ALL, "n_clicks"), prevent_initial_call=True)
+def untie_everyone(clicks: int | None) -> None:
+    if clicks:
+        people.untie_everyone(current_account())
+        toast("Everyone's next sign-in ties their account again.")
+        redraw_page()
+
+
+def _show_new_link(person: Person) -> None:
+    """In the dialog, which is in sight however long the list is and stays until it is closed."""
     token = people.issue_link(current_account(), person.id)
-    return success_notice(
-        [
-            html.Div(f"It works once, for {VALID_DAYS} days, and is not shown again."),
-            dmc.Code(url_for("sign_in.welcome", token=token, _external=True), block=True, mt="xs"),
-        ],
-        title=f"Give {person.name} this link, on which they choose a password",
+    address = url_for("sign_in.welcome", token=token, _external=True)
+    content = page(
+        html.Div(
+            f"They choose a password on it. It works once, for {VALID_DAYS} days, "
+            "and is not shown again."
+        ),
+        dmc.Code(
+            address,
+            id=LINK,
+            block=True,
+            style={"whiteSpace": "pre-wrap", "wordBreak": "break-all", "userSelect": "all"},
+        ),
     )
-
-
-def _close(notice: Content) -> None:
-    dash.set_props(DIALOG, {"opened": False})
-    dash.set_props(NOTICE, {"children": notice})
+    title = f"Give {person.name} this link"
+    dash.set_props(DIALOG, {"children": content, "title": title, "opened": True})
     dash.set_props(LIST, {"children": _list()})
+
+
+def _close(message: str) -> None:
+    dash.set_props(DIALOG, {"opened": False})
+    dash.set_props(LIST, {"children": _list()})
+    toast(message)

@@ -38,8 +38,14 @@ def admit(name: str, address: str) -> None:
         db.execute(delete(AttemptRow).filter_by(id=attempt.id))
     raise Throttled(
         f"Too many failed attempts. Wait {WINDOW_MINUTES} minutes, "
-        "or ask an administrator for a new password link."
+        "or ask an administrator to unblock you."
     )
+
+
+def is_blocked(db: Session, name: str) -> bool:
+    recent = AttemptRow.created_at >= now() - timedelta(minutes=WINDOW_MINUTES)
+    attempts = select(func.count()).where(recent, AttemptRow.name_hash == digest(normal_name(name)))
+    return db.scalars(attempts).one() >= MOST_FOR_A_NAME
 
 
 def forgive(db: Session, name: str) -> None:

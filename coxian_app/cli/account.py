@@ -28,7 +28,12 @@ def register(subparsers: argparse._SubParsersAction) -> None:
         "--password-stdin", action="store_true", help="read the password from standard input"
     )
     how.add_argument(
-        "--single-sign-on", action="store_true", help="a new account that has no password here"
+        "--password-link", action="store_true", help="move the account from single sign-on"
+    )
+    how.add_argument(
+        "--single-sign-on",
+        action="store_true",
+        help="no password here; the next sign-in ties the account to the provider's id afresh",
     )
     add_data_dir(parser)
     parser.set_defaults(run=run)
@@ -49,10 +54,14 @@ def run(arguments: argparse.Namespace) -> None:
     cohorts = {_cohort_id(known, given) for given in arguments.cohort}
     cohorts.update(known if arguments.all_cohorts else ())
     if person := next((each for each in people.everyone(OPERATOR) if each.name == name), None):
-        if arguments.single_sign_on and not person.single_sign_on:
-            raise InputError(f"'{name}' signs in with a password. Choose another name.")
         roles, cohorts = {*person.roles, *arguments.role}, {*person.cohorts, *cohorts}
-        person = people.change(OPERATOR, person.id, roles, cohorts, disabled=False)
+        to_password = arguments.password_stdin or arguments.password_link
+        single_sign_on = arguments.single_sign_on or (person.single_sign_on and not to_password)
+        person = people.change(
+            OPERATOR, person.id, roles, cohorts, False, single_sign_on, person.rights
+        )
+        if arguments.single_sign_on:
+            people.untie(OPERATOR, person.id)
     else:
         person = people.add(OPERATOR, name, arguments.role, cohorts, arguments.single_sign_on)
     print(f"{person.name}: {', '.join(person.roles)}; cohorts granted: {len(person.cohorts)}.")

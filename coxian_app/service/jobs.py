@@ -11,6 +11,7 @@ from coxian_app.service.access import (
     ANALYST,
     Account,
     Denied,
+    Erased,
     record,
     require_cohort,
     require_fit,
@@ -46,7 +47,10 @@ class JobStatus:
 
 def status(account: Account, job_id: str) -> JobStatus:
     with transaction() as db:
-        return _status(db, account, require_job(db, account, job_id))
+        try:
+            return _status(db, account, require_job(db, account, job_id))
+        except Erased as ended:  # as a failure, so that the page keeps its form
+            return JobStatus(job_id, "", None, {}, queue.FAILED, 0.0, "", None, str(ended), False)
 
 
 def latest(account: Account, cohort_id: str, kind: str) -> JobStatus | None:

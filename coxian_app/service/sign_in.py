@@ -1,5 +1,6 @@
 """The ways in and out. These are the only service functions that need no account."""
 
+from contextlib import suppress
 from datetime import timedelta
 
 from sqlalchemy.orm import Session
@@ -7,13 +8,17 @@ from sqlalchemy.orm import Session
 from coxian_app.accounts import directory, invitations, passwords, sessions, throttle
 from coxian_app.accounts.account import ROLES
 from coxian_app.accounts.tokens import new_token
+from coxian_app.logs import log
 from coxian_app.service.access import Account, record
 from coxian_app.store import cohorts, facts
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import AccountRow, InvitationRow
 from coxian_core.errors import InputError
 
-SPENT_LINK = "This link has been used or has expired. Sign in, or ask for a new one."
+
+class SpentLink(InputError):
+    def __init__(self) -> None:
+        super().__init__("This link has been used or has expired. Sign in, or ask for a new one.")
 
 
 def cookie_key() -> str:
@@ -32,7 +37,8 @@ def with_password(name: str, password: str, address: str) -> str:
         if row and right and not row.disabled:
             throttle.forgive(db, name)
             return _begin(db, row, address)
-        _record_failure(db, row, address)
+        blocked = throttle.is_blocked(db, name)
+        _record_failure(db, row, address, "the name is now blocked" if blocked else "")
     raise InputError("The user name or the password is wrong.")
 
 
@@ -44,13 +50,25 @@ def with_provider(name: str, subject: str, address: str) -> str:
     """
     with transaction() as db:
         row = directory.named(db, name)
-        if row and row.single_sign_on and not row.disabled and row.subject in (None, subject):
+        reason = _why_not(row, subject)
+        if row and not reason:
             row.subject = subject
             return _begin(db, row, address)
-        _record_failure(db, row, address)
-    raise InputError(
-        f"'{name}' has no single sign-on account here. Ask an administrator to add you."
-    )
+        _record_failure(db, row, address, f"single sign-on: {reason}")
+    log.warning("Single sign-on was refused for %r: %s.", name[: directory.LONGEST_NAME], reason)
+    raise InputError(f"'{name}' cannot sign in this way: {reason}. Tell an administrator.")
+
+
+def _why_not(row: AccountRow | None, subject: str) -> str:
+    if row is None:
+        return "there is no account of that name"
+    if row.disabled:
+        return "the account is disabled"
+    if not row.single_sign_on:
+        return "the account uses a password"
+    if row.subject not in (None, subject):
+        return "the account is tied to another id at the provider"
+    return ""
 
 
 def resume(token: str, idle: timedelta, address: str) -> tuple[Account, timedelta] | None:
@@ -112,15 +130,22 @@ def choose_password(token: str, name: str, password: str, address: str) -> None:
     with transaction() as db:
         account_id = _valid_link(db, token).account_id
         if not invitations.withdraw(db, account_id):  # another request got there first
-            raise InputError(SPENT_LINK)
+            raise SpentLink
         row = db.get_one(AccountRow, account_id) if account_id else _first_account(db, name)
         _set_password(db, row, password_hash, address)
+
+
+def with_used_link(name: str, password: str, address: str) -> str:
+    """A form that is sent twice finds its link used, by the first copy with the same password."""
+    with suppress(InputError):
+        return with_password(name, password, address)
+    raise SpentLink
 
 
 def _valid_link(db: Session, token: str) -> InvitationRow:
     link = invitations.find(db, token)
     if link is None:
-        raise InputError(SPENT_LINK)
+        raise SpentLink
     return link
 
 
@@ -144,7 +169,7 @@ def _begin(db: Session, row: AccountRow, address: str) -> str:
     return sessions.begin(db, row)
 
 
-def _record_failure(db: Session, row: AccountRow | None, address: str) -> None:
+def _record_failure(db: Session, row: AccountRow | None, address: str, detail: str) -> None:
     # An unknown name is left out, since it may be a password typed in the wrong box.
     who = Account("", row.name if row else "(unknown)", frozenset(), address)
-    record(db, who, "failed to sign in")
+    record(db, who, "failed to sign in", detail=detail)

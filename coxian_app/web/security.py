@@ -18,7 +18,13 @@ View = TypeVar("View", bound=Callable[..., Any])
 
 CSRF_COOKIE = "coxian_csrf"  # read by Dash and by assets/session.js, and sent back in a header
 RETURN_TO = "return_to"
-SIGN_IN_ASSETS = ("/assets/base.css", "/assets/favicon.", "/assets/fonts/", "/assets/icons/")
+SIGN_IN_ASSETS = (
+    "/assets/sign-in.js",
+    "/assets/base.css",
+    "/assets/favicon.",
+    "/assets/fonts/",
+    "/assets/icons/",
+)
 CACHEABLE = ("/assets/", "/_dash-component-suites/")
 LARGEST_BODY = 32 * 2**20  # the upload route raises it, before the CSRF check opens the body
 HEADERS = {

@@ -2,8 +2,10 @@
 
 from playwright.sync_api import expect
 from support.browser import accessibility_faults, visit
-from support.installations import PASSWORD, add_cohort, small_cohort
+from support.installations import PASSWORD, add_account, add_cohort, small_cohort
 from support.stored import add_fitted_cohort
+
+from coxian_app.service import people
 
 
 def test_a_person_is_added_chooses_a_password_and_is_disabled(page_of, site_store, watch):
@@ -20,11 +22,12 @@ def test_a_person_is_added_chooses_a_password_and_is_disabled(page_of, site_stor
     row = page.get_by_role("row").filter(has_text="registrar")
     expect(row).to_contain_text("<i>Ward</i> cohort")
 
-    newcomer.goto(page.locator("#people-notice pre").inner_text())
+    newcomer.goto(page.locator("#people-link").inner_text())
+    page.get_by_role("button", name="Close").click()
     assert accessibility_faults(newcomer) == []
     newcomer.get_by_label("New password").fill(PASSWORD)
     newcomer.get_by_label("The same again").fill(PASSWORD)
-    newcomer.get_by_role("button", name="Save and sign in").click()
+    newcomer.get_by_role("button", name="Save and sign in").dblclick()
     expect(newcomer.locator(".account-name")).to_have_text("registrar")
     visit(newcomer, "/admin/people")
     expect(newcomer.locator("h1")).to_have_text("Not available to you")
@@ -46,6 +49,25 @@ def test_a_person_is_added_chooses_a_password_and_is_disabled(page_of, site_stor
     assert len(download.value.path().read_text().splitlines()) == page.locator("tr").count()
 
 
+def test_a_stale_form_and_a_reset_at_the_foot_of_a_long_list(administrator_page, site_store):
+    page, others = administrator_page, [add_account(f"zz-{n:02}", ["clinician"]) for n in range(25)]
+    visit(page, "/admin/people")
+    page.get_by_role("button", name="Edit zz-23").click()
+    page.get_by_role("checkbox", name="Analyst").check()
+    people.change(site_store.everything, others[23].id, ["clinician"], [], disabled=True)
+    page.get_by_role("button", name="Save").click()
+    row = page.get_by_role("row").filter(has_text="zz-23")
+    expect(row).to_contain_text("clinician, analyst")
+    expect(row).to_contain_text("Disabled")
+
+    page.get_by_role("button", name="Edit zz-24").click()
+    page.get_by_role("button", name="Reset password").click()
+    page.get_by_role("button", name="Reset", exact=True).click()
+    expect(page.locator("#people-link")).to_be_in_viewport(ratio=1)
+    page.mouse.click(5, 500)
+    assert page.request.get(page.locator("#people-link").inner_text()).ok
+
+
 def test_a_model_is_rolled_back_and_a_patient_and_the_cohort_are_erased(analyst_page, site_store):
     page, (cohort_id, _) = analyst_page, add_fitted_cohort(site_store.analyst, "To be erased")
     visit(page, f"/cohorts/{cohort_id}")
@@ -56,15 +78,15 @@ def test_a_model_is_rolled_back_and_a_patient_and_the_cohort_are_erased(analyst_
     expect(page.get_by_text("No model is published")).to_be_visible()
     expect(page.locator(".badge", has_text="Published")).to_have_count(0)
 
-    page.get_by_label("One patient").fill("MRN-0003")
+    page.get_by_label("One patient").fill("mrn-0003")
     page.get_by_role("button", name="Find patient").click()
     expect(page.get_by_text("is in 1 extract")).to_be_visible()
-    page.get_by_role("button", name="Erase patient MRN-0003").click()
+    page.get_by_role("button", name="Erase patient MRN-0003").dblclick()
     expect(page.locator("#cohort-totals .stat-value").first).to_have_text("59")
 
     page.get_by_role("button", name="Erase cohort").click()
     expect(page.get_by_text("Type the cohort's name")).to_be_visible()
     page.get_by_label("The whole cohort").fill("To be erased")
-    page.get_by_role("button", name="Erase cohort").click()
+    page.get_by_role("button", name="Erase cohort").dblclick()
     expect(page.locator("h1")).to_have_text("Cohorts")
     expect(page.get_by_text("To be erased")).to_have_count(0)

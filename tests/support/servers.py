@@ -1,10 +1,11 @@
-"""PostgreSQL and nginx, each started for a test on a free loopback port."""
+"""PostgreSQL, nginx and an identity provider, each started for a test on a free loopback port."""
 
 import os
 import secrets
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -63,6 +64,18 @@ def postgresql():
             finally:
                 server.child.send_signal(signal.SIGQUIT)  # it ends its own children
                 server.child.wait()
+
+
+@contextmanager
+def identity_provider(redirect_uri):
+    """npm's oidc-provider. Gives its issuer."""
+    installed, port = Path(sys.prefix, "identity-provider"), free_port()
+    assert installed.exists(), "These tests need oidc-provider. scripts/test installs it."
+    script = (Path(__file__).parent / "identity_provider" / "provider.mjs").read_text()
+    command = [program("node"), "--input-type=module", "--eval", script]
+    settings = os.environ | {"PORT": str(port), "REDIRECT_URI": redirect_uri}
+    with running(command, "listening", cwd=installed, env=settings):
+        yield f"http://127.0.0.1:{port}"
 
 
 @contextmanager

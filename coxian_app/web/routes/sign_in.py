@@ -1,12 +1,14 @@
 """Signing in and out, choosing a password, and the session's clock."""
 
+from urllib.parse import parse_qsl, quote
+
 from flask import Blueprint, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 from flask_login import current_user
 
 from coxian_app.accounts.passwords import SHORTEST
 from coxian_app.accounts.throttle import Throttled
-from coxian_app.service import sign_in
+from coxian_app.service import reach, sign_in
 from coxian_app.web.identity import begin_session, client_address, current_account, current_settings
 from coxian_app.web.security import RETURN_TO, public
 from coxian_core.errors import InputError
@@ -17,13 +19,24 @@ NOTICES = {
     "ended": "Your session has ended. Sign in again to carry on.",
     "signed-out": "You have signed out.",
 }
+RESUME = "resume"
 
 
 def enter(token: str, path: str | None = None) -> ResponseReturnValue:
     """Begin a session, and go to the page that was asked for before the sign-in."""
-    path = path or session.get(RETURN_TO, "/")
+    path, (whose, left) = path or session.get(RETURN_TO, "/"), session.get(RESUME, (None, ""))
     begin_session(token)
+    if current_user.is_authenticated and current_account().id == whose:
+        path = left
     return redirect(f"{request.script_root}{path}", 303)
+
+
+def note_page_left() -> None:
+    """Where this tab was when its session ended. Only the same person is taken back there."""
+    session.pop(RESUME, None)
+    if whose := request.values.get("resume_for"):
+        page = quote(request.values.get("resume_at", ""), safe="/?=&%+").lstrip("/")
+        session[RESUME] = whose, f"/{page}"
 
 
 def sign_in_page(error: str | None = None) -> str:
@@ -42,6 +55,7 @@ def sign_in_page(error: str | None = None) -> str:
 def form() -> ResponseReturnValue:
     if request.method != "POST":
         return redirect(f"{request.script_root}/") if current_user.is_active else sign_in_page()
+    note_page_left()
     try:
         name, password = request.form["name"], request.form["password"]
         return enter(sign_in.with_password(name, password, client_address()))
@@ -59,6 +73,16 @@ def sign_out() -> ResponseReturnValue:
 @blueprint.route("/welcome/<token>", methods=["GET", "POST"])
 @public
 def welcome(token: str) -> ResponseReturnValue:
+    try:
+        return _welcome(token)
+    except sign_in.SpentLink:
+        if request.method != "POST":
+            raise
+        name, password = request.form["name"], request.form["password"]
+        return enter(sign_in.with_used_link(name, password, client_address()), "/")
+
+
+def _welcome(token: str) -> ResponseReturnValue:
     invited, error = sign_in.invited_name(token), None
     if request.method == "POST":
         try:
@@ -66,6 +90,8 @@ def welcome(token: str) -> ResponseReturnValue:
             sign_in.choose_password(token, name, password, client_address())
             opened = sign_in.with_password(name, password, client_address())
             return enter(opened, "/" if invited else "/patient")
+        except sign_in.SpentLink:
+            raise
         except InputError as refusal:
             error = str(refusal)
     title = "Choose your password" if invited else "Set up the first administrator"
@@ -90,12 +116,33 @@ def password() -> ResponseReturnValue:
 
 @blueprint.route("/session", methods=["GET", "POST"])
 def clock() -> ResponseReturnValue:
-    """The page posts here when its user does something. Nothing else prolongs a session."""
+    """Open pages ask here whether they may stay open.
+
+    A page posts when its user does something. Nothing else prolongs a session.
+    """
+    account = current_account()
     seconds_left = current_user.time_left.total_seconds()
     if request.method == "POST":
         sign_in.note_activity(current_user.id)
         seconds_left = current_settings().idle_seconds
-    return {"account": current_account().id, "seconds_left": seconds_left}
+    shown = dict(parse_qsl(request.headers.get("X-Shown", "")))  # kept out of the address
+    erasures = reach.erasures(account)
+    cohort, patient = shown.get("cohort", ""), shown.get("patient")
+    return {
+        "account": account.id,
+        "seconds_left": seconds_left,
+        "roles": sorted(account.roles),
+        "erasures": erasures,
+        "patient_gone": bool(
+            patient and cohort in erasures and reach.lacks(account, cohort, patient)
+        ),
+    }
+
+
+@blueprint.get("/session/emptied")
+def emptied() -> ResponseReturnValue:
+    notice = "What it showed has been erased, or your access to it has been withdrawn."
+    return render_template("message.html", title="The page was closed", notice=notice)
 
 
 def _new_password() -> str:

@@ -44,6 +44,39 @@ def test_the_last_administrator_cannot_be_removed(accounts):
     assert people.person(last, last.id).roles == ["administrator"]
 
 
+def test_a_stale_form_changes_only_what_was_edited_in_it(accounts):
+    kept, withdrawn, added = (add_cohort(small_cohort(4)) for _ in range(3))
+    first, second, person_id = accounts.administrator, accounts.everything, accounts.outsider.id
+    shown = people.change(first, person_id, ["clinician", "analyst"], [kept, withdrawn], False)
+    people.change(second, person_id, ["clinician"], [kept], disabled=True, single_sign_on=True)
+
+    edited = [*shown.roles, "administrator"], [kept, withdrawn, added], False, False
+    saved = people.change(first, person_id, *edited, shown.rights)
+
+    assert (saved.disabled, saved.single_sign_on) == (True, True)
+    assert (saved.roles, set(saved.cohorts)) == (["clinician", "administrator"], {kept, added})
+
+
+def test_a_blocked_name_is_shown_and_can_be_unblocked(accounts):
+    for _ in range(5):
+        assert not people.person(accounts.administrator, accounts.analyst.id).blocked
+        with pytest.raises(InputError, match="is wrong"):
+            sign_in.with_password("Analyst", "a guess", "")
+    assert [p.name for p in people.everyone(accounts.administrator) if p.blocked] == ["analyst"]
+    assert audit.find(accounts.administrator, audit.Search(words="blocked"))[1] == 1
+    people.unblock(accounts.administrator, accounts.analyst.id)
+    assert sign_in.with_password("analyst", PASSWORD, "")
+
+
+def test_the_command_line_gives_a_password_when_the_provider_is_lost(installation, monkeypatch):
+    people.add(people.OPERATOR, "chief", ["administrator"], [], single_sign_on=True)
+    monkeypatch.setattr("sys.stdin", io.StringIO(PASSWORD))
+    assert (
+        main(["account", "chief", "--password-stdin", f"--data-dir={installation.data_dir}"]) == 0
+    )
+    assert sign_in.with_password("chief", PASSWORD, "")
+
+
 def test_the_command_line_adds_and_resets_accounts(installation, monkeypatch, capsys):
     cohort_id = add_cohort(small_cohort(4))
     command = ["account", "nurse", "--data-dir", str(installation.data_dir)]

@@ -90,6 +90,34 @@ def test_a_link_to_a_patient_is_followed_after_the_sign_in(visitor, accounts):
     assert sign_in(visitor, "clinician").location == asked
 
 
+@pytest.mark.parametrize(
+    ("name", "left_at", "lands_at"),
+    [
+        ("clinician", "patient?cohort=1&patient=a%26b", "/patient?cohort=1&patient=a%26b"),
+        ("clinician", "//elsewhere.example", "/elsewhere.example"),
+        ("clinician", "\\elsewhere.example", "/%5Celsewhere.example"),
+        ("analyst", "patient?cohort=1&patient=a", "/"),
+    ],
+)
+def test_only_the_same_person_goes_back_to_their_page(visitor, accounts, name, left_at, lands_at):
+    take_csrf_token(visitor, "/sign-in")
+    resume = {"resume_for": accounts.clinician.id, "resume_at": left_at}
+    answer = visitor.post("/sign-in", data={"name": name, "password": PASSWORD} | resume)
+    assert answer.location == lands_at
+
+
+def test_a_welcome_form_that_is_sent_twice_signs_in(dashboard, accounts):
+    link = f"/welcome/{people.issue_link(accounts.administrator, accounts.analyst.id)}"
+    first, second, stranger = clients = [dashboard.server.test_client() for _ in range(3)]
+    for client in clients:
+        take_csrf_token(client, link)
+    for client in (first, second):
+        assert client.post(link, data={"name": "analyst"} | NEW).status_code == 303
+    other = dict.fromkeys(NEW, "a different phrase")
+    assert "has been used" in stranger.post(link, data={"name": "analyst"} | other).text
+    assert (signed_in(second), signed_in(stranger)) == (True, False)
+
+
 def test_only_the_users_own_activity_prolongs_a_session(client_of):
     client = client_of("clinician")
     let_pass(SessionRow, "active_at", minutes=15)
