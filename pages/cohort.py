@@ -5,12 +5,13 @@ from dash.development.base_component import Component
 
 from coxian_app.formatting import capitalised, count, duration, moment, percent
 from coxian_app.importing.mapping import FIRST_RESULT
-from coxian_app.service import cohorts
+from coxian_app.service import cohorts, watch
 from coxian_app.service.cohorts import Summary
 from coxian_app.ui.cohorts.checks import findings_card, flow_card
 from coxian_app.ui.components import (
     card,
     facts,
+    info_notice,
     page,
     page_header,
     simulated_badge,
@@ -22,6 +23,8 @@ from coxian_app.ui.fit.listing import fits_card
 from coxian_app.ui.links import download_button, link_button
 from coxian_app.ui.publishing import publishing_card
 from coxian_app.ui.tables import table
+from coxian_app.ui.updates.extracts import extracts_card, waiting_card
+from coxian_app.ui.updates.watch import watch_card, watch_notice
 from coxian_app.web.identity import current_account
 
 dash.register_page(__name__, path_template="/cohorts/<cohort_id>", title="Cohort · Coxian")
@@ -41,15 +44,22 @@ def layout(cohort_id: str = "", **_: str) -> Component:
             link_button("Fit a model", f"/cohorts/{cohort.id}/fit", icon="chart"),
         ],
     )
-    report = summary.report
+    report, watched = summary.report, watch.of_published(current_account(), cohort.id)
+    checked = "flow" in report
+    added = info_notice("The checks below are of the rows that were last added.")
     return page(
         header,
+        waiting_card(cohort),
+        watch_notice(watched, summary.mapping.event_name),
         _totals(summary),
         fits_card(cohort.id) if cohort.fits else None,
         publishing_card(cohort.id) if cohort.fits else None,
+        watch_card(watched, cohort.id, summary.mapping),
+        extracts_card(cohort),
         _variables(summary),
-        flow_card(report, summary.mapping.event_name) if report else None,
-        findings_card(report, f"{downloads}/problem-rows.csv") if report else None,
+        added if checked and extract.added_rows else None,
+        flow_card(report, summary.mapping.event_name) if checked else None,
+        findings_card(report, f"{downloads}/problem-rows.csv") if checked else None,
         _mapping(summary, f"{downloads}/mapping.json"),
         erasure_card(cohort.id),
     )

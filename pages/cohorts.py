@@ -4,8 +4,8 @@ import dash
 from dash import html
 from dash.development.base_component import Component
 
-from coxian_app.formatting import count, day
-from coxian_app.service import cohorts
+from coxian_app.formatting import count, day, plural
+from coxian_app.service import cohorts, watch
 from coxian_app.ui.components import (
     Content,
     badge,
@@ -51,6 +51,9 @@ def _row(cohort: cohorts.Listed) -> list[Content]:
     name = [
         link(cohort.name, f"/cohorts/{cohort.id}"),
         simulated_badge() if cohort.simulated else None,
+        badge(f"{plural(len(cohort.waiting), 'file')} waiting", "error")
+        if cohort.waiting
+        else None,
     ]
     return [
         html.Div(name, className="actions"),
@@ -58,6 +61,16 @@ def _row(cohort: cohorts.Listed) -> list[Content]:
         count(extract.events),
         count(extract.results),
         count(cohort.fits),
-        badge("Published", "success") if cohort.published else badge("Not published"),
+        _forecasts(cohort),
         html.Span(day(extract.created_at), className="nowrap"),
     ]
+
+
+def _forecasts(cohort: cohorts.Listed) -> Component:
+    if not cohort.published:
+        return badge("Not published")
+    if cohort.extracts[0].unreadable:
+        return badge("Stopped", "error")
+    if watch.warnings(current_account(), cohort.id):
+        return badge("Check the model", "caution")
+    return badge("Published", "success")

@@ -27,6 +27,7 @@ from coxian_app.ui.components import (
     page_header,
 )
 from coxian_app.ui.links import href, link_button
+from coxian_app.ui.updates import preview as updating
 from coxian_app.web.identity import current_account
 from coxian_core.errors import InputError
 
@@ -70,25 +71,31 @@ def _body(draft: Draft) -> Component:
     if draft.stage == "columns" or draft.report is None:
         check = dmc.Button("Confirm and check the rows", id=CHECK)
         below = html.Div(problem, id=PROBLEM)
-        return page(*top, _origin(draft), form.columns_form(draft), below, _bar(check))
+        return page(
+            *top, _origin(draft), updating.way(draft), form.columns_form(draft), below, _bar(check)
+        )
     download = f"/downloads/imports/{draft.id}/problem-rows.csv"
     label = "Save the extract" if draft.cohort_id else "Save the cohort"
+    stopped = draft.report["stopped"] or bool(draft.update and draft.update.stops)
     return page(
         *top,
         problem,
+        updating.way(draft),
+        updating.preview(draft),
         checks.flow_card(draft.report, draft.form["event_name"]),
         checks.findings_card(draft.report, download, choosing=True),
         _bar(
-            html.Span("Settle the items marked in red.", className="muted")
-            if draft.report["stopped"]
-            else None,
+            html.Span("Settle the items marked in red.", className="muted") if stopped else None,
             dmc.Button("Back to the columns", id=BACK, variant="default"),
-            dmc.Button(label, id=SAVE, disabled=draft.report["stopped"]),
+            dmc.Button(label, id=SAVE, disabled=stopped),
         ),
     )
 
 
 def _origin(draft: Draft) -> Content:
+    if draft.reasons:
+        reasons = [without_options(reason) for reason in draft.reasons]
+        return caution_notice(reasons, "These files were sent unattended, and stopped")
     if draft.lost:
         return caution_notice(
             f"The last extract had {listed(draft.lost)}, but these files do not. A model that "
@@ -244,6 +251,27 @@ def go_back(clicks: int, upload_id: str) -> None:
 def save(clicks: int, upload_id: str) -> None:
     if clicks:
         imports.save(current_account(), upload_id)
+        _redraw(upload_id)
+
+
+@callback(Input(updating.WAY, "value"), THIS, prevent_initial_call=True)
+def choose_way(way: str, upload_id: str) -> None:
+    draft = imports.draft(current_account(), upload_id)
+    if draft.append != (way == updating.APPEND):
+        imports.choose_way(current_account(), upload_id, not draft.append)
+        if draft.stage == "findings":  # the columns' form may hold unsaved choices
+            _redraw(upload_id)
+
+
+@callback(
+    Input(updating.OVERRULE, "n_clicks"),
+    THIS,
+    State(updating.STOPS, "data"),
+    **_busy(updating.OVERRULE),
+)
+def save_anyway(clicks: int, upload_id: str, stops: list[str] | None) -> None:
+    if clicks:
+        imports.save(current_account(), upload_id, stops or ())
         _redraw(upload_id)
 
 

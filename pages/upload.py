@@ -26,7 +26,7 @@ def layout(cohort: str | None = None, **_: str) -> Component:
     if cohort:
         crumbs.append((cohorts.about(current_account(), cohort).name, f"/cohorts/{cohort}"))
         title = "Upload a new extract"
-        subtitle = "It replaces the current extract, so include every patient's earlier results."
+        subtitle = "The whole history, or only new rows. You will see what changes before saving."
     results = card(
         drop_zone(RESULTS, "Choose the results file"),
         title="Results",

@@ -7,7 +7,7 @@ from threading import Event, Thread
 from coxian_app.jobs import bell, queue
 from coxian_app.jobs.running import run_next
 from coxian_app.logs import log, report_fault
-from coxian_app.store import purge, scratch, uploads
+from coxian_app.store import purge, retention, scratch, uploads
 from coxian_app.store.cache import CohortCache
 from coxian_app.store.database import DiskFull, transaction
 
@@ -60,6 +60,7 @@ class Worker:
             queue.recover(db)
             queue.remove_old(db)
         uploads.remove_unused()
+        retention.remove_expired()
         scratch.remove_abandoned()
         purge.run_if_overdue()
         self._stopping.wait(TIDY_EVERY_SECONDS)

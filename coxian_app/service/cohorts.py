@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+import pandas as pd
 from sqlalchemy.orm import Session
 
 from coxian_app.importing.assemble import Imported
@@ -20,10 +21,12 @@ from coxian_app.service.access import (
     require_role,
 )
 from coxian_app.service.fits import extract_of
+from coxian_app.service.suitability import mismatch
 from coxian_app.spreadsheet import to_csv
-from coxian_app.store import cache, cohorts, fits
+from coxian_app.store import cache, cohorts, fits, retention, uploads
 from coxian_app.store.database import transaction
-from coxian_app.store.tables import CohortRow, Document, ExtractRow
+from coxian_app.store.tables import CohortRow, Document, ExtractRow, FitRow
+from coxian_app.updating.changes import Changes
 from coxian_core.errors import InputError
 
 
@@ -35,6 +38,23 @@ class Extract:
     results: int
     created_by: str
     created_at: datetime
+    added_rows: bool  # to the one before; otherwise it replaced that
+    restored: int | None  # the number of the extract that this is a copy of
+    changes: Changes | None  # from the one before
+    kept_until: datetime | None  # None: it is current, or a fit needs it
+    unreadable: str | None  # what would keep the published model from it, to follow "it"
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """An unattended update that stopped."""
+
+    upload_id: str
+    file_name: str
+    sent_by: str
+    sent_at: datetime
+    reasons: list[str]
+    kept_until: datetime | None
 
 
 @dataclass(frozen=True)
@@ -45,6 +65,7 @@ class Listed:
     extracts: list[Extract]  # newest first
     fits: int
     published: bool
+    waiting: list[Waiting]
 
 
 @dataclass(frozen=True)
@@ -100,8 +121,8 @@ def problems_csv(account: Account, cohort_id: str) -> bytes:
         problems = extract_of(db, cohort).problems
         if problems is None:
             raise InputError(
-                "The problem rows were deleted when a patient was erased. Upload a new extract to "
-                "have it checked again."
+                "The problem rows are not kept once a patient is erased or an extract is restored. "
+                "Upload a new extract to have it checked again."
             )
         record(db, account, "exported problem rows", cohort)
     return unpack_problems(problems)
@@ -110,24 +131,29 @@ def problems_csv(account: Account, cohort_id: str) -> bytes:
 def add_imported(
     db: Session, cohort_id: str, imported: Imported, *, by: str, upload_ids: Sequence[str] = ()
 ) -> ExtractRow:
-    """Make a checked import the cohort's current extract."""
-    report: Document = imported.to_dict() | {"uploads": list(upload_ids)}  # the results file first
-    for finding in report["findings"]:
-        finding["example"] = ""  # it may name a patient, and the report outlives an erasure
+    """Make a checked import a new cohort's first extract. Later ones go through `updates`."""
     return cohorts.add_extract(
         db,
         cohort_id,
         imported.cohort,
         by=by,
-        mapping=report.pop("mapping"),
-        report=report,
-        problems=pack_problems(imported),
+        mapping=imported.mapping.to_dict(),
+        report=report_of(imported) | {"uploads": list(upload_ids)},  # the results file first
+        problems=pack_problems(problem_rows(imported.findings)),
         upload_ids=upload_ids,
     )
 
 
-def pack_problems(imported: Imported) -> Document:
-    text = to_csv(problem_rows(imported.findings), for_excel=True)
+def report_of(imported: Imported) -> Document:
+    report: Document = imported.to_dict()
+    del report["mapping"]
+    for finding in report["findings"]:
+        finding["example"] = ""  # it may name a patient, and the report outlives an erasure
+    return report
+
+
+def pack_problems(rows: pd.DataFrame) -> Document:
+    text = to_csv(rows, for_excel=True)
     return {"csv": base64.b64encode(gzip.compress(text, compresslevel=3)).decode()}
 
 
@@ -136,9 +162,31 @@ def unpack_problems(problems: Document) -> bytes:
 
 
 def _listed(db: Session, cohort: CohortRow) -> Listed:
+    rows, published = cohorts.extracts(db, cohort.id), fits.published(db, cohort.id)
+    model = db.get_one(FitRow, published.fit_id) if published else None
+    needed = retention.needed(db, cohort.id) if rows else set()
     extracts = [
-        Extract(row.number, row.patients, row.events, row.results, row.created_by, row.created_at)
-        for row in cohorts.extracts(db, cohort.id)
+        Extract(
+            row.number,
+            row.patients,
+            row.events,
+            row.results,
+            row.created_by,
+            row.created_at,
+            added_rows=row.report.get("way") == "append",
+            restored=row.report.get("restored"),
+            changes=Changes.from_dict(row.report["changes"]) if "changes" in row.report else None,
+            kept_until=None if row.id in needed else row.kept_until,
+            unreadable=mismatch(cohort, model, row) if model else None,
+        )
+        for row in rows
     ]
-    fitted, published = fits.of_cohort(db, cohort.id), fits.published(db, cohort.id)
-    return Listed(cohort.id, cohort.name, cohort.simulated, extracts, len(fitted), bool(published))
+    waiting = [
+        Waiting(
+            row.id, row.name, state["sent_by"], row.created_at, state["reasons"], row.waits_until
+        )
+        for row in uploads.waiting(db, cohort.id)
+        if (state := row.details)
+    ]
+    fitted = len(fits.of_cohort(db, cohort.id))
+    return Listed(cohort.id, cohort.name, cohort.simulated, extracts, fitted, bool(model), waiting)

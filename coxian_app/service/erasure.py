@@ -1,10 +1,9 @@
 """Removing a patient or a cohort for good."""
 
 import secrets
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-import pandas as pd
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
@@ -31,7 +30,7 @@ from coxian_app.store.tables import (
     UploadRow,
 )
 from coxian_app.updating.ids import loosely
-from coxian_core.data.cohort import Cohort, Column
+from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
 
 
@@ -160,7 +159,7 @@ def _remove_from_extracts(db: Session, cohort: CohortRow, patient_id: str) -> No
         others = data.ids != patient_id
         if not others.all():
             theirs |= _categories(data)
-            data = _without_unused_levels(data.take(others))
+            data = data.take(others).without_unused_levels()
             cohorts.write_data(extract, data)
         still_used |= _categories(data)
         extract.problems = None
@@ -178,20 +177,6 @@ def _remove_from_extracts(db: Session, cohort: CohortRow, patient_id: str) -> No
 def _categories(data: Cohort) -> set[tuple[str, str]]:
     columns = {**data.patient_covariates, **data.result_covariates}
     return {(name, c) for name, each in columns.items() for c in getattr(each, "categories", ())}
-
-
-def _without_unused_levels(data: Cohort) -> Cohort:
-    def trimmed(columns: Mapping[str, Column]) -> dict[str, Column]:
-        return {
-            name: each.remove_unused_categories() if isinstance(each, pd.Categorical) else each
-            for name, each in columns.items()
-        }
-
-    return replace(
-        data,
-        patient_covariates=trimmed(data.patient_covariates),
-        result_covariates=trimmed(data.result_covariates),
-    )
 
 
 def _remove_files_and_jobs(db: Session, cohort_id: str) -> None:

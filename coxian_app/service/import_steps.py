@@ -10,20 +10,20 @@ from sqlalchemy.orm import Session
 from coxian_app.importing import proposal
 from coxian_app.importing.assemble import Imported, check
 from coxian_app.importing.mapping import Mapping
+from coxian_app.importing.problems import problem_rows
 from coxian_app.importing.profile import Profile, describe
 from coxian_app.importing.suggestions import suggest
 from coxian_app.importing.table import Source
 from coxian_app.jobs.kinds import Job, Save, job_kind
-from coxian_app.service import cohorts
+from coxian_app.service import cohorts, updates
 from coxian_app.service.access import (
-    ANALYST,
     Account,
     create_cohort,
     record,
-    require_cohort,
     require_upload,
 )
 from coxian_app.store import uploads
+from coxian_app.store.cohorts import lock
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import Document, UploadRow
 from coxian_core.data.spec import Progress
@@ -37,26 +37,38 @@ def run(job: Job, progress: Progress) -> Save:
         upload = unsaved(db, account, upload_id)
         files = files_of(db, account, upload)
     state, imported, changes = upload.details or {}, None, {}
+    cohort_id, append, planned = upload.cohort_id, state.get("append", False), None
     progress(0.1, "Fetching the files")
     try:
-        with _sources(files) as sources:
+        with sources_of(files) as sources:
             progress(0.3, "Reading the columns" if step == "read" else "Checking every row")
             if step == "read":
                 changes = _read(sources, state)
+            elif cohort_id:
+                imported = updates.checked(account, cohort_id, sources, mapping_of(state), append)
             else:
                 imported = check(sources[0], mapping_of(state), *sources[1:])
+        if cohort_id and imported and not imported.stopped:
+            progress(0.6, "Comparing with the current extract")
+            planned = updates.plan(account, cohort_id, updates.Arrival.of(imported, append))
     except InputError as error:
         changes = {"error": str(error), "stage": "columns" if "form" in state else "unread"}
+        imported = None
     progress(0.9, "Saving")
     if imported and (step == "check" or imported.stopped):
-        problems = cohorts.pack_problems(imported)
+        problems = cohorts.pack_problems(problem_rows(imported.findings))
         changes = {"stage": "findings", "report": imported.to_dict(), "problems": problems}
+        changes["update"] = planned and planned.changes.to_dict()
 
     def store(db: Session) -> Document:
+        if cohort_id:
+            lock(db, cohort_id)  # before the upload's row, in the order that erasure takes them
         # The write makes a second click on Save wait here, and then find the import closed.
         db.execute(update(UploadRow).filter_by(id=upload_id).values(name=UploadRow.name))
         upload = unsaved(db, account, upload_id)
-        if imported and not changes:
+        if planned and not changes:
+            _store_update(db, account, upload, planned)
+        elif imported and not changes:
             _store_cohort(db, account, upload, imported)
         else:
             note(upload, **changes, job=None)
@@ -97,19 +109,30 @@ def _sheet_of_patients(workbook: Source, results: Profile) -> list[Profile]:
 
 def _store_cohort(db: Session, account: Account, upload: UploadRow, imported: Imported) -> None:
     state = upload.details or {}
-    if upload.cohort_id:
-        cohort = require_cohort(db, account, upload.cohort_id, ANALYST)
-    else:
-        cohort = create_cohort(db, account, state["name"], simulated=state["simulated"])
+    cohort = create_cohort(db, account, state["name"], simulated=state["simulated"])
     ids = [file.id for file in files_of(db, account, upload)]
     extract = cohorts.add_imported(db, cohort.id, imported, by=account.name, upload_ids=ids)
     record(db, account, "imported extract", cohort, detail=f"number {extract.number}")
 
 
+def _store_update(db: Session, account: Account, upload: UploadRow, planned: updates.Plan) -> None:
+    ids = [file.id for file in files_of(db, account, upload)]
+    outcome = updates.commit(db, account, planned, (upload.details or {}).get("accepted", ()), ids)
+    if outcome.state == "stopped":
+        error = "Nothing was saved. Look at what would change, as it stands now."
+        note(upload, update=outcome.changes.to_dict(), error=error, job=None)
+
+
 @contextmanager
-def _sources(files: list[UploadRow]) -> Iterator[list[Source]]:
+def sources_of(files: list[UploadRow]) -> Iterator[list[Source]]:
     with ExitStack() as stack:
         yield [Source(stack.enter_context(uploads.as_file(file)), file.name) for file in files]
+
+
+def opening(name: str, patients_id: str | None, saved: Mapping | None) -> Document:
+    """The state of an import that has not been read yet."""
+    mapping = saved.to_dict() if saved else None
+    return {"stage": "unread", "patients": patients_id, "name": name, "saved": mapping}
 
 
 def files_of(db: Session, account: Account, upload: UploadRow) -> list[UploadRow]:

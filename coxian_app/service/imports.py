@@ -4,6 +4,7 @@ Its state is kept on the results file's upload, so it survives a reload. Each st
 files runs at once if they are small, and otherwise as a job.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import IO
@@ -13,7 +14,7 @@ from coxian_app.importing.profile import Profile
 from coxian_app.importing.proposal import Form
 from coxian_app.jobs import queue
 from coxian_app.jobs.kinds import Job
-from coxian_app.service import cohorts, jobs
+from coxian_app.service import cohorts, jobs, updates
 from coxian_app.service.access import (
     ANALYST,
     Account,
@@ -26,6 +27,7 @@ from coxian_app.service.import_steps import (
     files_of,
     mapping_of,
     note,
+    opening,
     profiles_of,
     run,
     saved_mapping,
@@ -34,6 +36,7 @@ from coxian_app.service.import_steps import (
 from coxian_app.store import uploads
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import Document, JobRow
+from coxian_app.updating.changes import Changes
 from coxian_core.data.spec import no_progress
 from coxian_core.errors import InputError
 
@@ -55,14 +58,22 @@ class Draft:
     report: Document | None  # `Imported.to_dict`
     error: str | None
     job: jobs.JobStatus | None  # while it is active
+    append: bool  # the files add to the cohort, and do not replace its extract
+    update: Changes | None  # what saving would change in an existing cohort
+    reasons: list[str]  # for which these files stopped, if they were sent unattended
 
 
-def receive(account: Account, stream: IO[bytes], name: str, size: int) -> str:
+def receive(
+    account: Account, stream: IO[bytes], name: str, size: int, cohort_id: str | None = None
+) -> str:
     """Stores a file of the declared size. Returns the upload's id."""
     require_role(account, ANALYST)
+    if cohort_id:
+        with transaction() as db:
+            require_cohort(db, account, cohort_id, ANALYST)
     name = names.plain(name)[-LONGEST_NAME:] or "The file"
     limits.check_size(name, size)
-    upload = uploads.receive(stream, name, account_id=account.id)
+    upload = uploads.receive(stream, name, account_id=account.id, cohort_id=cohort_id)
     with transaction() as db:
         if upload.size == size:
             record(db, account, "uploaded file", detail=f"{size:,} bytes")
@@ -82,12 +93,9 @@ def begin(
             raise InputError("This file is already part of an import. Upload it again.")
         for file in files:
             file.cohort_id = cohort_id
-        files[0].details = {
-            "stage": "unread",
-            "patients": patients_id,
-            "name": cohort.name if cohort else PurePath(files[0].name).stem,
-            "saved": cohort.mapping if cohort else None,
-        }
+        saved = updates.next_mapping(db, cohort) if cohort else None
+        name = cohort.name if cohort else PurePath(files[0].name).stem
+        files[0].details = opening(name, patients_id, saved)
     _advance(account, upload_id, "read")
 
 
@@ -113,6 +121,9 @@ def draft(account: Account, upload_id: str) -> Draft:
         report=state.get("report"),
         error=state.get("error") or (job.error if job else None),
         job=job if job and job.active else None,
+        append=state.get("append", False),
+        update=Changes.from_dict(state["update"]) if state.get("update") else None,
+        reasons=state.get("reasons", []),
     )
 
 
@@ -129,7 +140,7 @@ def confirm(account: Account, upload_id: str, form: Form, name: str, simulated: 
         raise InputError("Give the cohort a name.")
     form = form | {key: state["form"].get(key) for key in ("sheet", "patients_sheet")}
     mapping = proposal.to_mapping(form, profiles_of(state), saved_mapping(state))
-    if not (mapping.follow_up and (mapping.status or mapping.event_time)):
+    if not (state.get("append") or (mapping.follow_up and (mapping.status or mapping.event_time))):
         raise InputError("Choose the end of follow-up, and the status or the date of the event.")
     if mapping.status and not (mapping.event_values or mapping.event_time):
         raise InputError(f"Mark the value of '{mapping.status}' that means the event.")
@@ -147,10 +158,20 @@ def revisit_columns(account: Account, upload_id: str) -> None:
         note(unsaved(db, account, upload_id), stage="columns", error=None)
 
 
-def save(account: Account, upload_id: str) -> None:
+def choose_way(account: Account, upload_id: str, append: bool) -> None:
+    """Whether the files add to their cohort or replace its extract."""
+    if _state(account, upload_id).get("stage") == "findings":
+        _advance(account, upload_id, "check", append=bool(append))
+    else:
+        with transaction() as db:
+            note(unsaved(db, account, upload_id), append=bool(append))
+
+
+def save(account: Account, upload_id: str, accepted: Sequence[str] = ()) -> None:
+    """`accepted` are the stops that the analyst was shown, and overrules. Any other still stops."""
     if _state(account, upload_id).get("stage") != "findings":
         raise InputError("Confirm the columns first.")
-    _advance(account, upload_id, "save")
+    _advance(account, upload_id, "save", accepted=[str(each) for each in accepted])
 
 
 def discard(account: Account, upload_id: str) -> None:

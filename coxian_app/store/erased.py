@@ -5,10 +5,11 @@ import secrets
 from collections.abc import Callable, Iterable
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from coxian_app.store import facts
+from coxian_app.store.database import changed
 from coxian_app.store.tables import ErasedRow, FactRow
 from coxian_app.updating.ids import loosely
 
@@ -19,6 +20,14 @@ def remember(db: Session, cohort_id: str, patient_id: str) -> None:
     facts.settle(db, KEY, secrets.token_hex(32))
     digest = _digester(db, cohort_id)(patient_id)
     facts.insert_if_new(db, ErasedRow, cohort_id=cohort_id, digest=digest)
+
+
+def forget(db: Session, cohort_id: str, patient_id: str) -> bool:
+    """False if they were not remembered."""
+    if facts.read(db, KEY) is None:
+        return False
+    digest = _digester(db, cohort_id)(patient_id)
+    return bool(changed(db, delete(ErasedRow).filter_by(cohort_id=cohort_id, digest=digest)))
 
 
 def recogniser(db: Session, cohort_id: str) -> Callable[[Iterable[str]], np.ndarray] | None:

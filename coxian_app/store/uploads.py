@@ -1,6 +1,6 @@
 """Uploaded files, in chunks, so that any process can read what another received."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from itertools import count
@@ -13,11 +13,12 @@ from sqlalchemy.orm import Session
 from coxian_app.store import scratch
 from coxian_app.store.columns import now
 from coxian_app.store.database import require_room, transaction
-from coxian_app.store.tables import ChunkRow, UploadRow
+from coxian_app.store.tables import ChunkRow, ExtractRow, UploadRow
 from coxian_core.errors import InputError
 
 CHUNK_BYTES = 2**20
 UNUSED_FOR = timedelta(days=1)
+WAITS_FOR = timedelta(days=30)
 UNFINISHED_FOR = timedelta(hours=2)  # the process that was receiving it has died
 
 
@@ -78,6 +79,20 @@ def as_file(upload: UploadRow) -> Iterator[Path]:
 
 def remove(db: Session, upload_id: str) -> None:
     db.execute(delete(UploadRow).where(UploadRow.id == upload_id))
+
+
+def close_empty(db: Session, upload_ids: Sequence[str], extract: ExtractRow) -> None:
+    """End these files' import, and keep their names but not their contents."""
+    db.execute(delete(ChunkRow).where(ChunkRow.upload_id.in_(upload_ids)))
+    closed = {"extract_id": extract.id, "details": None, "size": 0}
+    db.execute(update(UploadRow).where(UploadRow.id.in_(upload_ids)).values(closed))
+
+
+def waiting(db: Session, cohort_id: str) -> Sequence[UploadRow]:
+    """The results file of each unattended update that stopped, oldest first."""
+    chosen = select(UploadRow).filter_by(cohort_id=cohort_id, extract_id=None)
+    held = db.scalars(chosen.where(UploadRow.waits_until > now()).order_by(UploadRow.created_at))
+    return [upload for upload in held if upload.details]
 
 
 def remove_unused() -> None:

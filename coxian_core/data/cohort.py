@@ -230,6 +230,21 @@ class Cohort:
         counts = np.bincount(self.patient[keep], minlength=len(self))
         return self._with_results(keep, _offsets(counts))
 
+    def without_unused_levels(self) -> Cohort:
+        """With only the categories that these patients have."""
+
+        def trimmed(columns: Mapping[str, Column]) -> dict[str, Column]:
+            return {
+                name: each.remove_unused_categories() if isinstance(each, pd.Categorical) else each
+                for name, each in columns.items()
+            }
+
+        return replace(
+            self,
+            patient_covariates=trimmed(self.patient_covariates),
+            result_covariates=trimmed(self.result_covariates),
+        )
+
     def up_to(self, at: ArrayLike) -> Cohort:
         """The same patients with only the results known by `at`: one time, or one each."""
         limit = np.broadcast_to(np.asarray(at, dtype=float), len(self))

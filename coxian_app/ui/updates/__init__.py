@@ -1,0 +1,1 @@
+"""Updates of a cohort, and the watch on its model."""

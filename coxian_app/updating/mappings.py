@@ -1,0 +1,45 @@
+"""The mapping that reads a cohort's next file."""
+
+from dataclasses import fields, replace
+
+from coxian_app.importing.mapping import SETTLED, Mapping
+from coxian_app.importing.names import code
+from coxian_core.errors import InputError
+
+_LEARNT = (*SETTLED, "kinds", "marker_units")
+
+
+def with_columns_of(mapping: Mapping, model: Mapping) -> Mapping:
+    """With any marker or covariate that the model reads and an earlier file lost."""
+    markers, covariates = (
+        (*mapping.markers, *model.markers),
+        (*mapping.covariates, *model.covariates),
+    )
+    learnt = {name: getattr(model, name) | getattr(mapping, name) for name in _LEARNT}
+    return replace(mapping, markers=markers, covariates=covariates, **learnt)
+
+
+def overridden(saved: Mapping, given: Mapping) -> Mapping:
+    """The given mapping, with all that has been learnt and decided about the cohort.
+
+    A scheduler may pass the same file every month, long after an analyst settled a new unit.
+    """
+    if given.time_unit != saved.time_unit:
+        raise InputError(
+            f"The cohort counts time in {saved.time_unit}, and the mapping in {given.time_unit}. "
+            "Leave the mapping out, or import these files as a new cohort."
+        )
+    merged = {}
+    for name in (field.name for field in fields(Mapping)):
+        if isinstance(ours := getattr(saved, name), dict):
+            theirs = getattr(given, name)
+            merged[name] = theirs | ours if name in _LEARNT else ours | theirs
+    named = {code(value) for values in given.status_values.values() for value in values}
+    for meaning, values in saved.status_values.items():
+        field, later = f"{meaning}_values", [each for each in values if code(each) not in named]
+        if field in merged:
+            kept = {value: getattr(saved, field)[value] for value in later}
+            merged[field] = kept | getattr(given, field)
+        elif later:
+            merged[field] = (*given.status_values[meaning], *later)
+    return replace(given, **merged)

@@ -1,0 +1,184 @@
+"""A model's forecasts against the outcomes that it was not fitted to. See docs/watch.md."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from datetime import date
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import bdtr, bdtrc
+
+from coxian_app.clinic.standing import obstacles
+from coxian_app.updating.drift import Drift, drifts
+from coxian_app.updating.timeline import at_risk, fitted_until, patient_days
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import can_forecast, eligible
+from coxian_core.data.spec import DAYS_IN
+from coxian_core.forecasting import forecast
+from coxian_core.model import FittedModel
+
+MOST_FORECASTS = 60_000  # beyond this, forecasts are renewed less often than monthly
+AHEAD = np.array([0, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])  # of the time between renewals
+WINDOWS = (1, 3, 6, 12, 24, 10**6)  # months back from the latest
+SHORTEST_SHORTFALL = 6  # months: events are reported late, so recent ones always look few
+MATERIAL = 1.25
+FEWEST_EVENTS = 5  # so that one wrong date is no alarm
+PARTING, CLEAR = 0.002, 0.0001  # one-sided p-values
+
+
+class Month(NamedTuple):
+    month: str  # 2027-01
+    observed: int
+    expected: float
+
+
+@dataclass(frozen=True)
+class Gap:
+    since: str  # the first month
+    observed: int
+    expected: float
+    p_value: float
+
+    @property
+    def clear(self) -> bool:
+        return self.p_value < CLEAR
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Totals only, and nothing about any one patient."""
+
+    months: list[Month]
+    fitted_events: int
+    calendar: bool  # False: an outcome counts in the month in which its extract came
+    markers: list[Drift]
+
+    @property
+    def observed(self) -> int:
+        return sum(month.observed for month in self.months)
+
+    @property
+    def expected(self) -> float:
+        return sum(month.expected for month in self.months)
+
+    @property
+    def gap(self) -> Gap | None:
+        """The run of recent months in which observed and expected part most, if they do.
+
+        The model's own level rests on `fitted_events`, so this is the exact test of two Poisson
+        rates: given their sum, the observed events are binomial.
+        """
+        numbers = np.array([month.month for month in self.months], "datetime64[M]").astype(int)
+        found = []
+        for length in WINDOWS if self.months else ():
+            run = self.months[np.searchsorted(numbers, numbers[-1] - length, "right") :]
+            observed, expected = sum(m.observed for m in run), sum(m.expected for m in run)
+            share = expected / (expected + self.fitted_events)
+            if observed > MATERIAL * expected > 0 and observed >= FEWEST_EVENTS:
+                p = bdtrc(observed - 1, observed + self.fitted_events, share)
+            elif observed < expected / MATERIAL and length >= SHORTEST_SHORTFALL:
+                p = bdtr(observed, observed + self.fitted_events, share)
+            else:
+                continue
+            found.append(Gap(run[0].month, observed, expected, float(p)))
+        return min((g for g in found if g.p_value < PARTING), key=lambda g: g.p_value, default=None)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Watch:
+        months = [Month(*month) for month in stored["months"]]
+        markers = [Drift.from_dict(marker) for marker in stored["markers"]]
+        return cls(months, stored["fitted_events"], stored["calendar"], markers)
+
+
+def watch(
+    model: FittedModel, fitted: Cohort, current: Cohort, today: date, earlier: Watch | None = None
+) -> Watch:
+    """`earlier` is the same model's watch on the previous extract."""
+    current = current.in_unit(model.time_unit)
+    markers = drifts(model.spec.markers, fitted, current)
+    start, stop, expected, events = _spells(model, _closed(fitted), _closed(current))
+    if calendar := current.start_day is not None:
+        months = _by_month(start, stop, expected, events)
+    else:
+        months = _continued(earlier, Month(f"{today:%Y-%m}", len(events), float(expected.sum())))
+    return Watch(months, model.scope.events or max(1, int(fitted.event.sum())), calendar, markers)
+
+
+def _closed(cohort: Cohort) -> Cohort:
+    """With those who still attend counted as at risk until the extract was taken.
+
+    Events are known up to that day, but survivors often only up to their last visit, and the
+    latest months would then always seem to have too many events.
+    """
+    if cohort.start_day is None or not len(gaps := cohort.gaps()):
+        return cohort
+    ends = patient_days(cohort, cohort.follow_up)
+    closing = np.sort(ends)[-5:][0]  # a few dates may be mistyped
+    behind = (closing - ends).clip(0) / DAYS_IN[cohort.time_unit]
+    attends = at_risk(cohort) & (behind <= 2 * np.quantile(gaps, 0.95))
+    return replace(cohort, follow_up=cohort.follow_up + behind * attends)
+
+
+def _spells(model: FittedModel, fitted: Cohort, current: Cohort) -> tuple[np.ndarray, ...]:
+    """Each spell's first and last day and its expected events; and the day of each event.
+
+    A spell's expectation is the event's cumulative hazard, as forecast from the results known at
+    its start, for as long as the patient stayed at risk. A competing event only ends the spell.
+    """
+    spells = [(np.empty(0),) * 3]
+    current = current.take(~(fitted_until(fitted, current) >= current.follow_up))
+    current = current.take(obstacles(model, current) == "")
+    if not can_forecast(current.up_to(current.follow_up), model.spec).any():
+        return *spells[0], np.empty(0)
+    data = eligible(current, model.spec)[0]
+    at = np.fmax(fitted_until(fitted, data), np.fmax(data.entry, data.times[data.offsets[:-1]]))
+    data, at = data.take(at < data.follow_up), at[at < data.follow_up]
+    events = patient_days(data, data.follow_up)[data.event]
+    month = DAYS_IN["months"] / DAYS_IN[model.time_unit]
+    step = min(month, (model.scope.support or np.inf) / 20)
+    step = max(step, (data.follow_up - at).sum() / MOST_FORECASTS)
+    while len(data):
+        stop = np.minimum(at + step, data.follow_up)
+        curves = forecast(model, data, at, step * AHEAD, band=False).cumulative_hazard
+        weights = np.transpose(
+            [np.interp((stop - at) / step, AHEAD, e) for e in np.eye(len(AHEAD))]
+        )
+        spells.append((patient_days(data, at), patient_days(data, stop), (curves * weights).sum(1)))
+        data, at = data.take(stop < data.follow_up), stop[stop < data.follow_up]
+    return *map(np.concatenate, zip(*spells, strict=True)), events
+
+
+def _by_month(
+    start: np.ndarray, stop: np.ndarray, expected: np.ndarray, events: np.ndarray
+) -> list[Month]:
+    """A spell's expectation is spread evenly over its days."""
+    if not len(start):
+        return []
+    first, last = (
+        np.floor([start.min(), stop.max()]).astype("datetime64[D]").astype("datetime64[M]")
+    )
+    months = np.arange(first, last + 2)
+    edges = months.astype("datetime64[D]").astype(float)
+    length = (stop - start).clip(1e-9)
+    so_far = [expected @ ((edge - start) / length).clip(0, 1) for edge in edges[:-1]]
+    totals = np.diff([*so_far, expected.sum()]).clip(0)
+    counts = np.histogram(events, edges)[0]
+    return [
+        Month(str(m), int(o), float(e)) for m, o, e in zip(months, counts, totals, strict=False)
+    ]
+
+
+def _continued(earlier: Watch | None, total: Month) -> list[Month]:
+    """Without dates, what this extract adds to the totals belongs to this month."""
+    if not total.expected:
+        return []
+    if earlier and not earlier.calendar:
+        past = replace(earlier, months=[m for m in earlier.months if m.month < total.month])
+        added = Month(total.month, total.observed - past.observed, total.expected - past.expected)
+        if added.observed >= 0 and added.expected >= 0:
+            return [*past.months, added]
+    return [total]

@@ -1,0 +1,46 @@
+"""Updates and the watch in sentences, for the pages, the command line and the API alike."""
+
+from datetime import date
+
+from coxian_app.formatting import number, trimmed
+from coxian_app.updating.changes import Changes, Concern, Count
+from coxian_app.updating.drift import Drift
+from coxian_app.updating.watch import Gap, Watch
+
+
+def counts(changes: Changes) -> dict[str, Count]:
+    results = {f"Results of {name}": count for name, count in changes.results.items()}
+    return {"Patients": changes.patients, "Events": changes.events, **results}
+
+
+def message(concern: Concern) -> str:
+    return " ".join(filter(None, (concern.summary, concern.example, concern.advice)))
+
+
+def month_name(month: str) -> str:
+    return f"{date.fromisoformat(f'{month}-01'):%B %Y}"
+
+
+def gap_sentence(gap: Gap, event_name: str) -> str:
+    way = "low" if gap.observed > gap.expected else "high"
+    return (
+        f"Since {month_name(gap.since)} there have been {gap.observed:,} cases of {event_name} "
+        f"where this model expected {number(gap.expected, decimals=1)}, so its risks "
+        f"{'are' if gap.clear else 'may be'} too {way}."
+    )
+
+
+def drift_sentence(drift: Drift) -> str:
+    return (
+        f"The median of the latest '{drift.marker}' has moved from "
+        f"{trimmed(drift.then.median, 3)} to {trimmed(drift.now.median, 3)} since the model was "
+        "fitted."
+    )
+
+
+def warnings(watch: Watch | None, event_name: str) -> list[str]:
+    """For the analyst."""
+    if watch is None:
+        return []
+    found = [gap_sentence(gap, event_name)] if (gap := watch.gap) else []
+    return found + [drift_sentence(drift) for drift in watch.markers if drift.shifted]
