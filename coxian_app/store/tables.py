@@ -175,6 +175,7 @@ class EnteredPatientRow(Row):
     __tablename__ = "entered_patients"
     cohort_id: Mapped[str] = _part_of("cohorts", primary_key=True)
     patient_id: Mapped[Key]
+    start_day: Mapped[float | None]  # time zero in days since 1970, if the cohort has dates
     covariates: Mapped[Document]
     entered_by: Mapped[str]
     entered_at: Mapped[Stamp]
@@ -185,7 +186,8 @@ class EnteredResultRow(Row):
     id: Mapped[Id]
     cohort_id: Mapped[str] = _part_of("cohorts")
     patient_id: Mapped[str]
-    time: Mapped[float]  # in days, whatever the extract's unit
+    time: Mapped[float]  # in days since the patient's start, whatever the extract's unit
+    day: Mapped[float | None]  # since 1970, if the start had a date; it then overrules `time`
     marker: Mapped[str]
     value: Mapped[float]  # as measured
     covariates: Mapped[Document]
