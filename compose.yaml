@@ -1,4 +1,4 @@
-# The larger set-up: nginx, two web containers, two workers, PostgreSQL and Redis.
+# The larger set-up: nginx, two web containers, two workers and PostgreSQL.
 # docs/administrator.md says what to put in .env.
 name: coxian
 
@@ -6,16 +6,27 @@ x-coxian: &coxian
   build: .
   restart: unless-stopped
   init: true
+  read_only: true
+  volumes: ["/data", "${CA_FILE:-/dev/null}:/etc/coxian/ca.pem:ro"]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   depends_on:
     postgres: {condition: service_healthy}
-    redis: {condition: service_started}
 
 x-settings: &settings
-  COXIAN_DATABASE_URL: postgresql://coxian:${POSTGRES_PASSWORD:?set it in .env}@postgres/coxian
-  COXIAN_REDIS_URL: redis://redis:6379/0
-  COXIAN_PUBLIC_URL: https://${HOST_NAME:?set it in .env}/coxian
+  COXIAN_DATABASE_URL: ${COXIAN_DATABASE_URL:-postgresql://coxian:${POSTGRES_PASSWORD}@postgres/coxian}
+  COXIAN_PUBLIC_URL: ${COXIAN_PUBLIC_URL:-https://${HOST_NAME:?set it in .env}/coxian}
+  # The rest come from .env or the shell. Empty means the default.
+  COXIAN_PROXIES: ${COXIAN_PROXIES:-}
+  COXIAN_IDLE_SECONDS: ${COXIAN_IDLE_SECONDS:-}
+  COXIAN_JOB_THREADS: ${COXIAN_JOB_THREADS:-}
+  COXIAN_DEMO: ${COXIAN_DEMO:-}
+  COXIAN_OIDC_ISSUER: ${COXIAN_OIDC_ISSUER:-}
+  COXIAN_OIDC_CLIENT_ID: ${COXIAN_OIDC_CLIENT_ID:-}
+  COXIAN_OIDC_CLIENT_SECRET: ${COXIAN_OIDC_CLIENT_SECRET:-}
+  COXIAN_OIDC_NAME_CLAIM: ${COXIAN_OIDC_NAME_CLAIM:-}
+  COXIAN_DATA_DIR: ${COXIAN_DATA_DIR:-/data}
+  REQUESTS_CA_BUNDLE: ${CA_FILE:+/etc/coxian/ca.pem}
 
 services:
   proxy:
@@ -31,7 +42,7 @@ services:
   web:
     <<: *coxian
     deploy: {replicas: 2}
-    networks: [inside]  # add "outside" for single sign-on
+    networks: [inside, outside]  # for the identity provider; no port is published
     environment:
       <<: *settings
       COXIAN_JOB_THREADS: "0"
@@ -39,7 +50,7 @@ services:
   worker:
     <<: *coxian
     deploy: {replicas: 2}
-    networks: [inside]
+    networks: [inside, outside]  # the database may be elsewhere
     command: [coxian, worker]
     environment: *settings
     healthcheck: {disable: true}  # /health on the web containers reports on the workers
@@ -58,12 +69,6 @@ services:
       test: [CMD, pg_isready, --host=127.0.0.1, --username=coxian]
       interval: 5s
       retries: 20
-
-  redis:
-    image: redis:7
-    restart: unless-stopped
-    networks: [inside]
-    command: [redis-server, --save, ""]
 
 networks:
   outside:

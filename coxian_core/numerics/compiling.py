@@ -1,11 +1,15 @@
 """How a kernel is compiled and where its machine code is kept."""
 
+import atexit
 import hashlib
 import inspect
 import logging
 import os
+import shutil
 import sys
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -19,9 +23,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function, inline: Literal["never", "always"] = "never") -> Function:
     """Compile on first call, cache on disk, and release the GIL so that threads use all cores."""
-    home = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("coxian")
     # Numba checks only a kernel's own file, so it would keep stale code after a callee changed.
-    folder = Path(home, _fingerprint(function.__module__))
+    folder = Path(_home(), _fingerprint(function.__module__))
     default, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)  # type: ignore
     try:
         compiler: Any = numba.njit(cache=True, nogil=True, error_model="numpy", inline=inline)
@@ -52,6 +55,23 @@ class _Announcer(event.Listener):
 
 
 event.register("numba:compile", _Announcer())
+
+
+@cache
+def _home() -> str:
+    """Numba will not read a cache that it cannot write, so a read-only one is linked elsewhere."""
+    home = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("coxian")
+    with suppress(OSError):
+        os.makedirs(home, exist_ok=True)
+    if os.access(home, os.W_OK):
+        return home
+    links = os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="coxian-kernels-")
+    atexit.register(shutil.rmtree, links, ignore_errors=True)
+    for compiled in Path(home).absolute().glob("*/*/*.nb?"):
+        link = Path(links, *compiled.parts[-3:])
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(compiled)
+    return links
 
 
 @cache

@@ -8,8 +8,7 @@ import pytest
 from playwright.sync_api import expect
 from sqlalchemy import update
 from support import browser as chromium
-from support import importing, processes, servers
-from support.installations import PASSWORD, small_frame
+from support import main_job, processes, servers
 
 from coxian_app.settings import Settings
 from coxian_app.store import database
@@ -20,7 +19,11 @@ from coxian_app.store.tables import SessionRow
 @pytest.fixture
 def hospital(tmp_path):
     """The processes share only PostgreSQL, and nginx takes the web ones in turn."""
-    proxy_port, ports = processes.free_port(), [processes.free_port() for _ in range(2)]
+    proxy_port, port, hosts = (
+        processes.free_port(),
+        processes.free_port(),
+        ["127.0.0.1", "127.0.0.2"],
+    )
     url = f"https://127.0.0.1:{proxy_port}/coxian"
     with ExitStack() as stack:
         database_url = stack.enter_context(servers.postgresql()).new_database()
@@ -32,11 +35,15 @@ def hospital(tmp_path):
                 processes.running([*processes.COXIAN, *command], env=environment)
             )
 
-        webs = [start("serve", "--port", str(p), public_url=url, job_threads=0) for p in ports]
+        webs = [
+            start("serve", f"--port={port}", "--host", h, public_url=url, job_threads=0)
+            for h in hosts
+        ]
         worker = start("worker")
         for process in (*webs, worker):
             process.wait_until_logged("is ready")
-        stack.enter_context(servers.nginx(tmp_path, proxy_port, ports))
+        names = stack.enter_context(servers.name_server(hosts))
+        stack.enter_context(servers.nginx(tmp_path, proxy_port, names, port))
         database.connect(Settings(tmp_path, database_url=database_url))
         stack.callback(database.disconnect)
         yield SimpleNamespace(url=url, link=webs[0].set_up_link, processes=[*webs, worker])
@@ -50,12 +57,9 @@ def test_from_the_first_link_to_the_end_of_the_session(hospital, browser, tmp_pa
         watch.add(page)
         page.on("request", lambda request: requested.append(request.url))
 
-        set_up(page, hospital.link)
-        upload_fit_and_publish(page, tmp_path)
-        page.get_by_role("link", name="Patient", exact=True).click()
-        expect(page.locator("h1")).to_contain_text("Patient MRN-")
-        chromium.settle(page)
-        assert page.locator(".js-plotly-plot .scatterlayer path").count() > 0
+        main_job.set_up(page, hospital.link)
+        main_job.upload_fit_and_publish(page, tmp_path)
+        main_job.see_a_forecast(page)
         assert {(c["path"], c["secure"]) for c in context.cookies()} == {("/coxian", True)}
         assert watch.problems() == []
 
@@ -70,33 +74,3 @@ def test_from_the_first_link_to_the_end_of_the_session(hospital, browser, tmp_pa
     logs = [(tmp_path / "access.log").read_text(), *(each.log for each in hospital.processes)]
     assert not any("MRN-" in log or "ERROR" in log for log in logs)
     assert not list(tmp_path.glob("unused-*"))
-
-
-def set_up(page, link):
-    page.goto(link)
-    page.get_by_label("User name").fill("administrator")
-    page.get_by_label("New password").fill(PASSWORD)
-    page.get_by_label("The same again").fill(PASSWORD)
-    page.get_by_role("button", name="Save and sign in").click()
-    chromium.settle(page)
-
-
-def upload_fit_and_publish(page, folder):
-    small_frame().to_csv(folder / "results.csv", index=False)
-    root = page.url.rpartition("/")[0]
-    chromium.visit(page, f"{root}/import")
-    with page.expect_file_chooser() as chooser:
-        page.click("#upload-results-zone")
-    chooser.value.set_files(folder / "results.csv")
-    page.click("#upload-continue")
-    page.locator("#import-check").wait_for()
-    chromium.settle(page)
-    importing.confirm_columns(page)
-    cohort_id = importing.save(page)
-    chromium.visit(page, f"{root}/cohorts/{cohort_id}/fit")
-    page.get_by_role("button", name="Fit").last.click()
-    page.wait_for_url("**/fits/*")
-    chromium.settle(page)  # the first tab pushes the button, and its question, out of sight
-    page.get_by_role("button", name="Publish this model").click()
-    page.get_by_role("button", name="Publish", exact=True).click()
-    expect(page.get_by_text("Published as version 1")).to_be_visible()

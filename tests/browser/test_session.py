@@ -1,5 +1,7 @@
 """assets/session.js: what keeps a session alive, and what happens when the server is lost."""
 
+import secrets
+
 import pytest
 from playwright.sync_api import expect
 from support.browser import settle, visit
@@ -14,9 +16,9 @@ CALLBACKS = "**/_dash-update-component*"
 
 
 @pytest.fixture
-def ward(site_store, page_of, request):
+def ward(site_store, page_of):
     """A new clinician's tab, open on a patient of a new cohort, with a clock to wind on."""
-    name = request.node.name[:90].lower()
+    name = f"ward-{secrets.token_hex(3)}"
     clinician = add_account(name, ["clinician"])
     cohort_id, _ = add_fitted_cohort(site_store.analyst, name)
     page = page_of(name)

@@ -4,12 +4,16 @@ import os
 import secrets
 import shutil
 import signal
+import socket
+import socketserver
+import struct
 import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Thread
 
 import psycopg
 
@@ -79,14 +83,36 @@ def identity_provider(redirect_uri):
 
 
 @contextmanager
-def nginx(folder, port, upstream_ports):
-    """The shipped deploy/nginx.conf, with a new certificate, in front of these local servers."""
+def name_server(addresses):
+    """Answers every question with what this list then holds, as Docker's does for a service."""
+
+    class Answer(socketserver.BaseRequestHandler):
+        def handle(self):
+            query, channel = self.request
+            header = query[:2] + struct.pack("!5H", 0x8180, 1, len(addresses), 0, 0)
+            record = struct.pack("!3HIH", 0xC00C, 1, 1, 600, 4)
+            answers = b"".join(record + socket.inet_aton(each) for each in addresses)
+            channel.sendto(header + query[12:] + answers, self.client_address)
+
+    with socketserver.UDPServer(("127.0.0.1", 0), Answer) as server:
+        Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            yield server.server_address[1]
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def nginx(folder, port, name_server_port, web_port):
+    """The shipped deploy/nginx.conf, with a new certificate, in front of local servers."""
     certificate = [program("openssl"), "req", "-x509", "-nodes", "-newkey", "rsa:2048"]
     certificate += ["-subj", "/CN=127.0.0.1", "-keyout", "key.pem", "-out", "certificate.pem"]
     subprocess.run(certificate, cwd=folder, check=True, capture_output=True)
     site = (Path(__file__).parents[2] / "deploy" / "nginx.conf").read_text()
     for shipped, local in {
-        "server web:8050;": "".join(f"server 127.0.0.1:{each};" for each in upstream_ports),
+        "127.0.0.11": f"127.0.0.1:{name_server_port}",
+        "valid=5s": "valid=1s",
+        "web:8050": f"web:{web_port}",
         "listen 443": f"listen 127.0.0.1:{port}",
         "/etc/nginx/tls": str(folder),
         "/var/log/nginx": str(folder),
