@@ -23,6 +23,7 @@ from coxian_app.ui.components import (
 from coxian_app.ui.fit import tabs
 from coxian_app.ui.fit.blocks import PATIENT_GRAPH
 from coxian_app.ui.fit.managing import managing_card
+from coxian_app.ui.fit.stating import APPLIED
 from coxian_app.ui.links import href, link_button
 from coxian_app.ui.publishing import publishing_card
 from coxian_app.ui.validation.tab import VALIDATION
@@ -43,17 +44,17 @@ FINISHED = "report-finished"
 
 def layout(fit_id: str = "", tab: str = "", **_: str) -> Component:
     account = current_account()
-    fit, titles = fits.opened(account, fit_id), reports.tabs(account, fit_id)
+    fit, parts = fits.opened(account, fit_id), reports.tabs(account, fit_id)
+    keys = [key for titles in parts.values() for key in titles]
     finished, working = _work(fit.id)  # before the verdict is read, so that no result is missed
-    if tab not in titles:
-        tab = "example" if worked_example.is_example(fit.model) else next(iter(titles))
+    if tab not in keys:
+        tab = "example" if worked_example.is_example(fit.model) else keys[0]
     busy = dcc.Loading(
         page(id=TAB),
         delay_show=250,
         target_components=cast(Any, {TAB: "children"}),
         color="#0b5f8a",
     )
-    controls = aria(controls=PANEL)  # one panel serves every tab, so only the open one is drawn
     newer = "The cohort has a newer extract. This page shows the one that was fitted."
     return page(
         _header(fit),
@@ -61,9 +62,7 @@ def layout(fit_id: str = "", tab: str = "", **_: str) -> Component:
         page(tabs.tab(fit.id, "verdict"), id=VERDICT),
         dmc.Tabs(
             [
-                dmc.TabsList(
-                    [dmc.TabsTab(title, value=key, **controls) for key, title in titles.items()]
-                ),
+                dmc.TabsList([_part(question, titles) for question, titles in parts.items()]),
                 html.Div(busy, id=PANEL, role="tabpanel", **aria(label="The open tab")),
             ],
             id=TABS,
@@ -77,6 +76,12 @@ def layout(fit_id: str = "", tab: str = "", **_: str) -> Component:
         dcc.Interval(WATCH, interval=1000, disabled=not working),
         dcc.Location(tabs.GO_TO, refresh="callback-nav"),
     )
+
+
+def _part(question: str, titles: dict[str, str]) -> Component:
+    controls = aria(controls=PANEL)  # one panel serves every tab, so only the open one is drawn
+    own = [dmc.TabsTab(title, value=key, **controls) for key, title in titles.items()]
+    return html.Div([html.Span(question), html.Div(own)], className="fit-part")
 
 
 def _work(fit_id: str) -> tuple[list[str], bool]:
@@ -151,6 +156,19 @@ def watch(_: int, __: Any, ___: Any, seen: list[str], fit_id: str) -> tuple[Any,
         finished,
         not working,
     )
+
+
+@callback(
+    Output(VERDICT, "children", allow_duplicate=True),
+    Output(TAB, "children", allow_duplicate=True),
+    Input(APPLIED, "data"),
+    State(tabs.FIT, "data"),
+    prevent_initial_call=True,
+)
+def show_stated_effects(applied: int | None, fit_id: str) -> tuple[Content, Content]:
+    if not applied:
+        return no_update, no_update
+    return tabs.tab(fit_id, "verdict"), tabs.tab(fit_id, "effects")
 
 
 @callback(

@@ -5,9 +5,9 @@ from dash.development.base_component import Component
 
 from coxian_app.formatting import count, joined
 from coxian_app.report.content import Notice
-from coxian_app.report.effects import multiplier_chart
 from coxian_app.report.estimates import effects_table
 from coxian_app.report.example import PAPER, example_blocks
+from coxian_app.report.multiplier import multiplier_chart
 from coxian_app.report.phases import structure
 from coxian_app.ui.components import page, page_header
 from coxian_app.ui.fit.blocks import render

@@ -23,6 +23,19 @@ def register(subparsers: Any) -> None:
         "--validation", metavar="FILE", help="this model's validation.json, to include it"
     )
     parser.add_argument("--simulated", action="store_true", help="label the data as simulated")
+    parser.add_argument("--card", action="store_true", help="write just the one-page model card")
+    effects = parser.add_argument_group("the ratios of risks and hazards")
+    effects.add_argument("--at", type=float, metavar="T", help="when the forecasts are made")
+    effects.add_argument(
+        "--ahead", type=float, action="append", metavar="H", help="a time ahead; may be repeated"
+    )
+    effects.add_argument(
+        "--difference",
+        type=_difference,
+        action="append",
+        metavar="COL=SIZE",
+        help="in a marker or risk covariate; a factor on the log scale; may be repeated",
+    )
     parser.add_argument(
         "--out",
         required=True,
@@ -33,20 +46,26 @@ def register(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from coxian_app.report import files, outline
-    from coxian_app.report.subject import Subject
+    from coxian_app.report import card, files, outline
+    from coxian_app.report.subject import STATED, Subject
     from coxian_app.report.wording import fit_name
 
     with output_file(args.out, [args.model, args.results, args.patients, args.validation]) as draft:
         model, mapping, document = read_model(args.model)
         if args.validation:
             document["validation"] = _read_validation(args.validation, document["spec"])
+        differences = dict(args.difference or ())
+        document[STATED] = {"at": args.at, "ahead": args.ahead, "differences": differences}
+        simulated = args.simulated or document.get("simulated") is True
         cohort, mapping = load_with_mapping(args, mapping, scoring=False)
         names = Path(args.results).name, args.patients and Path(args.patients).name
         subject = Subject(
-            model, cohort, mapping, fit_name(model), names[0], args.simulated, document, names
+            model, cohort, mapping, fit_name(model), names[0], simulated, document, names
         )
-        sections, progress, chapters = outline.sections(subject), progress_printer(), []
+        if any(document[STATED].values()):
+            _ = subject.ratios  # refuse what was asked for, where a report would only note it
+        sections = [card.SECTION] if args.card else outline.chapters(subject)
+        progress, chapters = progress_printer(), []
         for done, section in enumerate(sections):
             progress(done / len(sections), section.title)
             chapters.append((section, section.blocks(subject)))
@@ -54,6 +73,14 @@ def run(args: argparse.Namespace) -> None:
             draft.write_bytes(files.to_workbook(subject, chapters))
         else:
             draft.write_text(files.to_html(subject, chapters), "utf-8")
+
+
+def _difference(given: str) -> tuple[str, float]:
+    name, _, size = given.rpartition("=")
+    try:
+        return name, float(size)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write it as age=10, not '{given}'") from None
 
 
 def _read_validation(path: str, spec: dict[str, Any]) -> dict[str, Any]:

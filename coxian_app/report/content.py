@@ -106,5 +106,4 @@ class Section:
     key: str
     title: str
     blocks: Callable[[Subject], list[Block]]
-    applies: Callable[[Subject], bool] = lambda subject: True
     verdict: Callable[[Subject], list[Block]] = lambda subject: []  # its part of the verdict

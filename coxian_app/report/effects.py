@@ -1,69 +1,110 @@
-"""How the markers and covariates change the rates: the coefficients and the paper's Figure 5."""
+"""What the markers and covariates do to the risk, as ratios that a reader can quote."""
+
+import math
 
 import numpy as np
 
-from coxian_app.figures.base import LOG_AXIS, base_figure, line, rule, series_style
-from coxian_app.formatting import duration, number, per
-from coxian_app.report.content import Block, Chart, Section
-from coxian_app.report.estimates import effects, effects_table
+from coxian_app.figures.base import LOG_AXIS, base_figure, points, rule, series_style
+from coxian_app.formatting import count, duration, interval, joined, number, plural, tenths
+from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table, Text
+from coxian_app.report.estimates import effects_table
 from coxian_app.report.subject import Subject
-from coxian_core.linear.model import LinearModel
+from coxian_core.contrasts import MOST_PATIENTS, Contrast, Ratios
+from coxian_core.errors import InputError
 
 
 def blocks(subject: Subject) -> list[Block]:
-    shown: list[Block] = [effects_table(subject.model, subject.bootstrap)]
-    if subject.is_linear:
-        at = subject.typical_time
-        for k, marker in enumerate(subject.model.spec.markers):
-            shown.append(multiplier_chart(subject.linear, k, subject.marker_label(marker), at))
-    return shown
+    own = effects_table(subject.model, subject.bootstrap)
+    return [*_quotable(subject), *([own] if own.rows else [])]
 
 
-def multiplier(model: LinearModel, deviations: np.ndarray, at: float) -> float:
-    """Of a patient with these deviations and average covariates, over the average patient's."""
-    level, drift = np.subtract(model.clock_at(deviations), model.average_clock)
-    return float(np.exp(min(-level - drift * at, 700)))
-
-
-def multiplier_chart(model: LinearModel, marker: int, label: str, at: float) -> Chart:
-    """Figure 5, for the marker at this position."""
-    along = np.eye(2 * len(model.spec.markers))[2 * marker : 2 * marker + 2]
-    spreads = np.sqrt(along @ np.diag(model.markers.covariance))
-    levels = np.linspace(-3, 3, 41) * (spreads[0] or 1.0)
-    curves = {
-        steps: [multiplier(model, [level, steps * spreads[1]] @ along, at) for level in levels]
-        for steps in ((0, -2, -1, 1, 2) if spreads[1] else (0,))
+def findings(subject: Subject) -> list[Block]:
+    """A sentence on each difference, at the first time ahead."""
+    try:
+        found = subject.ratios
+    except InputError:  # the section gives the reason
+        return []
+    when = (
+        f"Among patients at risk at {duration(found.at, subject.unit)}, all else equal, the risk "
+        f"of {subject.mapping.event_name} within the next "
+        f"{duration(found.ahead[0], subject.unit)} is multiplied by:"
+    )
+    facts = {
+        _label(subject, contrast): _quoted(*ratio)
+        for contrast, ratio in zip(found.contrasts, found.risk_ratio[:, :, 0].T, strict=True)
     }
-    rate = per(model.time_unit)
-    traces = [
-        line(
-            levels,
-            curve,
-            f"Trend {'+' * (steps > 0)}{number(steps * spreads[1], 2)} {rate} ({abs(steps)} SD)"
-            if steps
-            else "Average trend",
-            series_style(place),
-            legendrank=steps,
-        )
-        for place, (steps, curve) in enumerate(curves.items())
-    ]
-    steep = np.ptp(np.log(np.clip(list(curves.values()), 1e-300, None))) > np.log(50)
-    scale = LOG_AXIS if steep else {"rangemode": "tozero"}
-    return Chart(
-        f"figure-5-{marker + 1}",
-        f"Figure 5. The rate multiplier, by level and trend of {model.spec.markers[marker]}",
-        base_figure(
-            f"Deviation in level: {label}",
-            "Multiplier (× the average patient)",
-            *traces,
-            xaxis={"hoverformat": ".3g"},
-            yaxis=scale | {"hoverformat": ".3g"},
-            shapes=[rule(y=1)],
-            height=420,
-        ),
-        f"At {duration(at, model.time_unit)}, with all else average. The lines are deviations in "
-        "trend; they start together at time zero and move apart as time passes.",
+    return [Text("What it says", [when], facts)]
+
+
+def ratios_chart(subject: Subject) -> Chart:
+    found = subject.ratios
+    labels, traces = [_label(subject, contrast) for contrast in found.contrasts], []
+    for place, ahead in enumerate(found.ahead):
+        estimate, lower, upper = found.risk_ratio[:, :, place]
+        style = series_style(place)
+        sides = np.nan_to_num([upper - estimate, estimate - lower], posinf=0).tolist()
+        bar = {"array": sides[0], "arrayminus": sides[1], "color": style.colour, "width": 0}
+        name = f"Within {duration(ahead, subject.unit)}"
+        grouped = {"orientation": "h", "offsetgroup": str(place)}
+        traces.append(points(estimate, labels, name, style, error_x=bar, **grouped))
+    figure = base_figure(
+        f"Ratio of the risks of {subject.mapping.event_name}",
+        "",
+        *traces,
+        xaxis=LOG_AXIS | {"nticks": 6, "hoverformat": ".3g"},
+        yaxis={"type": "category", "autorange": "reversed"},
+        shapes=[rule(x=1)],
+        scattermode="group",
+        scattergap=0.5,
+        height=170 + len(labels) * (20 + 14 * len(traces)),
+    )
+    return Chart("risk-ratios", "Risk ratios", figure, "Bars are 95% intervals.", wide=True)
+
+
+def _quotable(subject: Subject) -> list[Block]:
+    try:
+        return [_ratios_table(subject, subject.ratios), ratios_chart(subject)]
+    except InputError as error:
+        return [Notice([str(error)], title="No ratios of risks can be given")]
+
+
+def _ratios_table(subject: Subject, found: Ratios) -> Table:
+    frame, event = found.to_frame(), subject.mapping.event_name
+    labels = [_label(subject, contrast) for contrast in found.contrasts]
+    frame["difference"] = np.repeat(labels, len(found.ahead))
+    sample = f" (a sample of {count(MOST_PATIENTS)})" * (found.patients > MOST_PATIENTS)
+    markers = joined(list(subject.model.spec.markers), "or")
+    return Table(
+        "ratios",
+        f"Ratios of the risks and hazards of {event}",
+        [
+            Column("Difference", None),
+            Column(f"Ahead ({subject.unit})", "{:,g}".format),
+            Column("Risk without", tenths),
+            Column("Risk with", tenths),
+            *map(Column, ("Risk ratio", "RR lower", "RR upper")),
+            *map(Column, ("Hazard ratio", "HR lower", "HR upper")),
+        ],
+        frame.drop(columns="at").to_numpy().tolist(),
+        f"The {plural(found.patients, 'patient')} at risk at {duration(found.at, subject.unit)}"
+        f"{sample} are forecast without each difference and with it, all else as it was. "
+        f"A difference in {markers} applies to all of its results so far.",
+        "The risk ratio (RR) is of their mean risks by the time ahead. The hazard ratio (HR) is of "
+        f"their mean hazards of {event} at that time, among the same survivors. Limits are 95%, by "
+        "the delta method. These are associations, not the effects of treating.",
     )
 
 
-SECTION = Section("effects", "Effects", blocks, lambda subject: bool(effects(subject.model)))
+def _label(subject: Subject, contrast: Contrast) -> str:
+    unit = subject.mapping.marker_units.get(contrast.column)
+    return f"{contrast.label} ({unit})" if unit and contrast.kind == "plus" else contrast.label
+
+
+def _quoted(estimate: float, lower: float, upper: float) -> str:
+    if math.isnan(lower):
+        return number(estimate)
+    doubt = ", which could be chance" * bool(lower <= 1 <= upper)
+    return f"{number(estimate)} (95% interval {interval(lower, upper)}){doubt}"
+
+
+SECTION = Section("effects", "Effects", blocks)

@@ -76,11 +76,12 @@ def effects_table(model: FittedModel, resampled: Bootstrap | None = None) -> Tab
         )
     return Table(
         "effects",
-        "Effects on the rates",
+        "Effects on the pace: exp(−α) is not a hazard ratio",
         columns,
         rows,
         "One unit more multiplies every rate by exp(−α). Below 1, the patient moves more slowly "
-        "and the event comes later.",
+        "through the phases and the event comes later. With more than one phase it can be far "
+        "from the ratio of hazards, so quote the ratios of risks and hazards instead.",
         note,
     )
 

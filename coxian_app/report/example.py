@@ -8,7 +8,7 @@ from coxian_app.figures.base import AVERAGE_PATIENT, PATIENT, WHAT_IF, base_figu
 from coxian_app.figures.checks import SHARE_AXIS
 from coxian_app.formatting import duration, four_figures, number, per
 from coxian_app.report.content import Block, Chart, Notice, Section, Tile, Tiles
-from coxian_app.report.effects import multiplier
+from coxian_app.report.multiplier import multiplier, multiplier_chart
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import time_axis
 from coxian_core import worked_example
@@ -112,7 +112,15 @@ def _end(model: LinearModel) -> float:
 
 
 def _blocks(subject: Subject) -> list[Block]:
-    return example_blocks(subject.linear, default_example(subject.linear))
+    model = subject.linear
+    return [*example_blocks(model, default_example(model)), *_multiplier_charts(subject)]
 
 
-SECTION = Section("example", "Example patient", _blocks, lambda subject: subject.is_linear)
+def _multiplier_charts(subject: Subject) -> list[Block]:
+    return [
+        multiplier_chart(subject.linear, k, subject.marker_label(marker), subject.typical_time)
+        for k, marker in enumerate(subject.model.spec.markers)
+    ]
+
+
+SECTION = Section("example", "Example patient", _blocks)

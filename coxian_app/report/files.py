@@ -12,6 +12,7 @@ from jinja2 import Environment
 from coxian_app.figures.base import GRAPH_CONFIG, marked_simulated
 from coxian_app.formatting import day
 from coxian_app.report.content import Block, Chart, Section, Table
+from coxian_app.report.outline import parts
 from coxian_app.report.subject import Subject
 from coxian_app.resources import ASSETS
 from coxian_app.spreadsheet import to_xlsx
@@ -30,6 +31,7 @@ def to_html(subject: Subject, chapters: Chapters) -> str:
     return template.render(
         subject=subject,
         chapters=chapters,
+        questions={part.sections[0].key: part.title for part in parts(subject)},
         today=day(date.today()),
         styles=re.sub(r'url\("(.+?)"\)', _embedded, (ASSETS / "base.css").read_text("utf-8")),
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),

@@ -1,16 +1,14 @@
 """The verdict that opens a report: can the fit be trusted, and what does it say?"""
 
-import math
-
 import numpy as np
 
-from coxian_app.formatting import count, duration, four_figures, interval, number, percent, plural
-from coxian_app.report.content import Block, Notice, Text, Tile, Tiles
-from coxian_app.report.effects import multiplier
-from coxian_app.report.estimates import Effect, effects
+from coxian_app.formatting import count, duration, four_figures, number, percent, plural
+from coxian_app.report.content import Block, Notice, Tile, Tiles
 from coxian_app.report.example import PAPER
+from coxian_app.report.multiplier import multiplier
 from coxian_app.report.subject import Subject
 from coxian_app.report.survival import median
+from coxian_app.verdict import verdict_on
 from coxian_core import worked_example
 
 NOTABLE_GAP = 0.05  # between the fitted and the observed survival
@@ -18,7 +16,7 @@ NOTABLE_GAP = 0.05  # between the fitted and the observed survival
 
 def judgement(subject: Subject) -> list[Block]:
     model, (agreement, strays) = subject.model, _agreement(subject)
-    doubts = [*model.cautions, *_other_patients(subject)]
+    doubts = [*verdict_on(model, subject.attachments).doubts, *other_patients(subject)]
     if subject.entered:
         title = "Entered by its parameters"
         if worked_example.is_example(model):
@@ -34,8 +32,9 @@ def judgement(subject: Subject) -> list[Block]:
             Notice([*doubts, agreement], "error", "Do not rely on this fit: it did not converge")
         ]
     chosen = model.chosen
-    search = f"{chosen.starts_agreed} of {chosen.starts} starts reached this fit. "
-    search *= chosen.starts > 1
+    search = ""
+    if chosen.starts > 1:
+        search = f"{chosen.starts_agreed} of {chosen.starts} starts reached this fit. "
     if strays:
         return [
             Notice([agreement, *doubts], "caution", "The fit converged, but strays from the data")
@@ -46,7 +45,7 @@ def judgement(subject: Subject) -> list[Block]:
     return [Notice([search + agreement], "success", "The fit converged, with no cautions")]
 
 
-def findings(subject: Subject) -> list[Block]:
+def totals(subject: Subject) -> Tiles:
     model, cohort = subject.model, subject.cohort
     half, events = median(subject.times, subject.cohort_average.survival), int(cohort.event.sum())
     tiles = [
@@ -63,8 +62,7 @@ def findings(subject: Subject) -> list[Block]:
             "Of the fitted cohort average",
         ),
     ]
-    sentences = [_sentence(subject, effect) for effect in effects(model)]
-    return [Tiles(tiles), *([Text("What it says", sentences)] if sentences else [])]
+    return Tiles(tiles)
 
 
 def _agreement(subject: Subject) -> tuple[str, bool]:
@@ -80,7 +78,7 @@ def _agreement(subject: Subject) -> tuple[str, bool]:
     return f"Its average survival stays within {largest} of Kaplan–Meier.", False
 
 
-def _other_patients(subject: Subject) -> list[str]:
+def other_patients(subject: Subject) -> list[str]:
     scope, cohort = subject.model.scope, subject.cohort
     then = scope.patients, scope.events, scope.results
     if subject.entered or then == (len(cohort), cohort.event.sum(), len(cohort.times)):
@@ -100,41 +98,3 @@ def _choice(subject: Subject) -> str:
         return "Set by the analyst"
     by_bic = min(model.candidates, key=lambda fit: (not fit.converged, fit.bic)).phases
     return "Best by AIC and BIC" if by_bic == model.phases else f"Best by AIC; BIC prefers {by_bic}"
-
-
-def _sentence(subject: Subject, effect: Effect) -> str:
-    """For a step of one SD where the model knows it, since one unit of a trend can be absurd."""
-    if effect.estimate == 0:
-        return f"{effect.term} has no effect in this model."
-    subject_of, size, repeat = _steps(subject).get(
-        effect.term, (f"One unit more of {effect.term}", 1.0, "")
-    )
-    ends = subject.bootstrap.multipliers[effect.term] if subject.bootstrap else effect
-    factor, lower, upper = np.power([effect.factor, ends.lower, ends.upper], size)
-    shown = four_figures if abs(factor - 1) < 0.02 else number
-    sentence = f"{subject_of} multiplies a patient's rates by {shown(factor)}{repeat}"
-    if math.isnan(lower):
-        return f"{sentence}."
-    doubt = ", which could be chance" * bool(lower <= 1 <= upper)
-    kind = "bootstrap interval" if subject.bootstrap else "interval"
-    return f"{sentence} (95% {kind} {interval(lower, upper, shown)}){doubt}."
-
-
-def _steps(subject: Subject) -> dict[str, tuple[str, float, str]]:
-    """For each term: the change to speak of, its size, and when its factor applies."""
-    at = subject.typical_time
-    then = f" at {duration(at, subject.unit)}"
-    steps = {"shared drift": ("The drift that everyone shares", at, then)}
-    for covariate in subject.model.design.risk_covariates:
-        for term, level in zip(covariate.terms, covariate.levels[1:], strict=False):
-            steps[term] = f"For {covariate.name}, {level} against {covariate.levels[0]}", 1.0, ""
-    if subject.is_linear:
-        spreads = np.sqrt(np.diag(subject.linear.markers.covariance)).reshape(-1, 2)
-        for marker, (level, trend) in zip(subject.model.spec.markers, spreads, strict=True):
-            label = subject.marker_label(marker)
-            higher = f"of {label} one SD higher (+{number(level)})"
-            steeper = f"of {label} one SD higher (+{number(trend)} {subject.per_time})"
-            steps[f"{marker}: level"] = f"A level {higher}", level, ""
-            steps[f"{marker}: trend"] = f"A trend {steeper}", trend * at, then
-            steps[f"{marker}: current value"] = f"A current {label} one unit higher", 1.0, ""
-    return steps

@@ -189,4 +189,4 @@ def _deviations(subject: Subject) -> list[Block]:
     return charts
 
 
-SECTION = Section("markers", "Marker", blocks, applies=lambda subject: subject.is_linear)
+SECTION = Section("markers", "Marker", blocks)

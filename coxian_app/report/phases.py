@@ -1,20 +1,18 @@
 """The phases: the paper's Table 3, Figure 1, and equations 11 and 12."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from coxian_app.figures.base import base_figure, phase_colour, rule
 from coxian_app.figures.checks import SHARE_AXIS, cloud
 from coxian_app.figures.phase_diagram import phase_diagram
-from coxian_app.formatting import MISSING, count, number, per, percent, tenths
+from coxian_app.formatting import count, number, per, tenths
+from coxian_app.report.characteristics import SUMMARIES, characteristics
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
 from coxian_app.report.estimates import candidate_estimates_table, candidates_table, rates_table
 from coxian_app.report.markers import thinning
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import PHASES_ARE_NOT_STAGES
-from coxian_core.data.cohort import Cohort
 from coxian_core.diagnostics import even_sample
 from coxian_core.model import FittedModel
 from coxian_core.orders import equivalent_orders
@@ -22,7 +20,6 @@ from coxian_core.phase_split import PhaseSplit, split_events
 
 MOST_EVENTS_DRAWN = 600
 MOST_ORDERS = 24
-MOST_LEVELS = 12
 SYMBOLS = ("circle", "diamond", "square", "triangle-up", "cross", "x", "triangle-down", "star")
 
 
@@ -149,43 +146,14 @@ def _probabilities(subject: Subject, split: PhaseSplit) -> Chart:
 
 
 def _groups(subject: Subject, split: PhaseSplit) -> Table:
-    patients, phases = split.patients, np.unique(split.group)
-    members = [split.group == k for k in phases]
-    rows: list[list[Any]] = [["Patients", *(int(group.sum()) for group in members)]]
-    for marker in subject.model.spec.markers:
-        label, first = subject.mapping.label(marker), _first_results(patients, marker)
-        rows.append([f"First {label}", *(_mean_and_spread(first[group]) for group in members)])
-    for name in (*patients.patient_covariates, *patients.result_covariates):
-        values = patients.at_baseline(name)
-        if not isinstance(values, pd.Categorical):
-            rows.append([name, *(_mean_and_spread(values[group]) for group in members)])
-        elif len(values.categories) <= MOST_LEVELS:
-            rows += [
-                [f"{name}: {level}", *(_share(values.codes[group], code) for group in members)]
-                for code, level in enumerate(values.categories)
-            ]
+    groups = {f"Phase {k + 1}": split.group == k for k in np.unique(split.group)}
     return Table(
         "phase-groups",
         "Baseline characteristics of each group",
-        [Column("At the first result", None), *(Column(f"Phase {k + 1}", count) for k in phases)],
-        rows,
-        "Mean (standard deviation), or number (share), among those with a value.",
+        [Column("At the first result", None), *(Column(name, count) for name in groups)],
+        characteristics(subject, split.patients, groups),
+        SUMMARIES,
     )
-
-
-def _first_results(patients: Cohort, marker: str) -> np.ndarray:
-    """(n,) NaN for a patient in whom it was never measured."""
-    return pd.Series(patients.markers[marker]).groupby(patients.patient).first().to_numpy()
-
-
-def _mean_and_spread(values: np.ndarray) -> str:
-    known = pd.Series(values).dropna()
-    return f"{number(known.mean())} ({number(known.std())})" if len(known) else MISSING
-
-
-def _share(codes: np.ndarray, code: int) -> str:
-    having, known = int((codes == code).sum()), int((codes >= 0).sum())
-    return f"{count(having)} ({percent(having / known)})" if known else MISSING
 
 
 SECTION = Section("phases", "Phases", blocks)

@@ -80,9 +80,9 @@ def _account(found: Bootstrap) -> Notice:
     if found.replicates - found.failed < ADVISED_REPLICATES:
         doubts.append(f"Under {ADVISED_REPLICATES} replicates give rough limits. Run 1,000.")
     done = (
-        f"{plural(found.replicates, 'replicate')} with seed {found.seed}, of which "
-        f"{count(found.failed)} failed and are left out. Each resamples the patients and fits the "
-        "whole model again, with the same number of phases."
+        f"The bootstrap had {plural(found.replicates, 'replicate')} with seed {found.seed}, of "
+        f"which {count(found.failed)} failed and are left out. Each resamples the patients and "
+        "fits the whole model again, with the same number of phases."
     )
     return Notice([" ".join([done, *doubts])], "caution" if doubts else "info")
 
@@ -111,4 +111,10 @@ def _curves_table(subject: Subject, found: Bootstrap) -> Table:
     )
 
 
-SECTION = Section("bootstrap", "Bootstrap", blocks, lambda subject: not subject.entered)
+def _verdict(subject: Subject) -> list[Block]:
+    """Only a bootstrap that casts doubt on the fit."""
+    found = subject.bootstrap
+    return [_account(found)] if found and _account(found).tone == "caution" else []
+
+
+SECTION = Section("bootstrap", "Bootstrap", blocks, _verdict)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping as Lookup
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from coxian_app.formatting import per
 from coxian_app.importing.mapping import Mapping
 from coxian_app.report.wording import as_modelled, time_axis
 from coxian_core.bootstrap import Bootstrap
+from coxian_core.contrasts import Ratios, ratios
 from coxian_core.curves import Curves, cohort_average
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.eligibility import eligible
@@ -20,6 +22,18 @@ from coxian_core.data.empirical import Empirical, kaplan_meier
 from coxian_core.errors import InputError
 from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel
+from coxian_core.validation.landmarks import default_times
+
+STATED = "stated effects"  # the kind of attachment that holds a `Stated`
+
+
+@dataclass(frozen=True)
+class Stated:
+    """The times and differences for which a report gives ratios of risks and hazards."""
+
+    at: float | None = None
+    ahead: Sequence[float] = ()
+    differences: Lookup[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +88,16 @@ class Subject:
     def bootstrap(self) -> Bootstrap | None:
         stored = self.attachments.get("bootstrap")
         return Bootstrap.from_dict(stored) if stored else None
+
+    @cached_property
+    def ratios(self) -> Ratios:
+        """As stated, or else from a usual time of forecast over one and two usual horizons."""
+        stated = Stated(**self.attachments.get(STATED, {}))
+        landmarks, horizon = default_times(self.data, self.model.spec)
+        at = landmarks[0] if stated.at is None else stated.at
+        twice = [2 * horizon] if at + 2 * horizon <= self.times[-1] else []
+        ahead = stated.ahead or [horizon, *twice]
+        return ratios(self.model, self.cohort, at, ahead, stated.differences)
 
     @property
     def linear(self) -> LinearModel:

@@ -22,10 +22,6 @@ ASSUMPTION = (
 )
 
 
-def _applies(subject: Subject) -> bool:
-    return isinstance(subject.model, TransplantModel)
-
-
 def _model(subject: Subject) -> TransplantModel:
     assert isinstance(subject.model, TransplantModel)
     return subject.model
@@ -91,5 +87,5 @@ def _link(model: TransplantModel) -> str:
     return f"{sentence}{limits}."
 
 
-MODEL = Section("transplant-model", "Marker and frailty", _estimates, _applies, _verdict)
-WAITING_LIST = Section("waiting-list", "Waiting list", _outcomes, _applies)
+MODEL = Section("transplant-model", "Marker and frailty", _estimates, _verdict)
+WAITING_LIST = Section("waiting-list", "Waiting list", _outcomes)

@@ -8,7 +8,8 @@ import pandas as pd
 from coxian_app.figures.base import Style, base_figure, line, series_style, step, translucent
 from coxian_app.figures.checks import at_risk_axis, round_steps
 from coxian_app.figures.transplant import marker_axis
-from coxian_app.formatting import MISSING, capitalised, count, number, percent, plural
+from coxian_app.formatting import MISSING, capitalised, count, number, plural
+from coxian_app.report.characteristics import share
 from coxian_app.report.content import Chart, Column, Table
 from coxian_app.report.subject import Subject
 from coxian_app.report.survival import observed_median
@@ -66,13 +67,13 @@ def description_table(subject: Subject) -> Table:
     whole = subject.data.take(pd.Index(subject.data.ids).isin(cohort.ids))
     transplanted = ~np.isnan(cohort.transplant_time)
     groups = transplanted, ~transplanted, np.ones(len(cohort), bool)
-    rows = [["Patients", *(_share(group, groups[2]) for group in groups)]]
+    rows = [["Patients", *(share(group, groups[2]) for group in groups)]]
 
     def add(label: str, cell: Callable[[np.ndarray], str | None]) -> None:
         rows.append([label, *((group.any() and cell(group)) or MISSING for group in groups)])
 
     def add_share(label: str, which: np.ndarray) -> None:
-        add(label, lambda group: _share(which, group))
+        add(label, lambda group: share(which, group))
 
     def add_mean(label: str, values: np.ndarray) -> None:
         add(label, lambda group: number(pd.Series(values[group]).mean()))
@@ -150,11 +151,6 @@ def _paths(cohort: Cohort, marker: str) -> list[dict]:
             dots = {"size": 3, "color": faint.colour}
             traces.append(line(x, y, name, faint, mode="lines+markers", marker=dots))
     return traces
-
-
-def _share(which: np.ndarray, among: np.ndarray) -> str:
-    number_of = int((which & among).sum())
-    return f"{count(number_of)} ({percent(number_of / among.sum())})"
 
 
 def _median(cohort: Cohort) -> str | None:

@@ -1,24 +1,25 @@
 """A fit's report: its sections, worked out when first asked for, and its files."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coxian_app.importing.mapping import Mapping
-from coxian_app.report import files, outline
+from coxian_app.report import card, files, outline
 from coxian_app.report.content import Block, Section, Table
 from coxian_app.report.phases import events_table
-from coxian_app.report.subject import Subject
+from coxian_app.report.subject import STATED, Stated, Subject
 from coxian_app.service.access import ANALYST, Account, record, require_fit
 from coxian_app.service.fits import extract_of, model_of
 from coxian_app.spreadsheet import to_csv
-from coxian_app.store import cache
+from coxian_app.store import cache, fits
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import AttachmentRow, CohortRow, Document, ExtractRow, UploadRow
 from coxian_app.verdict import evidence
+from coxian_core.contrasts import Ratios
 from coxian_core.errors import InputError
 
 _subjects: cache.CohortCache[Subject] = cache.CohortCache(size=3)
@@ -48,13 +49,29 @@ class _Report:
         raise InputError("This fit's report has no such section. Reload the page.")
 
     def chapters(self) -> files.Chapters:
-        return [(section, self.blocks(section)) for section in outline.sections(self.subject)]
+        return [(section, self.blocks(section)) for section in outline.chapters(self.subject)]
 
 
-def tabs(account: Account, fit_id: str) -> dict[str, str]:
-    """The title of each section after the verdict, by key."""
-    subject = _open(account, fit_id).subject
-    return {section.key: section.title for section in outline.sections(subject)[1:]}
+def tabs(account: Account, fit_id: str) -> dict[str, dict[str, str]]:
+    """For each part after the verdict, the titles of its sections by key."""
+    return {
+        part.title: {section.key: section.title for section in part.sections}
+        for part in outline.parts(_open(account, fit_id).subject)
+    }
+
+
+def ratios(account: Account, fit_id: str) -> Ratios:
+    """The ratios of risks and hazards that the report gives."""
+    return _open(account, fit_id).subject.ratios
+
+
+def state_effects(account: Account, fit_id: str, stated: Stated) -> None:
+    """Have the report give its ratios at these times, for these differences."""
+    _ = replace(_open(account, fit_id).subject, attachments={STATED: asdict(stated)}).ratios
+    with transaction() as db:
+        cohort, fit = require_fit(db, account, fit_id, ANALYST)
+        fits.attach(db, fit.id, STATED, asdict(stated))
+        record(db, account, "stated effects", cohort, detail=fit.name)
 
 
 def section(account: Account, fit_id: str, key: str = outline.VERDICT.key) -> list[Block]:
@@ -63,16 +80,21 @@ def section(account: Account, fit_id: str, key: str = outline.VERDICT.key) -> li
 
 
 def export(account: Account, fit_id: str, name: str = "model.json", key: str = "") -> File:
-    """report.html, tables.xlsx, model.json, events.csv, or a table of section `key` as CSV."""
+    """report.html, card.html, tables.xlsx, model.json, events.csv, or a table of section `key`."""
     report = _open(account, fit_id, "exported report", name)
     subject = report.subject
     if name == "model.json":
         document = report.document | evidence(subject.model, subject.attachments)
         if resampled := subject.attachments.get("bootstrap"):
             document["bootstrap"] = resampled
+        if subject.simulated:
+            document["simulated"] = True
         return File(json.dumps(document, indent=2).encode(), "application/json")
     if name == "report.html":
         return File(files.to_html(subject, report.chapters()).encode(), "text/html")
+    if name == "card.html":
+        sheet = [(card.SECTION, report.blocks(card.SECTION))]
+        return File(files.to_html(subject, sheet).encode(), "text/html")
     if name == "tables.xlsx":
         media_type = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
         return File(files.to_workbook(subject, report.chapters()), media_type)

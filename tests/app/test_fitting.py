@@ -24,6 +24,7 @@ MAPPING = Mapping(
     follow_up="futime",
     status="status",
     event_values=("2",),
+    censored_values=("0", "1"),
     covariates=("-age", ODD, "chol"),
     column_units={"day": "days", "futime": "days"},
 )
@@ -77,7 +78,7 @@ def test_the_exported_command_repeats_the_fit_exactly(spec, accounts, fitted, ru
     run_jobs()
     exported, again = repeated(accounts.analyst, fit_id, tmp_path)
     assert exported["bootstrap"]["replicates"] == 4
-    aside = {"fit_seconds": None, "mapping": None}
+    aside = dict.fromkeys(["fit_seconds", "mapping", "validation", "doubts"])
     assert again | aside == exported | aside
 
 

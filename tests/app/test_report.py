@@ -13,7 +13,7 @@ import pytest
 from support.public_data import pbcseq, pbcseq_frame
 
 from coxian_app.importing import Mapping
-from coxian_app.report import files, headline, markers, outline
+from coxian_app.report import card, characteristics, files, headline, markers, outline, survival
 from coxian_app.report.comparison import Rival, comparison
 from coxian_app.report.content import Chart, Table
 from coxian_app.report.example import PAPER, Example, example_blocks
@@ -33,7 +33,7 @@ def subject_of(model, cohort, **more):
 
 
 def chapters_of(subject):
-    return [(section, section.blocks(subject)) for section in outline.sections(subject)]
+    return [(section, section.blocks(subject)) for section in outline.chapters(subject)]
 
 
 def keyed(blocks, kind):
@@ -116,10 +116,41 @@ def test_every_kind_of_fit_has_a_whole_report(kind):
     assert book.sheetnames == ["contents", *keyed(blocks, Table)]
 
 
+def test_the_characteristics_by_outcome_are_those_of_the_table():
+    frame = pbcseq_frame()
+    first = frame.groupby("id").head(1)
+    cohort = replace(pbcseq(), competing={"transplant": (first["status"] == 1).to_numpy()})
+    model = fit(pbcseq(), replace(BILIRUBIN, phases=1))
+    table = (
+        characteristics.by_outcome(subject_of(model, cohort)).frame().set_index("Characteristic")
+    )
+    assert table.loc["Patients"].to_dict() == {
+        "All": 312,
+        "Ended in death": 140,
+        "Ended in transplant": 29,
+        "Censored": 143,
+    }
+    died = first[first["status"] == 2]
+    lower, median, upper = died["bili"].quantile([0.25, 0.5, 0.75])
+    assert table.loc["First bili", "Ended in death"] == f"{median:.2f} ({lower:.2f} to {upper:.2f})"
+    men = (died["sex"] == "m").sum()
+    assert table.loc["Sex: m", "Ended in death"] == f"{men} ({men / 140:.0%})"
+    assert table.loc["Chol, missing", "All"].startswith(f"{first['chol'].isna().sum()} (")
+
+
+def test_the_card_gives_what_was_left_out_and_that_the_model_is_unchecked():
+    cohort = replace(pbcseq(), left_out=("Left out at import, no id: 3 rows.",))
+    subject = subject_of(fit(cohort, replace(BILIRUBIN, risk_covariates=("chol",))), cohort)
+    sheet = files.to_html(subject, [(card.SECTION, card.blocks(subject))])
+    assert sheet.count("no id: 3 rows") == sheet.count("missing risk covariate, left out: 28") == 1
+    assert "accuracy is unknown" in sheet
+    assert "<script" not in sheet
+
+
 def test_the_bars_of_figure_4_follow_the_true_density_despite_censoring():
     cohort = simulated(5000, baseline=Coxian([0.03]), alpha=(0, 0), censoring=(1, 60), visit_gap=6)
     subject = subject_of(fit(cohort, replace(HAEMOGLOBIN, phases=1)), cohort)
-    bars = keyed(outline.SECTIONS[0].blocks(subject), Chart)["figure-4"].figure["data"][0]
+    bars = keyed(survival.blocks(subject), Chart)["figure-4"].figure["data"][0]
     times, heights = np.array(bars["x"]), np.array(bars["y"])
     late = (times > 24) & (times < 44)  # by when about half would have been censored
     assert heights[late].sum() == pytest.approx(0.03 * np.exp(-0.03 * times[late]).sum(), rel=0.1)
@@ -138,9 +169,9 @@ def test_the_verdict_warns_of_a_model_that_does_not_suit_the_patients():
 
 
 def test_patient_143_is_as_in_the_paper():
-    tiles, survival, *_ = example_blocks(worked_example.model(), PAPER)
+    tiles, chart, *_ = example_blocks(worked_example.model(), PAPER)
     assert [tile.value for tile in tiles.tiles] == ["2.368", "−3.85, 0.081", "0.142"]
-    curve = survival.figure["data"][0]
+    curve = chart.figure["data"][0]
     assert curve["name"] == "Patient 143"
     # S0(2.368 t) at 12 and 36 months, worked out to 60 digits with mpmath.
     held = np.interp([12, 36], curve["x"], curve["y"])

@@ -20,8 +20,10 @@ TABS = {
     "Survival": "Figure 6",
     "Marker": "Table 2",
     "Phases": "Figure 1",
-    "Effects": "Figure 5",
-    "Example patient": "Figure 8",
+    "Effects": "Ratios of the risks and hazards",
+    "Example patient": "Figure 5",
+    "Cohort": "The cohort, by outcome",
+    "Model card": "Purpose",
     "Bootstrap": "Bootstrap over patients",
     "Diagnostics": "Cox–Snell residuals",
     "Validation": "Check the forecasts",
@@ -66,6 +68,7 @@ def test_every_tab_opens_and_the_files_hold_what_it_shows(analyst_page, demo, tm
     model = json.loads(saved(page, "Model (JSON)").read_text())
     book = pd.read_excel(saved(page, "All tables (Excel)"), None, engine="openpyxl")
     events = pd.read_csv(saved(page, "Each event's phase"))
+    sheet = saved(page, "Model card (HTML)").rename(tmp_path / "card.html")
     report = saved(page, "Report (HTML)").rename(tmp_path / "report.html")
     assert book["effects"]["Estimate α"].tolist() == pytest.approx(model["survival"]["alpha"])
     assert len(events) == model["events"] == book["split-of-events"]["Events in the group"].sum()
@@ -86,6 +89,10 @@ def test_every_tab_opens_and_the_files_hold_what_it_shows(analyst_page, demo, tm
         page.get_by_role("button", name="Download plot").first.click()
     assert "Simulated data" in by_camera.value.path().read_text()
     assert saved(page, "Save as PNG: Figure 1").read_bytes().startswith(b"\x89PNG")
+
+    watch.allow(re.escape(sheet.as_uri()))
+    page.goto(sheet.as_uri())
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1
 
     requests = []
     watch.allow(re.escape(report.as_uri()))
@@ -145,6 +152,12 @@ def test_the_forms_choices_reach_the_fit_and_its_later_work(analyst_page, site_s
     expect(page.locator("#report-verdict")).to_contain_text("bootstrap", timeout=120_000)
     open_tab(page, "Bootstrap")
     expect(page.locator("#report-resampled")).to_contain_text("10 replicates")
+
+    open_tab(page, "Effects")
+    page.get_by_label("age: difference").fill("25")
+    page.get_by_role("button", name="Use these").click()
+    expect(page.locator("#report-verdict")).to_contain_text("age: 25 higher")
+    assert "age: 25 higher" in saved(page, "Save as CSV: Ratios").read_text()
 
     open_tab(page, "Phases")
     page.get_by_role("button", name="Save as a new fit").click()

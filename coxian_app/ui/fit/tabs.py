@@ -14,6 +14,7 @@ from coxian_app.service import bootstraps, fits, jobs, reports
 from coxian_app.ui.components import Content, card, error_notice, number_field, options, page
 from coxian_app.ui.fit.blocks import csv_addresses, render
 from coxian_app.ui.fit.job_panel import JobPanel
+from coxian_app.ui.fit.stating import stating_card
 from coxian_app.ui.links import download_button, href
 from coxian_app.ui.validation.tab import validation_tab
 from coxian_app.web.identity import current_account
@@ -80,6 +81,10 @@ def use_phases(clicks: int | None, phases: str, fit_id: str) -> Any:
     return href(f"/fits/{fits.choose_phases(current_account(), fit_id, int(phases))}", tab="phases")
 
 
+def _effects(fit_id: str) -> Component:
+    return page(section(fit_id, "effects"), stating_card(fit_id))
+
+
 def _bootstrap(fit_id: str) -> Component:
     latest = jobs.latest_of_fit(current_account(), fit_id, bootstraps.KIND)
     return page(
@@ -132,6 +137,7 @@ def _example(fit_id: str) -> Component:
         for place, (label, value) in enumerate(zip(labels, example.deviations, strict=True))
     ]
     fields.append(number_field(AT, f"Time ({unit})", example.at, debounce=300))
+    shown = example_blocks(model, example)
     return page(
         card(
             html.Div(fields, className="fit-fields"),
@@ -139,7 +145,8 @@ def _example(fit_id: str) -> Component:
             description="How far their level and trend lie from the average patient's, on the "
             "scale on which the marker is modelled.",
         ),
-        page(section(fit_id, "example"), id=EXAMPLE),
+        page(render(shown), id=EXAMPLE),
+        render(reports.section(current_account(), fit_id, "example")[len(shown) :]),
     )
 
 
@@ -169,6 +176,7 @@ def _linear_model(fit_id: str) -> LinearModel:
 def _export(fit_id: str) -> Component:
     names = {
         "Report (HTML)": "report.html",
+        "Model card (HTML)": "card.html",
         "All tables (Excel)": "tables.xlsx",
         "Model (JSON)": "model.json",
         "Each event's phase (CSV)": "events.csv",
@@ -187,7 +195,14 @@ def _export(fit_id: str) -> Component:
     )
 
 
+def _card(fit_id: str) -> Component:
+    button = download_button("Model card (HTML)", f"/downloads/fits/{fit_id}/card.html")
+    return page(section(fit_id, "card"), html.Div(button, className="actions"))
+
+
 OWN_TABS: dict[str, Callable[[str], Component]] = {
+    "card": _card,
+    "effects": _effects,
     "phases": _phases,
     "example": _example,
     "bootstrap": _bootstrap,

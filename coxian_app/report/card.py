@@ -1,0 +1,81 @@
+"""The model card: a model's purpose, data, exclusions, accuracy and limits on one page."""
+
+from coxian_app import __version__
+from coxian_app.formatting import capitalised, count, duration, interval, joined, plural, trimmed
+from coxian_app.report import characteristics, headline, validation
+from coxian_app.report.content import Block, Section, Text
+from coxian_app.report.subject import Subject
+from coxian_app.report.wording import METHODS, PHASES_ARE_NOT_STAGES
+from coxian_app.verdict import verdict_on
+
+
+def blocks(subject: Subject) -> list[Block]:
+    return [
+        _purpose(subject),
+        _data(subject),
+        Text("Exclusions", [" ".join(characteristics.exclusions(subject))]),
+        *validation.SECTION.verdict(subject),
+        _limits(subject),
+    ]
+
+
+def _purpose(subject: Subject) -> Text:
+    model, spec = subject.model, subject.model.spec
+    inputs = [f"their results of {joined(list(map(subject.mapping.label, spec.markers)))} so far"]
+    inputs += [name for name in spec.columns if name not in spec.markers]
+    method = "Entered by its parameters" if subject.entered else METHODS[spec.method][0]
+    return Text(
+        "Purpose",
+        [
+            f"It forecasts one patient's risk of {subject.mapping.event_name} from "
+            f"{joined(inputs)}. It is for clinicians who care for patients like those below, to "
+            "support their judgement. It does not say what a treatment would do, and it is not a "
+            "certified medical device."
+        ],
+        {
+            "Method": method,
+            "Survival": f"Coxian, {plural(model.phases, 'phase')}",
+            "Software": f"Coxian {__version__}",
+        },
+    )
+
+
+def _data(subject: Subject) -> Text:
+    cohort = subject.cohort
+    facts = {
+        "Cohort": subject.source + " (simulated data)" * subject.simulated,
+        "Patients": count(len(cohort)),
+        "Results": count(len(cohort.times)),
+        "Median follow-up": duration(characteristics.median_follow_up(cohort), subject.unit),
+    }
+    if years := characteristics.start_years(cohort):
+        facts["Start dates"] = years
+    facts |= {
+        f"Ended in {name}": count(int(had.sum()))
+        for name, had in characteristics.outcomes(subject).items()
+    }
+    shown = ["The model was not fitted to these patients."] if subject.entered else []
+    return Text("Data", shown + headline.other_patients(subject), facts)
+
+
+def _limits(subject: Subject) -> Text:
+    model, scope = subject.model, subject.model.scope
+    said = characteristics.exclusions(subject)
+    doubts = [text for text in verdict_on(model, subject.attachments).doubts if text not in said]
+    if not model.converged:
+        doubts.insert(0, "The fit did not converge. Do not rely on it.")
+    known = [
+        f"{subject.mapping.label(name)} from {interval(*ends, lambda end: trimmed(end, 4))}"
+        for name, ends in scope.limits.items()
+    ]
+    if scope.support:
+        known.append(f"times up to {duration(scope.support, subject.unit)}")
+    reach = [f"Its data cover {joined(known)}. Beyond these it extrapolates."] if known else []
+    general = (
+        "Its accuracy holds for this cohort's patients, care and assays; validate it again "
+        f"elsewhere, and as they change. {PHASES_ARE_NOT_STAGES}"
+    )
+    return Text("Limits", [*map(capitalised, doubts), " ".join([*reach, general])])
+
+
+SECTION = Section("card", "Model card", blocks)

@@ -1,0 +1,184 @@
+"""Effects that a reader can quote: ratios of risks and of hazards for a stated difference.
+
+The patients at risk at one time are forecast twice, without the difference and with it, so the
+ratios mean the same under every method and any number of phases.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from coxian_core.data.cohort import Cohort, just_after
+from coxian_core.data.eligibility import eligible
+from coxian_core.data.spec import Z95
+from coxian_core.errors import InputError
+from coxian_core.forecasting import forecast
+from coxian_core.model import FittedModel
+from coxian_core.uncertainty import standard_errors
+
+MOST_PATIENTS = 1000  # more are sampled evenly across their risks
+MOST_FOR_ERRORS = 60  # the standard error of a log ratio barely depends on who is averaged
+FACTORS = (1.05, 1.1, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0)  # the differences offered on a log scale
+MOST_TIMES = 8
+TINY = 1e-300
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A difference in one marker or risk covariate. A marker's applies to all of its results."""
+
+    column: str
+    kind: Literal["plus", "times", "level"]
+    value: float | str  # what is added, the factor, or the level
+    reference: float | str | None = None  # the level that it is set against
+
+    @property
+    def label(self) -> str:
+        if self.kind == "level":
+            return f"{self.column}: {self.value} against {self.reference}"
+        if self.kind == "times":
+            return f"{self.column}: {self.value:g} times as high"
+        size = float(self.value)
+        return f"{self.column}: {abs(size):,g} {'higher' if size > 0 else 'lower'}"
+
+
+@dataclass(frozen=True, eq=False)
+class Ratios:
+    """For C contrasts at T times ahead. Limits are 95%, and NaN for an entered model."""
+
+    contrasts: tuple[Contrast, ...]
+    at: float
+    ahead: np.ndarray  # (T,)
+    patients: int  # at risk at `at`
+    risks: np.ndarray  # (2, C, T) their mean risk without the difference, and with it
+    risk_ratio: np.ndarray  # (3, C, T) estimate, lower, upper
+    hazard_ratio: np.ndarray  # (3, C, T) of the event's own hazard, at `at + ahead`
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each contrast and time ahead."""
+        columns = {"risk_without": self.risks[0], "risk_with": self.risks[1]}
+        for name in ("risk_ratio", "hazard_ratio"):
+            headers = name, f"{name}_lower", f"{name}_upper"
+            columns |= dict(zip(headers, getattr(self, name), strict=True))
+        return pd.DataFrame(
+            {
+                "difference": np.repeat([each.label for each in self.contrasts], len(self.ahead)),
+                "at": self.at,
+                "ahead": np.tile(self.ahead, len(self.contrasts)),
+                **{name: values.ravel() for name, values in columns.items()},
+            }
+        )
+
+
+def ratios(
+    model: FittedModel,
+    cohort: Cohort,
+    at: float,
+    ahead: ArrayLike,
+    differences: Mapping[str, float] | None = None,
+) -> Ratios:
+    """Of each marker and risk covariate, among the cohort's patients who are at risk at `at`.
+
+    `differences` gives, by column, what to add, or the factor for a marker on the log scale.
+    """
+    steps = np.array(ahead, dtype=float, ndmin=1)
+    if not (1 <= len(steps) <= MOST_TIMES and (steps > 0).all()):
+        raise InputError(f"Give from 1 to {MOST_TIMES} times ahead, each above zero.")
+    cohort = eligible(cohort, model.spec)[0]
+    chosen = contrasts(model, cohort, differences)
+    known = cohort.up_to(at)
+    present = (known.entry <= just_after(at)) & (known.follow_up > just_after(at))
+    known = known.take(present & (known.counts > 0))
+    if not len(known):
+        raise InputError(f"No patient is at risk at {at:g} with a result. Choose another time.")
+    if at + steps.max() > just_after(end := cohort.follow_up.max()):
+        raise InputError(f"No patient is followed beyond {end:.4g}. Choose earlier times.")
+    known = known.take(np.argsort(known.ids.astype(str), kind="stable"))
+    risk = forecast(model, known, at, steps[-1:], band=False).cumulative_hazard[:, 0]
+    ranked = np.argsort(risk, kind="stable")
+
+    def arms(most: int) -> Cohort:
+        size = min(most, len(known))
+        sample = ranked[((np.arange(size) + 0.5) * len(known) / size).astype(int)]
+        return _arms(known.take(sample), chosen)
+
+    def means(near: FittedModel, both: Cohort) -> np.ndarray:
+        """(2, 2, C, T): mean risks, then hazards, without the difference and with it."""
+        found, shape = forecast(near, both, at, steps, band=False), (2, len(chosen), -1, len(steps))
+        # Both arms take the first's survivors, or the ratio would fade as the frail left one arm.
+        hazards = found.hazard.reshape(shape) * found.survival.reshape(shape)[0]
+        return np.array([1 - found.survival.reshape(shape), hazards]).mean(axis=3).clip(TINY)
+
+    def log_ratios(mean: np.ndarray) -> np.ndarray:
+        return np.log(mean[:, 1]) - np.log(mean[:, 0])
+
+    mean, few = means(model, arms(MOST_PATIENTS)), arms(MOST_FOR_ERRORS)
+    margin = Z95 * standard_errors(model, lambda near: log_ratios(means(near, few)))
+    centre = log_ratios(mean)
+    with np.errstate(over="ignore"):
+        risk_ratio, hazard_ratio = np.exp(np.stack([centre, centre - margin, centre + margin], 1))
+    return Ratios(chosen, at, steps, len(known), mean[0], risk_ratio, hazard_ratio)
+
+
+def contrasts(
+    model: FittedModel, cohort: Cohort, differences: Mapping[str, float] | None = None
+) -> tuple[Contrast, ...]:
+    """Each level against its reference, and a round difference near one SD of each number."""
+    spec, stated, found = model.spec, dict(differences or {}), []
+    levels = {covariate.name: covariate.levels for covariate in model.design.risk_covariates}
+    for name in dict.fromkeys([*spec.markers, *spec.risk_covariates]):
+        if levels.get(name):
+            found += [Contrast(name, "level", each, levels[name][0]) for each in levels[name][1:]]
+            continue
+        values = cohort.markers[name] if name in spec.markers else cohort.at_baseline(name)
+        values = np.asarray(values[pd.notna(values)], float)
+        if np.isin(values, (0, 1)).all():
+            found.append(Contrast(name, "level", 1, 0))
+        elif name in spec.log_markers:
+            factor = stated.pop(name, _nearest(np.log(values).std(), FACTORS, np.log(FACTORS)))
+            if not 0 < factor < math.inf or factor == 1:
+                raise InputError(f"The factor for '{name}' must be above zero, and not 1.")
+            found.append(Contrast(name, "times", factor))
+        else:
+            spread = values.std() or 1.0
+            sizes = [step * 10.0 ** math.floor(math.log10(spread)) for step in (1, 2, 5, 10)]
+            size = stated.pop(name, _nearest(spread, sizes, sizes))
+            if not 0 < abs(size) < math.inf:
+                raise InputError(f"The difference in '{name}' must be a number other than zero.")
+            found.append(Contrast(name, "plus", size))
+    for name in stated:
+        raise InputError(f"'{name}' is not a numeric marker or risk covariate of this model.")
+    return tuple(found)
+
+
+def _nearest(target: float, choices: Sequence[float], sizes: ArrayLike) -> float:
+    return choices[np.abs(np.log(np.divide(sizes, max(target, TINY)))).argmin()]
+
+
+def _arms(patients: Cohort, chosen: Sequence[Contrast]) -> Cohort:
+    """A copy of the patients for each contrast without its difference, then for each with it."""
+    copies = 2 * len(chosen)
+    arms = patients.take(np.tile(np.arange(len(patients)), copies))
+    # `take` has copied every column, so they are changed in place.
+    for place, contrast in enumerate(chosen):
+        name = contrast.column
+        for columns in (arms.markers, arms.patient_covariates, arms.result_covariates):
+            if name not in columns:
+                continue
+            values = columns[name]
+            copy = np.arange(len(values)) * copies // len(values)
+            without, within = ((copy == k) & pd.notna(values) for k in (place, place + len(chosen)))
+            if contrast.kind == "level":
+                values[without], values[within] = contrast.reference, contrast.value
+            elif contrast.kind == "times":
+                values[within] *= contrast.value
+            else:
+                values[within] += contrast.value
+    return arms
