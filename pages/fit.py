@@ -160,7 +160,7 @@ def watch(_: int, __: Any, ___: Any, seen: list[str], fit_id: str) -> tuple[Any,
 
 @callback(
     Output(VERDICT, "children", allow_duplicate=True),
-    Output(TAB, "children", allow_duplicate=True),
+    Output(tabs.EFFECTS, "children"),
     Input(APPLIED, "data"),
     State(tabs.FIT, "data"),
     prevent_initial_call=True,
@@ -168,7 +168,7 @@ def watch(_: int, __: Any, ___: Any, seen: list[str], fit_id: str) -> tuple[Any,
 def show_stated_effects(applied: int | None, fit_id: str) -> tuple[Content, Content]:
     if not applied:
         return no_update, no_update
-    return tabs.tab(fit_id, "verdict"), tabs.tab(fit_id, "effects")
+    return tabs.tab(fit_id, "verdict"), tabs.section(fit_id, "effects")
 
 
 @callback(

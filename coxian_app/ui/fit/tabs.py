@@ -25,6 +25,7 @@ FIT = "report-fit"
 GO_TO = "report-go-to"
 PHASES = "report-phases"
 USE_PHASES = "report-use-phases"
+EFFECTS = "report-effects"
 REPLICATES = "report-replicates"
 RESAMPLED = "report-resampled"
 DEVIATION = "report-deviation"
@@ -82,7 +83,7 @@ def use_phases(clicks: int | None, phases: str, fit_id: str) -> Any:
 
 
 def _effects(fit_id: str) -> Component:
-    return page(section(fit_id, "effects"), stating_card(fit_id))
+    return page(page(section(fit_id, "effects"), id=EFFECTS), stating_card(fit_id))
 
 
 def _bootstrap(fit_id: str) -> Component:
