@@ -4,15 +4,29 @@ itself."""
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 from sqlalchemy import Connection, LargeBinary, RowMapping, Table, func, select
 from sqlalchemy.exc import DBAPIError, IntegrityError, StatementError
+from sqlalchemy.orm import Session
 
-from coxian_app.store import parquet
+import coxian_core
+from coxian_app.store import cohorts, parquet
 from coxian_app.store.database import reporting_full_disk
-from coxian_app.store.tables import ChunkRow, CohortRow, ExtractRow, FitRow, Row, UploadRow
-from coxian_core import model_file
+from coxian_app.store.tables import (
+    ChunkRow,
+    CohortRow,
+    ExtractRow,
+    FitRow,
+    PublicationRow,
+    Row,
+    UploadRow,
+)
+from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
+from coxian_core.model import FittedModel
 
+LONGEST_REFIT_SECONDS = 60
+LARGEST_DIFFERENCE = 0.01  # in any patient's chance of survival
 POSTGRESQL_CORRUPTION = "XX"
 SQLITE_SURROUNDINGS = ("SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_NOMEM")
 
@@ -76,11 +90,40 @@ def check_contents(connection: Connection) -> None:
 
 
 def check_models(connection: Connection) -> None:
-    for name, stored in connection.execute(select(FitRow.name, FitRow.model)):
+    published = set(
+        connection.scalars(select(PublicationRow.fit_id).filter_by(rolled_back_at=None))
+    )
+    for fit in connection.execute(select(FitRow.id, FitRow.name, FitRow.extract_id, FitRow.model)):
         try:
-            model_file.model_from_dict(stored)
+            model = coxian_core.model_from_dict(fit.model)
         except InputError as error:
-            raise Fault(f"the model '{name}' cannot be read") from error
+            raise Fault(f"the model '{fit.name}' cannot be read") from error
+        if fit.id in published and fit.extract_id and model.fit_seconds < LONGEST_REFIT_SECONDS:
+            with Session(connection) as db:
+                data = cohorts.read_data(db, fit.extract_id)
+            if _disagrees_with_a_refit(model, data):
+                raise Fault(f"the model '{fit.name}' is not what its data gives")
+
+
+def _disagrees_with_a_refit(model: FittedModel, data: Cohort) -> bool:
+    """The same likelihood means the same data and optimum, which must give the same forecasts.
+
+    With another likelihood, as after an erasure, nothing can be said.
+    """
+    try:
+        again = coxian_core.fit(data, model.spec).with_phases(model.phases)
+    except InputError:
+        return False
+    if not np.isclose(again.chosen.log_likelihood, model.chosen.log_likelihood, rtol=0, atol=1e-4):
+        return False
+    early = float(np.median(data.follow_up)) / 2
+    try:
+        kept, made = (
+            coxian_core.forecast(m, data, early, [early]).survival for m in (model, again)
+        )
+    except InputError:
+        return False
+    return not np.allclose(kept, made, rtol=0, atol=LARGEST_DIFFERENCE, equal_nan=True)
 
 
 def _is_whole(extract: RowMapping) -> bool:

@@ -90,6 +90,13 @@ class Tab:
         }
 
 
+def page_text(client, address):
+    """What Dash answers when a page is opened, as JSON text."""
+    [router] = [c for c in client.get("/_dash-dependencies").json if ROUTER in c["output"]]
+    reply = client.post(CALLBACKS, json=Tab(address).request(router))
+    return json.dumps(reply.json, ensure_ascii=False)
+
+
 def patient_request(cohort_id, patient_id):
     """What assets/patient.js asks for when a patient is opened."""
     controls = {"at": None, "view": FROM_TODAY, "deviations": {}, "trial": {}, "options": {}}

@@ -1,9 +1,11 @@
 import io
 import math
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -38,6 +40,19 @@ def test_a_database_from_a_newer_version_is_refused(installation):
         db.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(InputError, match="newer version"):
         database.connect(installation)
+
+
+def test_nothing_needs_a_newer_sqlite_than_rhel_9_has():
+    newer = re.compile(r"\.returning\(|op\.drop_column\(")
+    source = Path(database.__file__).parents[1].rglob("*.py")
+    assert [file.name for file in source if newer.search(file.read_text())] == []
+
+
+def test_too_old_an_sqlite_is_named_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 7, 17))
+    with pytest.raises(InputError, match=r"needs 3\.24"):
+        database.connect(Settings(tmp_path))
+    assert not (tmp_path / database.FILE_NAME).exists()
 
 
 def test_a_wrong_database_url_is_explained_without_its_password(postgresql, tmp_path):
