@@ -4,16 +4,17 @@ from pathlib import Path
 
 from coxian_app.service.access import Account, Denied, record
 from coxian_app.service.people import OPERATOR
-from coxian_app.store import backup
-from coxian_app.store.database import transaction
+from coxian_app.store import backup, soundness
+from coxian_app.store.database import Damaged, transaction
 
 
 def back_up(account: Account, path: Path, replacing: Path | None = None) -> None:
     """`replacing` is the file that `path` will be renamed to."""
     _require_operator(account)
-    backup.require_worth_saving(replacing or path)
-    with transaction() as db:
-        record(db, account, "exported backup")
+    with soundness.blaming(Damaged):
+        backup.require_worth_saving(replacing or path)
+        with transaction() as db:
+            record(db, account, "exported backup")
     backup.write(path)
 
 

@@ -112,7 +112,7 @@ def _disagrees_with_a_refit(model: FittedModel, data: Cohort) -> bool:
     """
     try:
         again = coxian_core.fit(data, model.spec).with_phases(model.phases)
-    except InputError:
+    except (InputError, ValueError, ArithmeticError):
         return False
     if not np.isclose(again.chosen.log_likelihood, model.chosen.log_likelihood, rtol=0, atol=1e-4):
         return False
