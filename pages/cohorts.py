@@ -15,6 +15,7 @@ from coxian_app.ui.components import (
     page_header,
     simulated_badge,
 )
+from coxian_app.ui.erasure import purge_notice
 from coxian_app.ui.links import download_button, link, link_button
 from coxian_app.ui.tables import table
 from coxian_app.web.identity import current_account
@@ -43,7 +44,7 @@ def layout(**_: str) -> Component:
         ],
     )
     header = page_header("Cohorts", "Import data, fit a model and publish it.", actions=[upload])
-    return page(header, body, template)
+    return page(header, purge_notice(), body, template)
 
 
 def _row(cohort: cohorts.Listed) -> list[Content]:
