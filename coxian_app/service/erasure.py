@@ -139,7 +139,9 @@ def _meant_by(db: Session, cohort: CohortRow, extracted: list[set[str]], typed: 
     """The audit trail may name someone whose last extract has expired."""
     audited = select(AuditRow.patient).filter_by(cohort_id=cohort.id).distinct()
     known = {each for each in db.scalars(audited) if each and not each.startswith("(erased")}
-    known = known.union(presence.ids_in_tables(db, cohort.id), *extracted)
+    known.update(*extracted)
+    for table in presence.patient_tables():
+        known.update(db.scalars(select(table.c.patient_id).filter_by(cohort_id=cohort.id)))
     if typed in known:
         return [typed]
     sought = loosely(typed)

@@ -6,7 +6,7 @@ from sqlalchemy import Table, select
 from sqlalchemy.orm import Session
 
 from coxian_app.store import cache, cohorts
-from coxian_app.store.tables import CohortRow, Row
+from coxian_app.store.tables import CohortRow, EnteredPatientRow, Row
 from coxian_core.errors import InputError
 
 
@@ -21,12 +21,8 @@ def absent(db: Session, cohort: CohortRow, patient_ids: Iterable[str]) -> set[st
     missing = set(patient_ids)
     if extract := cohorts.current_extract(db, cohort.id):
         missing.difference_update(cache.extract_data(db, cohort, extract.id).ids)
-    return missing - ids_in_tables(db, cohort.id) if missing else missing
-
-
-def ids_in_tables(db: Session, cohort_id: str) -> set[str]:
-    listed = (select(t.c.patient_id).where(t.c.cohort_id == cohort_id) for t in patient_tables())
-    return {patient_id for each in listed for patient_id in db.scalars(each.distinct())}
+    entered = select(EnteredPatientRow.patient_id).filter_by(cohort_id=cohort.id)
+    return missing.difference(db.scalars(entered))
 
 
 def hold(db: Session, cohort_id: str, patient_ids: Collection[str]) -> None:
