@@ -16,8 +16,7 @@ from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS, as_mode
 from coxian_app.verdict import verdict
 from coxian_core.data.spec import DAYS_IN
 from coxian_core.model import FittedModel
-from coxian_core.validation.procedures import CROSS_VALIDATION
-from coxian_core.validation.result import Result
+from coxian_core.validation.result import CROSS_VALIDATION, Result
 
 
 class Rival(NamedTuple):

@@ -11,11 +11,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coxian_core.data.cohort import Cohort
+from coxian_core.data.cohort import Cohort, just_after
 from coxian_core.data.eligibility import eligible
 from coxian_core.data.spec import ModelSpec
 from coxian_core.errors import InputError
-from coxian_core.validation.metrics import FEWEST_IN_GROUP, Outcomes
+from coxian_core.validation.metrics import FEWEST_IN_GROUP
+from coxian_core.validation.outcomes import Outcomes, causes_of
 
 MOST_LANDMARKS = 12
 _ROUND_TIMES = {
@@ -35,10 +36,10 @@ class RiskSet:
 
     @classmethod
     def of(cls, cohort: Cohort, landmark: float, horizon: float) -> RiskSet:
-        reached = landmark * (1 + 1e-12)  # the margin of `Cohort.up_to`
+        reached = just_after(landmark)
         at_risk = np.flatnonzero((_joins(cohort) <= reached) & (cohort.follow_up > reached))
-        outcomes = Outcomes.of(cohort.follow_up[at_risk], cohort.event[at_risk], landmark, horizon)
-        return cls(landmark, at_risk, outcomes)
+        ends, causes = cohort.follow_up[at_risk], causes_of(cohort)[at_risk]
+        return cls(landmark, at_risk, Outcomes.of(ends, causes, landmark, horizon))
 
     def take(self, keep: np.ndarray) -> RiskSet:
         return RiskSet(self.landmark, self.patients[keep], self.outcomes.take(keep))
@@ -47,7 +48,7 @@ class RiskSet:
         """These patients with no outcome and no later result, so that neither can leak."""
         past = cohort.take(self.patients).up_to(self.landmark)
         unknown, no = np.full(len(past), np.nan), np.zeros(len(past), bool)
-        return replace(past, follow_up=unknown, event=no, transplant_time=unknown)
+        return replace(past, follow_up=unknown, event=no, transplant_time=unknown, competing={})
 
     @property
     def obstacle(self) -> str | None:
@@ -71,8 +72,8 @@ def check_times(landmarks: Sequence[float] | None, horizon: float | None) -> lis
     if horizon is not None and not 0 < horizon < math.inf:
         raise InputError("The horizon must be a number above zero.")
     given = [] if landmarks is None else sorted(set(map(float, landmarks)))
-    if not all(0 <= landmark < math.inf for landmark in given):
-        raise InputError("Every landmark must be a number of zero or more.")
+    if not all(map(math.isfinite, given)):
+        raise InputError("Every landmark must be a number.")
     if len(given) > MOST_LANDMARKS:
         raise InputError(f"There are {len(given)} landmarks. Give {MOST_LANDMARKS} or fewer.")
     return given
@@ -88,16 +89,23 @@ def chosen_times(
             "Check which value of the status column means the event."
         )
     given = check_times(landmarks, horizon)
-    start = float(np.quantile(_joins(cohort), 0.25))
+    joins = _joins(cohort)
+    start = float(np.quantile(joins, 0.25))
     end = min(np.quantile(cohort.follow_up, 0.9), cohort.follow_up[cohort.event].max())
-    span = float(end - start if end > start else cohort.follow_up.max())
-    horizon = float(horizon or _round(span / 4, cohort.time_unit))
+    span = float(end - start if end > start else cohort.follow_up.max() - joins.min()) or 1.0
+    # On an age scale the cohort spans decades, though each patient is seen for a few years.
+    stay = float(np.quantile(cohort.follow_up - joins, 0.9)) or span
+    ahead = float(horizon or _round(min(span / 4, stay / 2), cohort.time_unit))
     if given:
-        return given, horizon
+        return given, ahead
     step = _round(span / 6, cohort.time_unit)
-    times = [float(f"{(start // step + k) * step:.12g}") for k in (1, 2, 3)]
-    usable = [time for time in times if not RiskSet.of(cohort, time, horizon).obstacle]
-    return usable or times, horizon
+    first, *usual = (float(f"{(start // step + k) * step:.12g}") for k in range(4))
+    # A small cohort may have enough patients only at the start, or enough events only later.
+    for length in [ahead] if horizon else [ahead, 2 * ahead, 3 * ahead]:
+        for times in (usual, [first], [float(f"{first + step / 2:.12g}")]):
+            if usable := [time for time in times if not RiskSet.of(cohort, time, length).obstacle]:
+                return usable, length
+    return usual, ahead
 
 
 def _joins(cohort: Cohort) -> np.ndarray:

@@ -18,18 +18,17 @@ from coxian_core.errors import InputError
 from coxian_core.fitting import fit, warm_up
 from coxian_core.model import FittedModel
 from coxian_core.numerics.parallel import on_all_cores
+from coxian_core.validation import result as plain
+from coxian_core.validation.held_out import FORECASTING_SHARE, HeldOut
+from coxian_core.validation.result import ANOTHER_COHORT, CROSS_VALIDATION, Result
 from coxian_core.validation.study import FOLDS, Study, folds_of
 
-CROSS_VALIDATION, ANOTHER_COHORT = "cross-validation", "another cohort"
 FEWEST_FOLDS = 3
-FORECASTING_SHARE = 0.9  # of the work; the rest is scoring
 
 
 class Fold(NamedTuple):
-    scope: Scope
-    phases: int
-    converged: bool
-    risks: np.ndarray  # (landmarks, n), NaN outside the fold
+    described: plain.Fold
+    chances: np.ndarray  # as `Study.model_chances` gives them
 
 
 def cross_validate(
@@ -38,17 +37,57 @@ def cross_validate(
     landmarks: Sequence[float] | None = None,
     horizon: float | None = None,
     progress: Progress = no_progress,
-) -> dict[str, Any]:
+    by: Sequence[str] = (),
+) -> Result:
     """Score forecasts of each fifth of the patients by a model fitted, from scratch, to the rest.
 
-    Times are in the cohort's unit. The result is plain data, with nothing about any one patient.
+    Times are in the cohort's unit. `by` names covariates, or "period", whose subgroups are scored
+    too. The result is plain data, with nothing about any one patient.
     """
-    cohort = _trimmed(cohort, spec)
-    study = Study.of(cohort, spec, landmarks, horizon)
+    return cross_forecast(cohort, spec, landmarks, horizon, progress, by).result(progress)
+
+
+def validate_model(
+    model: FittedModel,
+    cohort: Cohort,
+    landmarks: Sequence[float] | None = None,
+    horizon: float | None = None,
+    progress: Progress = no_progress,
+    seed: int = 0,
+    by: Sequence[str] = (),
+) -> Result:
+    """Score a model, as it stands, on patients who were not in its fit.
+
+    The comparators are cross-validated in this cohort: they show what a simple local model does.
+    Times are in the cohort's unit, which need not be the model's.
+    """
+    return forecast_others(model, cohort, landmarks, horizon, progress, seed, by).result(progress)
+
+
+def cross_forecast(
+    cohort: Cohort,
+    spec: ModelSpec,
+    landmarks: Sequence[float] | None = None,
+    horizon: float | None = None,
+    progress: Progress = no_progress,
+    by: Sequence[str] = (),
+    *,
+    parallel: bool = True,
+    start: FittedModel | None = None,
+) -> HeldOut:
+    """The forecasts that `cross_validate` scores.
+
+    With `start`, a fit of the whole cohort, each fold keeps its phases and climbs from its
+    estimates, with no search.
+    """
+    by = [by] if isinstance(by, str) else by
+    cohort = _trimmed(cohort, (*spec.columns, *by))
+    study = Study.of(cohort, spec, landmarks, horizon, by)
     Design.learn(study.cohort, spec)  # refuses what a fit of the whole cohort would
-    fits = [partial(_fold, cohort, study, k) for k in range(FOLDS)]
-    comparators, *folds = _together(
-        spec, [study.comparator_risks, *fits], progress, "Fitting each fold and the comparators:"
+    fits = [partial(_fold, cohort, study, k, start) for k in range(FOLDS)]
+    what = "Fitting each fold and the comparators:"
+    *folds, comparators = _together(
+        spec, [*fits, study.comparator_chances], progress, what, parallel
     )
     fitted = [fold for fold in folds if isinstance(fold, Fold)]
     if len(fitted) < FEWEST_FOLDS:
@@ -63,57 +102,92 @@ def cross_validate(
             f"The model could not be fitted in {FOLDS - len(fitted)} of the {FOLDS} folds, so the "
             "scores rest on the others. Fewer phases or covariates may help."
         )
-    if unsettled := sum(not fold.converged for fold in fitted):
+    if unsettled := sum(not fold.described["converged"] for fold in fitted):
         cautions.append(
             f"The fit did not converge in {unsettled} of the {FOLDS} folds. "
             "Their forecasts are scored as they stand."
         )
-    risks = np.fmax.reduce([fold.risks for fold in fitted])
-    scores = study.result(risks, study.folds, comparators, cautions, spec.seed, _scoring(progress))
-    return {"kind": CROSS_VALIDATION, **scores, "folds": [_described(fold) for fold in folds]}
+    chances = np.fmax.reduce([fold.chances for fold in fitted])
+    return HeldOut.of(
+        study,
+        chances,
+        study.folds,
+        comparators,
+        cautions + _other_causes(study.cohort, chances),
+        spec.seed,
+        kind=CROSS_VALIDATION,
+        folds=[fold.described if isinstance(fold, Fold) else None for fold in folds],
+        warm_started=start is not None,
+    )
 
 
-def validate_model(
+def forecast_others(
     model: FittedModel,
     cohort: Cohort,
     landmarks: Sequence[float] | None = None,
     horizon: float | None = None,
     progress: Progress = no_progress,
     seed: int = 0,
-) -> dict[str, Any]:
-    """Score a model, as it stands, on patients who were not in its fit.
-
-    The comparators are cross-validated in this cohort: they show what a simple local model does.
-    Times are in the cohort's unit, which need not be the model's.
-    """
-    study = Study.of(_trimmed(cohort, model.spec), model.spec, landmarks, horizon)
-    parts = [partial(study.model_risks, model, study.folds == k) for k in range(FOLDS)]
-    comparators, *risks = _together(
-        model.spec, [study.comparator_risks, *parts], progress, "Forecasting:"
+    by: Sequence[str] = (),
+    *,
+    parallel: bool = True,
+) -> HeldOut:
+    """The forecasts that `validate_model` scores."""
+    spec, by = model.spec, [by] if isinstance(by, str) else by
+    study = Study.of(_trimmed(cohort, (*spec.columns, *by)), spec, landmarks, horizon, by)
+    parts = [partial(study.model_chances, model, study.folds == k) for k in range(FOLDS)]
+    comparators, *made = _together(
+        spec, [study.comparator_chances, *parts], progress, "Forecasting:", parallel
     )
-    own, scope = study.cohort, model.scope
-    cautions, size = _unlike(own, scope), (len(own), own.event.sum(), len(own.times))
-    same = size == (scope.patients, scope.events, scope.results)
-    if same:
+    own, scope, chances = study.cohort, model.scope, np.fmax.reduce(made)
+    cautions = _unlike(own, scope) + _other_causes(own, chances)
+    size = len(own), int(own.event.sum()), len(own.times)
+    if same := size == (scope.patients, scope.events, scope.results):
         cautions.append(
             "This cohort has the same numbers of patients, events and results as the one that the "
             "model was fitted to. If it is that cohort, these scores flatter the model: "
             "cross-validate instead."
         )
     one_fit = np.zeros_like(study.folds)
-    scores = study.result(
-        np.fmax.reduce(risks), one_fit, comparators, cautions, seed, _scoring(progress)
-    )
-    return {"kind": ANOTHER_COHORT, **scores, "looks_like_own_cohort": bool(same)}
+    origin = {"kind": ANOTHER_COHORT, "looks_like_own_cohort": same}
+    return HeldOut.of(study, chances, one_fit, comparators, cautions, seed, **origin)
 
 
-def _fold(whole: Cohort, study: Study, number: int) -> Fold | InputError:
+def _fold(whole: Cohort, study: Study, number: int, start: FittedModel | None) -> Fold | InputError:
     held_out = study.folds == number
     try:
-        model = fit(whole.take(folds_of(whole) != number), _fold_spec(study, ~held_out))
+        model = (
+            start.refit(study.cohort.take(~held_out), study.spec.seed)
+            if start
+            else fit(whole.take(folds_of(whole) != number), _fold_spec(study, ~held_out))
+        )
     except InputError as error:
         return error
-    return Fold(model.scope, model.phases, model.converged, study.model_risks(model, held_out))
+    described: plain.Fold = {
+        "patients": int((~held_out).sum()),
+        "events": int(study.cohort.event[~held_out].sum()),
+        "phases": model.phases,
+        "converged": model.converged,
+    }
+    return Fold(described, study.model_chances(model, held_out))
+
+
+def _other_causes(cohort: Cohort, chances: np.ndarray) -> list[str]:
+    """A sentence on each way in which the model and the cohort differ in what competes."""
+    cautions = [
+        f"The model does not allow for {name}, which competes with the event here. Its risks are "
+        "scored against what happened, so they will tend to run high."
+        for (name, had), own in zip(
+            cohort.competing.items(), chances.swapaxes(0, 1)[2:], strict=True
+        )
+        if had.any() and np.isnan(own).all()
+    ]
+    if (np.nansum(chances, axis=1) < 1 - 1e-6)[np.isfinite(chances[:, 0])].any():
+        cautions.append(
+            "The model allows for a competing event that this cohort does not record under the "
+            "same name. If it is counted as censoring here, the model's risks will seem low."
+        )
+    return cautions
 
 
 def _fold_spec(study: Study, training: np.ndarray) -> ModelSpec:
@@ -134,13 +208,6 @@ def _fold_spec(study: Study, training: np.ndarray) -> ModelSpec:
     )
 
 
-def _described(fold: Fold | InputError) -> dict[str, Any] | None:
-    if isinstance(fold, InputError):
-        return None
-    size = {"patients": fold.scope.patients, "events": fold.scope.events}
-    return size | {"phases": fold.phases, "converged": fold.converged}
-
-
 def _unlike(cohort: Cohort, scope: Scope) -> list[str]:
     """A sentence on each marker whose usual value here is one that the model never saw."""
     return [
@@ -152,9 +219,8 @@ def _unlike(cohort: Cohort, scope: Scope) -> list[str]:
     ]
 
 
-def _trimmed(cohort: Cohort, spec: ModelSpec) -> Cohort:
-    """Only the columns that the model reads, since every fold makes its own copy."""
-    used = spec.columns
+def _trimmed(cohort: Cohort, used: Sequence[str]) -> Cohort:
+    """Only the columns that are read, since every fold makes its own copy."""
     return replace(
         cohort,
         markers={name: v for name, v in cohort.markers.items() if name in used},
@@ -164,20 +230,21 @@ def _trimmed(cohort: Cohort, spec: ModelSpec) -> Cohort:
 
 
 def _together(
-    spec: ModelSpec, tasks: Sequence[Callable[[], Any]], progress: Progress, what: str
+    spec: ModelSpec,
+    tasks: Sequence[Callable[[], Any]],
+    progress: Progress,
+    what: str,
+    parallel: bool,
 ) -> list[Any]:
-    progress(0.0, "Preparing")
-    warm_up([spec.method])  # here, or each process would compile the kernels after a fresh install
-    return on_all_cores(
-        lambda k: tasks[k](),
-        range(len(tasks)),
-        lambda done, step: progress(FORECASTING_SHARE * done, step),
-        what,
-    )
-
-
-def _scoring(progress: Progress) -> Progress:
     def report(share: float, step: str) -> None:
-        progress(FORECASTING_SHARE + (1 - FORECASTING_SHARE) * share, step)
+        progress(FORECASTING_SHARE * share, step)
 
-    return report
+    report(0.0, "Preparing")
+    warm_up([spec.method])  # here, or each process would compile the kernels after a fresh install
+    if parallel:
+        return on_all_cores(lambda k: tasks[k](), range(len(tasks)), report, what)
+    results: list[Any] = []
+    for task in tasks:
+        results.append(task())
+        report(len(results) / len(tasks), f"{what} {len(results)} of {len(tasks)}")
+    return results

@@ -76,8 +76,8 @@ def test_nothing_after_the_landmark_reaches_a_forecast(cohort, model):
     def risks(data):
         study = Study.of(data, WITH_SEX, [1], 2)
         own = held[study.risk_sets[0].patients]
-        others = [risk[own] for risk in study.comparator_risks()[0].values()]
-        return np.array([study.model_risks(model, held)[0, held], *others])
+        others = [chances[1, own] for chances in study.comparator_chances()[0].values()]
+        return np.array([study.model_chances(model, held)[0, 1, held], *others])
 
     assert later.any() and np.isfinite(risks(cohort)).all()
     assert np.array_equal(risks(rewritten), risks(cohort))
@@ -190,7 +190,6 @@ def test_landmarks_that_cannot_be_scored_are_skipped_with_the_reason(cohort):
         ([50], 1, "Choose other landmarks or another horizon, in years"),
         ([1], 0, "horizon must be"),
         ([1], np.nan, "horizon must be"),
-        ([-1], 1, "landmark must be"),
         ([np.nan], 1, "landmark must be"),
         (range(13), 1, "12 or fewer"),
     ],

@@ -9,14 +9,16 @@ from sksurv.util import Surv
 from statsmodels.stats.proportion import proportion_confint
 
 from coxian_core.data.spec import no_progress
-from coxian_core.validation.comparators import cox_risk
+from coxian_core.validation.calibration import in_groups
+from coxian_core.validation.comparators import cox_risks
 from coxian_core.validation.landmarks import RiskSet
-from coxian_core.validation.metrics import Outcomes, Ranking, brier, calibration
+from coxian_core.validation.metrics import Ranking, brier
+from coxian_core.validation.outcomes import Outcomes
 from coxian_core.validation.scoring import Forecasts, score
 
 
 def outcomes_of(times, events, horizon, landmark=0.0):
-    return Outcomes.of(np.array(times, float), np.array(events, bool), landmark, horizon)
+    return Outcomes.of(np.array(times, float), np.array(events, int), landmark, horizon)
 
 
 def auc(outcomes, risk, groups=None, counts=None):
@@ -95,7 +97,7 @@ def test_auc_pairs_patients_only_within_a_fold():
 
 def test_calibration_without_censoring_is_a_share_with_wilsons_interval():
     died = np.isin(np.arange(30), [12, 13, 20, 22, 24, 26, 28])
-    groups = calibration(outcomes_of(np.where(died, 1, 5), died, 2), np.arange(30) / 30)
+    groups = in_groups(outcomes_of(np.where(died, 1, 5), died, 2), np.arange(30) / 30)
 
     assert [group["predicted"] for group in groups] == pytest.approx([0.15, 14.5 / 30, 24.5 / 30])
     for group, deaths in zip(groups, (0, 2, 5), strict=True):
@@ -106,7 +108,7 @@ def test_calibration_without_censoring_is_a_share_with_wilsons_interval():
 
 def test_a_group_that_nobody_follows_to_the_horizon_has_no_observed_risk():
     outcomes = outcomes_of([1] * 10 + [5] * 20, [0] * 30, 2)
-    groups = calibration(outcomes, np.arange(30) / 30)
+    groups = in_groups(outcomes, np.arange(30) / 30)
     assert [group["observed"] is None for group in groups] == [True, False, False]
 
 
@@ -117,13 +119,13 @@ def test_cox_comparator_matches_scikit_survival():
     theirs = CoxPHSurvivalAnalysis().fit(x, Surv.from_arrays(outcomes.died, outcomes.time))
     expected = 1 - theirs.predict_survival_function(x, return_array=True)[:, -1]
     # Ours groups the event times, which moves a coefficient by a small part of its error.
-    assert cox_risk(outcomes, x, x) == pytest.approx(expected, abs=0.005)
+    assert cox_risks([outcomes], x, x)[0] == pytest.approx(expected, abs=0.005)
 
 
 def test_cox_comparator_stays_finite_when_a_feature_separates_the_outcomes():
     died = np.arange(40) < 10
     x = np.column_stack([died, died]) * 1.0
-    risk = cox_risk(outcomes_of(np.where(died, 1, 5), died, 2), x, x[[0, -1]])
+    risk = cox_risks([outcomes_of(np.where(died, 1, 5), died, 2)], x, x[[0, -1]])[0]
     assert 0.5 < risk[0] <= 1 and 0 < risk[1] < 0.05
 
 
@@ -131,7 +133,7 @@ def test_intervals_are_as_wide_as_the_spread_between_cohorts_and_differences_are
     def scored(seed):
         times, events, risk = censored_sample(seed)
         outcomes = outcomes_of(times, events, 1.0)
-        return outcomes, {"model": risk, "other": 0.8 * risk}
+        return outcomes, {"model": risk, "landmark_cox": 0.8 * risk}
 
     briers = np.array(
         [
@@ -143,8 +145,8 @@ def test_intervals_are_as_wide_as_the_spread_between_cohorts_and_differences_are
     for outcomes, risks in map(scored, range(5)):
         groups = dict.fromkeys(risks, np.zeros(300, int))
         forecasts = Forecasts(RiskSet(0.0, np.arange(300), outcomes), risks, groups)
-        scores = score([forecasts], 300, 0, no_progress)["average"]["scores"]
-        found = scores["model"]["brier"], scores["other"]["brier_difference"]
+        scores = score([forecasts], 300, 1000, 0, no_progress)["average"]["scores"]
+        found = scores["model"]["brier"], scores["landmark_cox"]["brier_difference"]
         widths.append([each["upper"] - each["lower"] for each in found])
 
     spread = [briers[:, 0].std(), np.diff(briers).std()]

@@ -1,0 +1,78 @@
+"""A cohort's patients split by one column, or by calendar period."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.spec import DAYS_IN
+from coxian_core.errors import InputError
+from coxian_core.validation.metrics import FEWEST_IN_GROUP
+
+PERIOD = "period"  # of entry, unless a column has this name
+MOST_GROUPS = 30
+FEW_VALUES = 5  # a number with more is cut in thirds
+
+Groups = dict[str, np.ndarray]  # masks (n,), by label
+
+
+def splits_of(cohort: Cohort) -> list[str]:
+    """What `subgroups` can split this cohort by."""
+    names = [*cohort.patient_covariates, *cohort.result_covariates]
+    return list(dict.fromkeys(names + [PERIOD] * (cohort.start_day is not None)))
+
+
+def subgroups(cohort: Cohort, by: str) -> Groups:
+    """Every patient is in one group. A column that changes is read at the first result."""
+    if by not in splits_of(cohort):
+        raise InputError(
+            "This cohort has no dates, so it has no calendar periods. Split by a column of years."
+            if by == PERIOD
+            else f"The cohort has no covariate '{by}' to split the patients by."
+        )
+    if by not in cohort.patient_covariates and by not in cohort.result_covariates:
+        groups = _periods(cohort)
+    elif isinstance(values := cohort.at_baseline(by), pd.Categorical):
+        sizes = values.value_counts()
+        groups = {str(level): values == level for level in sizes.index[sizes >= FEWEST_IN_GROUP]}
+        if not 0 < len(groups) <= MOST_GROUPS:
+            raise InputError(
+                f"'{by}' has {len(groups):,} values that {FEWEST_IN_GROUP} or more patients share. "
+                f"Split by a column with 1 to {MOST_GROUPS}."
+            )
+        # Unnamed, since a rare value could single out a patient.
+        groups["(rarer values)"] = values.notna() & ~values.isin(list(groups))
+    else:
+        groups = _bands(values)
+    groups["(not recorded)"] = ~np.any([np.zeros(len(cohort), bool), *groups.values()], axis=0)
+    return {label: members for label, members in groups.items() if members.any()}
+
+
+def _periods(cohort: Cohort) -> Groups:
+    days = np.round(cohort.start_day + cohort.entry * DAYS_IN[cohort.time_unit])
+    years = pd.to_datetime(days, unit="D").year.to_numpy(float)
+    groups = {}
+    for members in _bands(years).values():
+        if members.any():
+            first, last = years[members].min(), years[members].max()
+            groups[f"{first:.0f}" + f" to {last:.0f}" * bool(last > first)] = members
+    return groups
+
+
+def _bands(values: np.ndarray) -> Groups:
+    known = values[~np.isnan(values)]
+    if len(distinct := np.unique(known)) <= FEW_VALUES:
+        return {f"{value:g}": values == value for value in distinct}
+    thirds = np.quantile(known, [1 / 3, 2 / 3], method="higher")
+    places = 1 - math.floor(math.log10(np.ptp(thirds) or known.std()))
+    # Where a third or more share the least value, the first band holds just them.
+    cuts = np.unique(np.maximum(np.round(thirds, places), distinct[1]))
+    labels = [
+        f"under {cuts[0]:.12g}",
+        *(f"{low:.12g} to under {high:.12g}" for low, high in pairwise(cuts)),
+        f"{cuts[-1]:.12g} and over",
+    ]
+    band = np.where(np.isnan(values), -1, np.searchsorted(cuts, values, side="right"))
+    return {label: band == k for k, label in enumerate(labels)}
