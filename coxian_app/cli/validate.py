@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import argparse
 import json
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from coxian_app.cli.inputs import add_data_options, load_cohort, mapping_from
 from coxian_app.cli.model_options import add_model_options, spec_from
 from coxian_app.cli.output import output_file, progress_printer
 from coxian_app.cli.saved_model import read_model
-from coxian_app.importing.names import units_differ
+from coxian_app.importing.names import key, units_differ
 from coxian_core.errors import InputError
+
+if TYPE_CHECKING:
+    from coxian_app.importing.mapping import Mapping
+    from coxian_core.data.cohort import Cohort
+    from coxian_core.validation.held_out import HeldOut
+    from coxian_core.validation.result import Result
 
 
 def register(subparsers: argparse._SubParsersAction) -> None:
@@ -36,6 +44,14 @@ def register(subparsers: argparse._SubParsersAction) -> None:
         "--horizon", type=float, metavar="H", help="how far ahead (default: to suit the cohort)"
     )
     group.add_argument(
+        "--by",
+        action="append",
+        default=[],
+        metavar="COL",
+        help="also score each subgroup of this column, or of 'period' of entry (repeatable)",
+    )
+    group.add_argument("--predictions", metavar="FILE", help="each held-out forecast, as CSV")
+    group.add_argument(
         "--model",
         metavar="FILE",
         help="a model.json to check as it stands; columns are as it was fitted unless given",
@@ -51,24 +67,35 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from coxian_app.spreadsheet import to_csv
     from coxian_app.verdict import summarised
 
-    with output_file(args.out, [args.results, args.patients, args.mapping, args.model]) as draft:
-        result = summarised(_check_stored(args) if args.model else _cross_validate(args))
+    inputs = [args.results, args.patients, args.mapping, args.model]
+    with ExitStack() as files:
+        draft = files.enter_context(output_file(args.out, inputs))
+        if args.predictions:
+            others = [*inputs, args.out, args.problem_rows]
+            table = files.enter_context(output_file(args.predictions, others))
+        made, mapping = _check_stored(args) if args.model else _cross_validate(args)
+        result = summarised({**made.result(progress_printer()), "event_name": mapping.event_name})
         draft.write_text(json.dumps(result, indent=2, allow_nan=False) + "\n")
+        if args.predictions:
+            table.write_bytes(to_csv(made.to_frame()))
     print(*_account(result), sep="\n")
 
 
-def _cross_validate(args: argparse.Namespace) -> dict[str, Any]:
-    spec = spec_from(args, mapping_from(args))
-    from coxian_core.validation import cross_validate
+def _cross_validate(args: argparse.Namespace) -> tuple[HeldOut, Mapping]:
+    spec = spec_from(args, mapping_from(_with(args, category=[])))
+    from coxian_core.validation import cross_forecast
 
-    cohort, _ = load_cohort(args)
-    return cross_validate(cohort, spec, args.landmark, args.horizon, progress_printer())
+    cohort, mapping, by = _load(args)
+    return cross_forecast(
+        cohort, spec, args.landmark, args.horizon, progress_printer(), by
+    ), mapping
 
 
-def _check_stored(args: argparse.Namespace) -> dict[str, Any]:
-    from coxian_core.validation import validate_model
+def _check_stored(args: argparse.Namespace) -> tuple[HeldOut, Mapping]:
+    from coxian_core.validation import forecast_others
 
     model, fitted, _ = read_model(args.model)
     spec = model.spec
@@ -83,7 +110,7 @@ def _check_stored(args: argparse.Namespace) -> dict[str, Any]:
     args.marker, args.log = columns, [names[name] for name in spec.log_markers]
     args.covariate, args.risk_covariate = spec.covariates, spec.risk_covariates
     args.mapping = args.mapping or args.model
-    cohort, mapping = load_cohort(args)
+    cohort, mapping, by = _load(args)
     for own, given in names.items():
         then, now = fitted.marker_units.get(own, ""), mapping.marker_units.get(given, "")
         if units_differ(then, now):
@@ -92,7 +119,25 @@ def _check_stored(args: argparse.Namespace) -> dict[str, Any]:
                 "Convert the column, and name it so."
             )
     cohort = replace(cohort, markers={own: cohort.markers[given] for own, given in names.items()})
-    return validate_model(model, cohort, args.landmark, args.horizon, progress_printer(), args.seed)
+    times = args.landmark, args.horizon
+    return forecast_others(model, cohort, *times, progress_printer(), args.seed, by), mapping
+
+
+def _load(args: argparse.Namespace) -> tuple[Cohort, Mapping, Sequence[str]]:
+    """With the columns of --by, which the model need not use."""
+    from coxian_core.validation.subgroups import PERIOD
+
+    known = {key(name): name for name in (*args.covariate, *args.risk_covariate)}
+    given = mapping_from(_with(args, category=[]))
+    if given.start:  # with dates there are periods, which the column of entry names too
+        known = dict.fromkeys([PERIOD, key(given.entry or given.start)], PERIOD) | known
+    extra = [name for name in args.by if key(name) not in known]
+    cohort, mapping = load_cohort(_with(args, covariate=[*args.covariate, *extra]))
+    return cohort, mapping, [known.get(key(name), name) for name in args.by]
+
+
+def _with(args: argparse.Namespace, **changes: Any) -> argparse.Namespace:
+    return argparse.Namespace(**vars(args) | changes)
 
 
 def _refuse_model_options(args: argparse.Namespace) -> None:
@@ -112,14 +157,21 @@ def _refuse_model_options(args: argparse.Namespace) -> None:
             )
 
 
-def _account(result: dict[str, Any]) -> list[str]:
+def _account(result: Result) -> list[str]:
+    from coxian_app.report import scores
     from coxian_app.report.summary import aligned
-    from coxian_app.report.validation import advice, comparison_table
+    from coxian_app.report.validation import advice
 
     landmarks = ", ".join(f"{each['landmark']:g}" for each in result["landmarks"])
+    tables = [
+        scores.summary_table(result),
+        *[scores.subgroup_table(result)] * bool(result["subgroups"]),
+    ]
     return [
         f"Landmarks {landmarks}; horizon {result['horizon']:g} ({result['time_unit']})",
-        aligned(comparison_table(result)),
+        aligned(scores.comparison_table(result)),
+        *(f"\n{aligned(scores.on_its_side(table))}" for table in tables),
+        "",
         *(f"Caution: {caution}" for caution in result["cautions"]),
         result["summary"],
         *advice(result),

@@ -1,33 +1,49 @@
 """Fits of one cohort side by side."""
 
 from collections.abc import Hashable, Sequence
-from string import ascii_uppercase
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from string import ascii_uppercase as LETTERS
+from typing import Any
 
 import numpy as np
 
 from coxian_app.figures.base import base_figure, line, series_style
 from coxian_app.figures.checks import SHARE_AXIS
-from coxian_app.formatting import count, duration, interval, joined, number, per, two_places
-from coxian_app.report.content import Block, Chart, Column, Table
+from coxian_app.formatting import count, interval, number, per, plural, two_places
+from coxian_app.report.content import Block, Chart, Column, Notice, Table
 from coxian_app.report.estimates import effects
+from coxian_app.report.scores import Estimates, four_places, three_places
 from coxian_app.report.survival import average_patient
+from coxian_app.report.validation import when
 from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS, as_modelled, time_axis
-from coxian_app.verdict import verdict
+from coxian_app.verdict import Verdict, side
 from coxian_core.data.spec import DAYS_IN
 from coxian_core.model import FittedModel
-from coxian_core.validation.result import CROSS_VALIDATION, Result
+from coxian_core.validation.held_out import Paired
+from coxian_core.validation.result import MODEL, Result
+
+_IT_IS = {-1: "Better than", 0: "Not clearly different from", 1: "Worse than"}
 
 
-class Rival(NamedTuple):
+@dataclass(frozen=True)
+class Rival:
     name: str
     model: FittedModel
     extract: int | None  # the number of the extract that it was fitted to
-    validation: Result | None = None
+    verdict: Verdict
+    validation: Result | None = None  # on its own cohort
+    published: bool = False
+    id: str = ""
+    against: int | None = None  # the place of the rival that it is paired with
+    paired: Paired | None = None
+
+
+def lettered(rivals: Sequence[Rival]) -> list[str]:
+    return [f"{letter}. {rival.name}" for letter, rival in zip(LETTERS, rivals, strict=False)]
 
 
 def comparison(rivals: Sequence[Rival]) -> list[Block]:
-    letters = ascii_uppercase[: len(rivals)]
+    letters = LETTERS[: len(rivals)]
     named = [Column("Fit", None), *(Column(letter, None) for letter in letters)]
     described = [_described(rival) for rival in rivals]
     factors = [_factors(rival.model) for rival in rivals]
@@ -43,10 +59,12 @@ def comparison(rivals: Sequence[Rival]) -> list[Block]:
         _likelihoods(rivals, letters),
         "Lower AIC is better, but only among comparable fits, and it need not forecast better.",
         "That needs the same method, patients, results and markers. The published link is not a "
-        "likelihood, so it is never ranked against another. To compare forecasts, validate each.",
+        "likelihood, so it is never ranked against another.",
     )
     return [
+        _accuracy(rivals),
         Table("comparison", "The models", named, _by_label(described)),
+        *_doubts(rivals),
         likelihoods,
         Table(
             "comparison-effects",
@@ -91,7 +109,7 @@ def _described(rival: Rival) -> dict[str, str]:
     fitted, transplant = rival.extract is not None, spec.method == "transplant"
     size = f"{count(scope.patients)} patients, {count(scope.events)} events"
     return {
-        "Name": rival.name,
+        "Name": rival.name + " (published)" * rival.published,
         "Data": f"Extract {rival.extract}: {size}, in {model.time_unit}" if fitted else "None",
         "Method": METHODS[spec.method][0] if fitted else "Entered",
         "Link or model": (
@@ -102,23 +120,52 @@ def _described(rival: Rival) -> dict[str, str]:
         "Covariates of the markers": ", ".join(spec.covariates) or "None",
         "Covariates of the risk": ", ".join(spec.risk_covariates) or "None",
         "Phases": str(model.phases),
-        "Cautions": str(len(model.cautions)) if model.converged else "Did not converge",
-        "Validation": verdict(rival.validation).text,
-    } | _scores(rival.validation)
+        "Cautions": str(len(rival.verdict.doubts)) if model.converged else "Did not converge",
+        "Validation": rival.verdict.text,
+    }
 
 
-def _scores(result: Result | None) -> dict[str, str]:
-    """Brier scores share a row only if they are of the same patients at the same times."""
-    if result is None:
-        return {}
-    unit, brier = result["time_unit"], result["average"]["scores"]["model"]["brier"]
-    landmarks = joined([f"{each['landmark']:g}" for each in result["landmarks"]])
-    where = f" in {result['cohort']}" if result["kind"] != CROSS_VALIDATION else ""
-    label = (
-        f"Brier score (lower is better) for {count(result['patients'])} patients{where}, "
-        f"{duration(result['horizon'], unit)} ahead from {landmarks} {unit}"
+def _accuracy(rivals: Sequence[Rival]) -> Table:
+    rows: list[list[Any]] = []
+    bases = {rival.against for rival in rivals if rival.paired}
+    for place, (name, rival) in enumerate(zip(lettered(rivals), rivals, strict=True)):
+        if (result := rival.validation) is None:
+            rows.append([name, "Not validated on this cohort", None, None, None, None])
+            continue
+        own = result["average"]["scores"][MODEL]
+        scored = f"{plural(result['patients'], 'patient')}, {when(result)}"
+        difference = rival.paired.difference if rival.paired else None
+        if rival.paired and rival.against is not None:
+            words = _IT_IS[side(rival.paired.difference)]
+            said = (
+                f"{words} {LETTERS[rival.against]}, on {plural(rival.paired.patients, 'patient')}"
+            )
+        else:
+            said = "The reference" if place in bases else "Not paired"
+        rows.append([name, scored, own["auc"], own["brier"], difference, said])
+    return Table(
+        "comparison-accuracy",
+        "Which forecasts best?",
+        [
+            Column("Fit", None),
+            Column("Scored on", None),
+            Estimates("AUC", three_places),
+            Estimates("Brier score", four_places),
+            Estimates("Minus the reference's", four_places),
+            Column("It is", None),
+        ],
+        rows,
+        "A lower Brier score is better. Judge by the 95% interval of the difference, which is "
+        "paired: it uses the patients whom both fits forecast.",
+        "To pair two fits, validate both on one extract, with the same landmarks and horizon.",
     )
-    return {label: number(brier["estimate"], decimals=4)}
+
+
+def _doubts(rivals: Sequence[Rival]) -> list[Block]:
+    return [
+        Notice(rival.verdict.doubts, "caution", f"Cautions about {name}")
+        for name, rival in zip(lettered(rivals), rivals, strict=True)
+    ]
 
 
 def _factors(model: FittedModel) -> dict[str, str]:

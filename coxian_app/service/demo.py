@@ -9,12 +9,12 @@ from sqlalchemy.orm import Session
 import coxian_core
 from coxian_app import importing
 from coxian_app.importing.mapping import Mapping
-from coxian_app.service import validation
+from coxian_app.service import publishing, validation
 from coxian_app.service.access import ANALYST, Account, require_role
 from coxian_app.service.cohorts import add_imported
 from coxian_app.service.fits import store_model
 from coxian_app.spreadsheet import to_csv
-from coxian_app.store import cohorts, fits, scratch
+from coxian_app.store import cohorts, scratch
 from coxian_core import worked_example
 from coxian_core.data.spec import ModelSpec
 from coxian_core.simulate import haemodialysis
@@ -67,19 +67,11 @@ class Demo(NamedTuple):
     mapping: Mapping
     spec: ModelSpec
     with_worked_example: bool = False
-    validated: bool = True
 
 
 DEMOS = (
     Demo("Haemodialysis demo (simulated)", haemodialysis, MAPPING, SPEC, with_worked_example=True),
-    # Its five refits would hold up the first start, so the analyst is left to ask for them.
-    Demo(
-        "Liver waiting list (simulated)",
-        liver_waiting_list,
-        LIVER_MAPPING,
-        LIVER_SPEC,
-        validated=False,
-    ),
+    Demo("Liver waiting list (simulated)", liver_waiting_list, LIVER_MAPPING, LIVER_SPEC),
 )
 
 
@@ -100,7 +92,7 @@ def seed(db: Session) -> None:
 
 
 def _add(db: Session, demo: Demo) -> None:
-    """It takes the same road as an uploaded file, and is then fitted and published."""
+    """It takes the same road as an uploaded file, and is then fitted, checked and published."""
     with scratch.folder() as folder:
         demo.table().to_csv(folder / "demo.csv", index=False)
         imported = importing.check(folder / "demo.csv", demo.mapping)
@@ -109,8 +101,8 @@ def _add(db: Session, demo: Demo) -> None:
     extract = add_imported(db, cohort.id, imported, by=AUTHOR)
     if demo.with_worked_example:
         name = "Worked example: the paper's estimates"
-        store_model(db, extract, worked_example.model(), by=AUTHOR, name=name)
+        example = store_model(db, extract, worked_example.model(), by=AUTHOR, name=name)
+        validation.validate_demo(db, example, extract, imported.cohort)
     fit = store_model(db, extract, model, by=AUTHOR)
-    if demo.validated:
-        validation.validate_demo(db, fit.id, imported.cohort, model)
-    fits.publish(db, fit, by=AUTHOR, validations=fits.attachments(db, fit.id, "validation"))
+    validation.validate_demo(db, fit, extract, imported.cohort)
+    publishing.publish_checked(db, cohort, fit, by=AUTHOR)

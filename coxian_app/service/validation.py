@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import pandas as pd
 from sqlalchemy.orm import Session
 
 from coxian_app import verdict as wording
+from coxian_app.importing.mapping import Mapping
 from coxian_app.jobs import queue
 from coxian_app.jobs.kinds import Job, Save, job_kind
 from coxian_app.service.access import (
@@ -17,7 +19,8 @@ from coxian_app.service.access import (
 )
 from coxian_app.service.fits import extract_of, model_of
 from coxian_app.service.suitability import mismatch
-from coxian_app.store import cache, cohorts, fits
+from coxian_app.spreadsheet import to_csv
+from coxian_app.store import cache, cohorts, fits, held_out
 from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import CohortRow, Document, ExtractRow, FitRow
@@ -25,10 +28,14 @@ from coxian_app.verdict import KIND, OTHER_TIMES, Verdict
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import Progress
 from coxian_core.errors import InputError
-from coxian_core.model import FittedModel
-from coxian_core.validation import cross_validate, default_times, validate_model
+from coxian_core.validation import cross_forecast, default_times, forecast_others
 from coxian_core.validation.landmarks import check_times
 from coxian_core.validation.result import Result, times_of
+from coxian_core.validation.subgroups import splits_of
+
+# Below these, starting other processes takes longer than the work that they would share.
+QUICK_FIT = 1.0  # CPU seconds
+FEW = 20_000  # patients to forecast
 
 
 @dataclass(frozen=True)
@@ -42,10 +49,12 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Times:
-    landmarks: list[float]
+class Suggestion:
+    landmarks: Sequence[float]
     horizon: float
     unit: str
+    splits: list[str]  # what the cohort's patients can be split by
+    by: list[str]
 
 
 def verdict(account: Account, fit_id: str) -> Verdict:
@@ -73,18 +82,40 @@ def targets(account: Account, fit_id: str) -> list[Target]:
         return found
 
 
-def suggested_times(account: Account, fit_id: str, cohort_id: str) -> Times:
-    """For a check on this cohort, in its unit: those of the last check, or else the defaults."""
+def suggestion(account: Account, fit_id: str, cohort_id: str) -> Suggestion:
+    """For a check on this cohort, in its unit: as the last check was, or else the defaults."""
     with transaction() as db:
         own, fit = require_fit(db, account, fit_id, ANALYST)
         cohort, extract = _source(db, account, own, fit, cohort_id)
         made = wording.validations(fits.attachments(db, fit.id, KIND)).values()
-        last = next((each for each in made if each.get("cohort_id") == cohort.id), None)
-        if last and last["time_unit"] == extract.time_unit:
-            landmarks = [each["landmark"] for each in last["landmarks"]]
-            return Times(landmarks, last["horizon"], extract.time_unit)
         data, spec = cache.extract_data(db, cohort, extract.id), model_of(own, fit).spec
-    return Times(*default_times(data, spec), data.time_unit)
+    splits = splits_of(data)
+    for last in made:
+        if (last.get("cohort_id"), last["time_unit"]) == (cohort.id, data.time_unit):
+            unit, horizon, landmarks = times_of(last)
+            by = {each["by"] for each in last.get("subgroups", ())}
+            return Suggestion(landmarks, horizon, unit, splits, [n for n in splits if n in by])
+    return Suggestion(*default_times(data, spec), data.time_unit, splits, [])
+
+
+def kept_forecasts(account: Account, fit_id: str) -> list[str]:
+    """The kinds of validation whose held-out forecasts this account may download."""
+    with transaction() as db:
+        _, fit = require_fit(db, account, fit_id, ANALYST)
+        granted = {cohort.id for cohort in cohorts.granted_to(db, account.id)}
+        return [kind for kind, of in held_out.cohorts_of(db, fit.id).items() if of in granted]
+
+
+def predictions(account: Account, fit_id: str, kind: str = KIND) -> bytes:
+    """One validation's held-out forecasts as CSV. They name patients of the cohort checked on."""
+    with transaction() as db:
+        _, fit = require_fit(db, account, fit_id, ANALYST)
+        forecasts = held_out.read(db, fit.id, kind)
+        if forecasts is None:
+            raise InputError("This validation's forecasts are no longer kept. Validate again.")
+        cohort = require_cohort(db, account, held_out.cohorts_of(db, fit.id)[kind], ANALYST)
+        record(db, account, "exported held-out forecasts", cohort, detail=fit.name)
+    return to_csv(forecasts, for_excel=True)
 
 
 def start(
@@ -93,8 +124,9 @@ def start(
     cohort_id: str,
     landmarks: Sequence[float] | None = None,
     horizon: float | None = None,
+    by: Sequence[str] = (),
 ) -> str:
-    """Queue a check on this cohort, and give the job's id. It replaces any earlier one there."""
+    """Queue a check on this cohort, and give the job's id."""
     check_times(landmarks, horizon)
     with transaction() as db:
         own, fit = require_fit(db, account, fit_id, ANALYST)
@@ -104,6 +136,7 @@ def start(
             "cohort_id": cohort.id,
             "landmarks": None if landmarks is None else list(landmarks),
             "horizon": horizon,
+            "by": [str(name) for name in by],
         }
         record(db, account, "started validation", cohort, detail=fit.name)
         return queue.add(db, KIND, account.id, own.id, params).id
@@ -123,10 +156,16 @@ def verdict_of(db: Session, fit_id: str) -> Verdict:
     return wording.verdict_on(model_of(db.get_one(CohortRow, fit.cohort_id), fit), made)
 
 
-def validate_demo(db: Session, fit_id: str, data: Cohort, model: FittedModel) -> None:
-    """For the demo's seed, which has no account to start a job."""
-    cohort = db.get_one(CohortRow, db.get_one(FitRow, fit_id).cohort_id)
-    _keep(db, db.get_one(FitRow, fit_id), cohort, cross_validate(data, model.spec))
+def validate_demo(db: Session, fit: FitRow, extract: ExtractRow, data: Cohort) -> None:
+    """For the demo's seed, which has no account to start a job and must not hold up the start."""
+    cohort = db.get_one(CohortRow, fit.cohort_id)
+    model = model_of(cohort, fit)
+    if fit.extract_id:
+        start = model if model.spec.phases else None
+        made = cross_forecast(data, model.spec, parallel=False, start=start)
+    else:
+        made = forecast_others(model, data, parallel=False)
+    _keep(db, fit, extract, _labelled(made.result(), cohort, extract), made.to_frame())
 
 
 @job_kind(KIND)
@@ -137,16 +176,22 @@ def _run(job: Job, progress: Progress) -> Save:
         own, fit = require_fit(db, job.account, params["fit_id"], ANALYST)
         cohort, extract = _source(db, job.account, own, fit, params["cohort_id"])
         data, model = cache.extract_data(db, cohort, extract.id), model_of(own, fit)
-    times = params.get("landmarks"), params.get("horizon")
+    asked = {name: params[name] for name in ("landmarks", "horizon", "by") if name in params}
     if extract.id == fit.extract_id:
-        result = cross_validate(data, model.spec, *times, progress)
+        slow = model.fit_seconds > QUICK_FIT
+        made = cross_forecast(data, model.spec, progress=progress, parallel=slow, **asked)
     else:
-        result = validate_model(model, data, *times, progress)
+        made = forecast_others(model, data, progress=progress, parallel=len(data) > FEW, **asked)
+    result, forecasts = _labelled(made.result(progress), cohort, extract), made.to_frame()
 
     def save(db: Session) -> Document:
-        _keep(db, fit, cohort, result)
+        if cohort.id != own.id:  # an erasure in the job's own cohort would have removed the job
+            cohorts.lock(db, cohort.id)
+            if require_cohort(db, job.account, cohort.id, ANALYST).revision != cohort.revision:
+                raise InputError(f"'{cohort.name}' changed during the check. Validate again.")
+        kind = _keep(db, fit, extract, result, forecasts)
         record(db, job.account, "validated model", own, detail=f"{fit.name}, on {cohort.name}")
-        return {"fit_id": fit.id, "cohort_id": cohort.id}
+        return {"fit_id": fit.id, "kind": kind}
 
     return save
 
@@ -163,18 +208,32 @@ def _source(
     return cohort, extract
 
 
-def _keep(db: Session, fit: FitRow, cohort: CohortRow, result: Result) -> None:
+def _keep(
+    db: Session, fit: FitRow, extract: ExtractRow, result: Result, forecasts: pd.DataFrame
+) -> str:
     """The first check on a fit's own cohort stays, so that kinder times cannot hide it."""
-    kind = KIND
-    if cohort.id != fit.cohort_id:
-        kind = f"{KIND} {cohort.id}"
-    elif (first := fits.attachment(db, fit.id, KIND)) and times_of(first) != times_of(result):
+    first = wording.validations(fits.attachments(db, fit.id, KIND)).get(KIND)
+    if extract.cohort_id != fit.cohort_id:
+        kind = f"{KIND} {extract.cohort_id}"
+    elif first and times_of(first) != times_of(result):
         kind = OTHER_TIMES
     else:
+        kind = KIND
         fits.detach(db, fit.id, OTHER_TIMES)
-    fits.attach(db, fit.id, kind, _labelled(result, cohort))
+    fits.attach(db, fit.id, kind, dict(result))
+    held_out.keep(db, fit.id, kind, extract.id, forecasts)
+    return kind
 
 
-def _labelled(result: Document, cohort: CohortRow) -> Document:
-    source = {"cohort_id": cohort.id, "cohort": cohort.name, "simulated": cohort.simulated}
-    return wording.summarised(result | source | {"made_at": now().isoformat()})
+def _labelled(result: Result, cohort: CohortRow, extract: ExtractRow) -> Result:
+    return wording.summarised(
+        {
+            **result,
+            "cohort_id": cohort.id,
+            "cohort": cohort.name,
+            "extract": extract.number,
+            "simulated": cohort.simulated,
+            "event_name": Mapping.from_dict(extract.mapping).event_name,
+            "made_at": now().isoformat(),
+        }
+    )

@@ -45,7 +45,8 @@ class Calibration:
         rarer = min(outcomes.died.sum(), (outcomes.survived | outcomes.competed).sum())
         places = next((places for fewest, places in KNOTS.items() if rarer >= fewest), ())
         knots = np.unique(np.quantile(odds, places))
-        grid = np.linspace(*np.quantile(odds, CURVE_ENDS), CURVE_POINTS if places else 0)
+        low, high = np.quantile(odds, CURVE_ENDS)
+        grid = np.linspace(low, high, CURVE_POINTS if places else 0)
         self.predicted, self._grid = expit(grid), _spline(grid, knots)
         self._curve = _Logistic(outcomes, _spline(odds, knots))
 

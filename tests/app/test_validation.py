@@ -76,9 +76,9 @@ def test_a_fit_is_checked_on_its_own_cohort_and_on_another(
 
     assert [brier(result) for result in results] == expected
     assert "held back from the fit" in validation.verdict(analyst, stored.id).text
-    assert validation.suggested_times(analyst, stored.id, other).landmarks == [1, 2]
+    assert validation.suggestion(analyst, stored.id, other).landmarks == (1, 2)
     keys = [block.key for block in validation_blocks(results) if isinstance(block, Table | Chart)]
-    assert len(keys) == len(set(keys)) == 14
+    assert len(keys) == len(set(keys)) == 22
 
 
 def test_a_cancelled_or_failed_check_stores_nothing(accounts, stored, run_jobs):

@@ -2,11 +2,18 @@
 
 from flask import Blueprint, Response, request
 
-from coxian_app.service import reports
+from coxian_app.service import reports, validation
+from coxian_app.verdict import KIND
 from coxian_app.web.downloads import attachment
 from coxian_app.web.identity import current_account
 
 blueprint = Blueprint("fits", __name__)
+
+
+@blueprint.get("/downloads/fits/<fit_id>/predictions.csv")
+def predictions(fit_id: str) -> Response:
+    kind = request.args.get("kind", KIND)
+    return attachment(validation.predictions(current_account(), fit_id, kind), "predictions.csv")
 
 
 @blueprint.get("/downloads/fits/<fit_id>/<name>")

@@ -1,0 +1,50 @@
+"""Fits of one cohort, with the evidence to choose between them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from coxian_app.report.comparison import Rival
+from coxian_app.service.access import ANALYST, Account, require_cohort
+from coxian_app.service.fits import described
+from coxian_app.store import fits, held_out
+from coxian_app.store.database import transaction
+from coxian_app.verdict import KIND, OTHER_TIMES, validations, verdict_on
+from coxian_core.validation.held_out import paired_brier
+from coxian_core.validation.result import Result, times_of
+
+
+def rivals(account: Account, cohort_id: str, fit_ids: Sequence[str]) -> list[Rival]:
+    """Each is paired with one of them: the published fit if it can be, or else the first."""
+    with transaction() as db:
+        cohort = require_cohort(db, account, cohort_id, ANALYST)
+        rows = {row.id: row for row in fits.of_cohort(db, cohort.id)}
+        chosen = [described(db, cohort, rows[each]) for each in fit_ids if each in rows]
+        made = [validations(fits.attachments(db, fit.id, KIND)) for fit in chosen]
+        own = [{k: r for k, r in each.items() if k in (KIND, OTHER_TIMES)} for each in made]
+        shared = Counter(_terms(result) for each in own for result in each.values())
+        found, forecasts = [], {}
+        for place, (fit, every, results) in enumerate(zip(chosen, made, own, strict=True)):
+            # Of a fit's two validations, the one that most of the others can be set against.
+            sharing = {kind: shared[_terms(result)] for kind, result in results.items()}
+            kind = max(sharing, key=sharing.__getitem__, default="")
+            verdict, result = verdict_on(fit.model, every), results.get(kind)
+            found.append(
+                Rival(
+                    fit.name, fit.model, fit.extract_number, verdict, result, fit.published, fit.id
+                )
+            )
+            if (frame := held_out.read(db, fit.id, kind)) is not None:
+                forecasts[place] = _terms(results[kind]), frame
+    if not forecasts:
+        return found
+    base = max(forecasts, key=lambda k: (shared[forecasts[k][0]] > 1, found[k].published))
+    for place, (terms, frame) in forecasts.items():
+        if place != base and terms == forecasts[base][0]:
+            paired = paired_brier(frame, forecasts[base][1])
+            found[place] = replace(found[place], against=base, paired=paired)
+    return found
+
+
+def _terms(result: Result) -> tuple:
+    return result.get("extract"), times_of(result)
