@@ -1,5 +1,6 @@
 """Updates with nobody watching. What would need a decision waits in the dashboard instead."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import IO, Literal, NamedTuple
@@ -19,14 +20,16 @@ from coxian_app.service.access import (
     require_upload,
 )
 from coxian_app.service.cohorts import add_imported
+from coxian_app.service.fits import extract_of
 from coxian_app.service.import_steps import files_of, note, opening, run, sources_of
 from coxian_app.service.people import OPERATOR
-from coxian_app.store import cohorts, retention, uploads
+from coxian_app.store import cache, cohorts, retention, uploads
 from coxian_app.store.columns import now
 from coxian_app.store.database import DiskFull, transaction
 from coxian_app.store.tables import UploadRow
 from coxian_app.updating.changes import Changes
 from coxian_app.updating.mappings import overridden
+from coxian_app.updating.messages import NewResult, as_file
 from coxian_core.data.spec import ModelSpec, no_progress
 from coxian_core.errors import InputError
 
@@ -87,6 +90,22 @@ def send(
             _remove_unused(held)
     retention.remove_expired()
     return receipt
+
+
+def send_results(account: Account, cohort_id: str, results: Sequence[NewResult]) -> Receipt:
+    """Add results for patients whom the cohort has."""
+    with transaction() as db:
+        cohort = require_cohort(db, account, cohort_id, ANALYST)
+        data = cache.extract_data(db, cohort, extract_of(db, cohort).id)
+        content = as_file(results, updates.next_mapping(db, cohort), data)
+    file = Sent(io.BytesIO(content), "results.parquet", len(content))
+    return send(account, cohort_id, [file], append=True)
+
+
+def require_sender(account: Account, cohort_id: str) -> None:
+    """For a route, before it reads a large body."""
+    with transaction() as db:
+        require_cohort(db, account, cohort_id, ANALYST)
 
 
 def found(

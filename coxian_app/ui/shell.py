@@ -41,6 +41,7 @@ SECTIONS = (
     Section("Unit", "list", ("/unit",), ("clinician", "analyst")),
     Section("Patient", "pulse", ("/patient",), ("clinician", "analyst")),
     Section("People", "people", ("/admin/people",), ("administrator",)),
+    Section("API tokens", "lock", ("/admin/tokens",), ("administrator",)),
     Section("Audit trail", "shield", ("/admin/audit",), ("administrator",)),
 )
 

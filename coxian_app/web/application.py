@@ -20,6 +20,7 @@ from coxian_app.settings import Settings
 from coxian_app.ui import feedback
 from coxian_app.ui.shell import INDEX_STRING, frame
 from coxian_app.web import errors, identity, routes, security
+from coxian_app.web.api import application as api
 from coxian_app.web.gunicorn_config import LISTENING_AT
 
 # The command line loads these only when it needs them. Here the first visitor would wait.
@@ -52,6 +53,7 @@ def build(settings: Settings) -> dash.Dash:
     server = Flask(__name__, static_folder=None)
     server.config["SETTINGS"] = settings
     identity.install(server)
+    api.mount(server)
     security.install(server, settings)
     errors.install(server)
     app = dash.Dash(

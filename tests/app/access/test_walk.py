@@ -18,7 +18,7 @@ from support.stored import add_fitted_cohort, upload_file
 from support.walking import Observer, Request, explore, server_callbacks
 
 from coxian_app.jobs import queue
-from coxian_app.service import access, caseload, fits, imports
+from coxian_app.service import access, api_tokens, caseload, fits, imports
 from coxian_app.service.access import Denied
 from coxian_app.store import entries
 from coxian_app.store.database import transaction
@@ -58,6 +58,7 @@ def ids(accounts):
     upload_id = upload_file(owner, prefix=SECRET).id
     imports.begin(owner, upload_id, cohort_id=cohort_id)
     fits.choose_phases(owner, fit_id, 3 - fits.get(owner, fit_id).model.phases)  # one to compare
+    api_tokens.issue(owner, owner.name, "clinician", cohort_id, "One to revoke")
     with transaction() as db:
         job_id = queue.add(db, "a job that waits", owner.id, cohort_id, {}).id
         [result] = entries.results(db, cohort_id)
@@ -209,7 +210,8 @@ def test_every_service_function_checks_the_role_and_the_grant(accounts, ids):
         given = {
             p.name: ids.get(p.name) for p in parameters if p.name in ids or p.default is p.empty
         }
-        about_the_cohort = given.keys() & ids.keys()
+        # Administrators give tokens for cohorts by name, as they grant them.
+        about_the_cohort = given.keys() & ids.keys() and name != "api_tokens.issue"
         for account in [without_roles, *[accounts.outsider] * bool(about_the_cohort)]:
             if name not in ABOUT_ONESELF:
                 tried += 1

@@ -1,0 +1,50 @@
+"""`coxian token`: issue, list and revoke tokens for the HTTP API."""
+
+import argparse
+
+from coxian_app.accounts.account import ANALYST, CLINICIAN
+from coxian_app.cli.serve import add_data_dir, settings_of
+from coxian_core.errors import InputError
+
+
+def register(subparsers: argparse._SubParsersAction) -> None:
+    parser = subparsers.add_parser("token", help="issue, list or revoke tokens for the HTTP API")
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    issue = actions.add_parser("issue", help="print a new token, which is never shown again")
+    issue.add_argument("account", metavar="ACCOUNT", help="the user name that it acts for")
+    issue.add_argument("--cohort", required=True, metavar="NAME", help="its name or id")
+    issue.add_argument(
+        "--role",
+        choices=(CLINICIAN, ANALYST),
+        default=CLINICIAN,
+        help="clinician reads forecasts; analyst also sends data (default: %(default)s)",
+    )
+    issue.add_argument("--name", required=True, metavar="TEXT", help="what will use it")
+    listing = actions.add_parser("list", help="print each token's id, name, account and limits")
+    revoke = actions.add_parser("revoke", help="end a token at once")
+    revoke.add_argument("id", metavar="ID", help="as 'coxian token list' prints it")
+    for each in (issue, listing, revoke):
+        add_data_dir(each)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from coxian_app.service import api_tokens, feeds
+    from coxian_app.service.people import OPERATOR
+    from coxian_app.store import database
+
+    database.connect_to_existing(settings_of(arguments))
+    if arguments.action == "issue":
+        if not (found := feeds.cohort_named(feeds.SCHEDULER, arguments.cohort)):
+            raise InputError(f"There is no cohort '{arguments.cohort}'. Check its name.")
+        print(
+            api_tokens.issue(OPERATOR, arguments.account, arguments.role, found[0], arguments.name)
+        )
+    elif arguments.action == "list":
+        for token in api_tokens.every(OPERATOR):
+            print(token.id, token.name, token.owner, token.role, token.cohort, sep="\t")
+    elif arguments.id.isalnum():
+        api_tokens.revoke(OPERATOR, arguments.id)
+        print("Revoked.")
+    else:
+        raise InputError("Give the token's id, as 'coxian token list' prints it.")
