@@ -129,6 +129,7 @@ def _check(backup: Engine, sealed: bool) -> None:
     upgrade(backup)
     if not sealed:
         with backup.connect() as source:
+            soundness.check_values(source)
             soundness.check_contents(source)
             soundness.check_models(source)
 

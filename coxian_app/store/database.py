@@ -114,10 +114,10 @@ def reporting_full_disk() -> Iterator[None]:
         raise
 
 
-def require_room() -> None:
+def require_room(needed: int = 0) -> None:
     """Stop a large write short of a full disk, on which SQLite could not even delete it."""
     path = engine().url.database
-    if engine().name == "sqlite" and shutil.disk_usage(str(path)).free < RESERVE_BYTES:
+    if engine().name == "sqlite" and shutil.disk_usage(str(path)).free < needed + RESERVE_BYTES:
         raise DiskFull
 
 

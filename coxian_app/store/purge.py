@@ -4,6 +4,7 @@ A purge is owed from the erasing transaction until a rewrite is known to have be
 It never waits long for a lock, because everyone else would queue behind it.
 """
 
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,10 +15,17 @@ from sqlalchemy import Connection, Table, delete, text, update
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
-from coxian_app.logs import log
+from coxian_app.logs import log, report_fault
 from coxian_app.store import facts
 from coxian_app.store.columns import now
-from coxian_app.store.database import DiskFull, changed, engine, reporting_full_disk, transaction
+from coxian_app.store.database import (
+    DiskFull,
+    changed,
+    engine,
+    reporting_full_disk,
+    require_room,
+    transaction,
+)
 from coxian_app.store.tables import FactRow, Row
 
 OWED_SINCE, TRIED_AT, OBSTACLE, HORIZON = FACTS = (
@@ -32,7 +40,7 @@ LOCK_WAIT_MS = 200
 LOCK_NOT_AVAILABLE, NOT_PERMITTED = "55P03", "42501"
 
 IN_USE = "A backup or another long transaction is still using the old files."
-NO_ROOM = "The disk is too full. It needs free space about the size of the database."
+NO_ROOM = "The disk is too full. It needs free space of about twice the size of the database."
 NOT_OWNER = "Coxian's PostgreSQL user must be made the owner of its database and tables."
 
 # Whether anything may still see rows that were deleted before a transaction id. This session's
@@ -74,8 +82,8 @@ def run() -> None:
         return
     try:
         _rewrite_files(since)
-    except (_Hindered, DiskFull) as error:
-        obstacle = NO_ROOM if isinstance(error, DiskFull) else str(error)
+    except (_Hindered, DiskFull, DBAPIError) as error:
+        obstacle = _explain(error)
         log.warning("Erased data is still in the database's files. %s", obstacle)
         with transaction() as db:
             facts.write(db, OBSTACLE, obstacle)
@@ -96,6 +104,12 @@ def run_if_overdue() -> None:
         ours = changed(db, turn.values(value=now().isoformat()))
     if ours:
         run()
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, DBAPIError):
+        return report_fault(error)
+    return NO_ROOM if isinstance(error, DiskFull) else str(error)
 
 
 def _rewrite_files(since: str) -> None:
@@ -126,6 +140,8 @@ def _rewrite_sqlite(connection: Connection) -> None:
         run_sql(f"PRAGMA busy_timeout={usual_wait}")
         return not busy
 
+    # A working copy and the journal. Trying regardless would fill the disk every minute.
+    require_room(2 * os.path.getsize(str(engine().url.database)))
     _keep_trying(empty_journal)  # beside a long reader, each VACUUM would only swell the journal
     run_sql("VACUUM")
     _keep_trying(empty_journal)
@@ -135,7 +151,7 @@ def _rewrite_postgresql(connection: Connection, since: str) -> None:
     connection.exec_driver_sql(f"SET lock_timeout = {LOCK_WAIT_MS}; SET statement_timeout = 0")
     horizon = {"horizon": _horizon(connection, since)}
     _keep_trying(lambda: not connection.scalar(STILL_VISIBLE, horizon))
-    for table in [*Row.metadata.tables, "pg_statistic"]:
+    for table in ["pg_statistic", *Row.metadata.tables]:  # the likeliest refusal first
         file = text("SELECT pg_relation_filenode(CAST(:table AS regclass))").params(table=table)
         before = connection.scalar(file)
         _keep_trying(partial(_executed, connection, f"VACUUM (FULL, ANALYZE) {table}"))

@@ -15,7 +15,6 @@ from coxian_app.store.database import reporting_full_disk
 from coxian_app.store.tables import (
     ChunkRow,
     CohortRow,
-    ExtractRow,
     FitRow,
     PublicationRow,
     Row,
@@ -77,12 +76,17 @@ def check_pages(connection: Connection) -> None:
             raise Fault("a row refers to one that is missing")
 
 
+def check_values(connection: Connection) -> None:
+    for table in Row.metadata.sorted_tables:
+        for _decoded in batches(connection, table):
+            pass
+
+
 def check_contents(connection: Connection) -> None:
     names = {row.id: row.name for row in connection.execute(select(CohortRow.id, CohortRow.name))}
-    for table in Row.metadata.sorted_tables:
-        for batch in batches(connection, table):
-            if table is ExtractRow.__table__ and not _is_whole(extract := batch[0]):
-                raise Fault(f"extract {extract.number} of '{names[extract.cohort_id]}' is altered")
+    for [extract] in batches(connection, Row.metadata.tables["extracts"]):
+        if not _is_whole(extract):
+            raise Fault(f"extract {extract.number} of '{names[extract.cohort_id]}' is altered")
     stored = select(func.coalesce(func.sum(func.length(ChunkRow.data)), 0))
     stored = stored.where(ChunkRow.upload_id == UploadRow.id)
     if connection.scalar(select(UploadRow.id).where(UploadRow.size != stored.scalar_subquery())):
@@ -114,7 +118,8 @@ def _disagrees_with_a_refit(model: FittedModel, data: Cohort) -> bool:
         again = coxian_core.fit(data, model.spec).with_phases(model.phases)
     except (InputError, ValueError, ArithmeticError):
         return False
-    if not np.isclose(again.chosen.log_likelihood, model.chosen.log_likelihood, rtol=0, atol=1e-4):
+    then, now = model.log_likelihood, again.log_likelihood
+    if then is None or now is None or not abs(then - now) < 1e-4:
         return False
     early = float(np.median(data.follow_up)) / 2
     try:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from sqlalchemy import delete, select, update
+from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from coxian_app.store import scratch
@@ -41,6 +42,8 @@ def receive(
             size += len(data)
         with transaction() as db:
             db.execute(update(UploadRow).where(UploadRow.id == upload.id).values(size=size))
+    except IntegrityError:  # its row has gone
+        raise InputError("An erasure ended this upload. Send the file again.") from None
     except BaseException:
         _remove_gradually(upload.id)
         raise

@@ -322,6 +322,23 @@ def test_colleagues_are_told_that_an_erasure_ended_their_work(accounts, cohort_i
         imports.draft(accounts.outsider, upload.id)
 
 
+def test_an_upload_that_an_erasure_cuts_off_says_so(accounts, cohort_id):
+    class Overtaken(io.BytesIO):
+        def read(self, size):
+            erasure.erase_patient(accounts.analyst, cohort_id, ERASED)
+            return super().read(size)
+
+    with pytest.raises(InputError, match="An erasure ended this upload"):
+        imports.receive(accounts.everything, Overtaken(b"id"), "a.csv", 2)
+
+
+@pytest.mark.parametrize("installation", ["sqlite"], indirect=True)
+def test_a_purge_with_no_room_stays_owed(accounts, cohort_id, monkeypatch, client_of):
+    monkeypatch.setattr(database, "RESERVE_BYTES", 2**62)
+    erasure.erase_cohort(accounts.analyst, cohort_id, "Test cohort")
+    assert purge.NO_ROOM in page_text(client_of("analyst"), "/cohorts")
+
+
 def test_a_cohort_that_is_erased_twice_at_once_is_erased_once(accounts, cohort_id, monkeypatch):
     monkeypatch.setattr(purge, "PATIENCE_SECONDS", 0)
 
