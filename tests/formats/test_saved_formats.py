@@ -50,7 +50,8 @@ def assert_whole(saved):
             fit_id = fits.published(db, cohort.id).fit_id
         then = forecast_then(saved / cohort.name if len(granted) > 1 else saved)
         np.testing.assert_allclose(published_forecast(clinician, cohort.id), then, 1e-6)
-        assert all(reports.section(analyst, fit_id, key) for key in reports.tabs(analyst, fit_id))
+        for part in reports.tabs(analyst, fit_id).values():
+            assert all(reports.section(analyst, fit_id, key) for key in part)
 
 
 @folders_with("coxian.sqlite")
