@@ -45,7 +45,7 @@ def purge_notice() -> Component | None:
     return caution_notice(
         f"What was erased at {moment(owed.since)} is gone from Coxian, but can still be read from "
         f"the database's files. {owed.obstacle or 'They are being rewritten.'} The rewrite is "
-        "tried every minute, and this notice goes when it is done.",
+        "tried every minute. Reload the page to see whether it is done.",
         title="An erasure is not finished",
     )
 
