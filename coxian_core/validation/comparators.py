@@ -6,13 +6,9 @@ import pandas as pd
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.design import modelled
 from coxian_core.data.spec import ModelSpec
+from coxian_core.validation.cox import cox_risks
 from coxian_core.validation.outcomes import EVENT, NO_EVENT, Outcomes
 from coxian_core.validation.result import AVERAGE, BASELINE, LAST_RESULT
-
-# On standardised features. It moves an ordinary estimate by well under 1%, and keeps it finite
-# when features are collinear or a category has no events.
-RIDGE = 0.1
-TIME_STEPS = 20  # event times are grouped into this many, for speed
 
 
 def comparator_chances(
@@ -43,57 +39,6 @@ def comparator_chances(
     for each in chances.values():
         each[NO_EVENT] = 1 - each[EVENT:].sum(axis=0)
     return chances
-
-
-def cox_risks(each_cause: list[Outcomes], x: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """(causes, m) for the rows of `new`, from a Cox model of each cause's hazard.
-
-    Within a step of time, the chance of any event is shared out as the causes' hazards are.
-    """
-    ends = np.concatenate([each.time[each.died] for each in each_cause])
-    if not len(ends):
-        return np.zeros((len(each_cause), len(new)))
-    steps = _time_steps(ends)
-    hazards = np.array([_cox_hazards(each, x, new, steps) for each in each_cause])
-    total = hazards.sum(axis=0)
-    ending = np.exp(total - total.cumsum(axis=1)) * -np.expm1(-total)
-    return (hazards * (ending / total.clip(1e-300))).sum(axis=2)
-
-
-def _cox_hazards(
-    training: Outcomes, x: np.ndarray, new: np.ndarray, steps: np.ndarray
-) -> np.ndarray:
-    """(m, steps) the hazard that accrues in each step, with Breslow's baseline."""
-    if not training.died.any():
-        return np.zeros((len(new), len(steps)))
-    coefficients = _cox_coefficients(training, x)
-    order, deaths = np.argsort(training.time), training.time[training.died]
-    top = (x @ coefficients).max()
-    at_risk = np.exp(x[order] @ coefficients - top)[::-1].cumsum()[::-1]
-    jumps = 1 / at_risk[np.searchsorted(training.time[order], deaths)]
-    baseline = np.bincount(np.searchsorted(steps, deaths, "right") - 1, jumps, len(steps))
-    return np.outer(np.exp((new @ coefficients - top).clip(max=20)), baseline)
-
-
-def _time_steps(ends: np.ndarray) -> np.ndarray:
-    """When each step starts."""
-    return np.unique(np.quantile(ends, np.arange(TIME_STEPS) / TIME_STEPS, method="inverted_cdf"))
-
-
-def _cox_coefficients(training: Outcomes, x: np.ndarray) -> np.ndarray:
-    from scipy.optimize import minimize
-    from statsmodels.duration.hazard_regression import PHReg
-
-    step = np.searchsorted(_time_steps(training.time[training.died]), training.time, side="right")
-    cox = PHReg(step, x, training.died, ties="efron")
-    return minimize(
-        lambda b: RIDGE * b @ b / 2 - cox.loglike(b),
-        np.zeros(x.shape[1]),
-        jac=lambda b: RIDGE * b - cox.score(b),
-        hess=lambda b: RIDGE * np.eye(len(b)) - cox.hessian(b),
-        method="trust-exact",
-        options={"gtol": 1e-3 * np.sqrt(training.died.sum())},  # a thousandth of a standard error
-    ).x
 
 
 def _last_result(known: Cohort, spec: ModelSpec, marker: str) -> np.ndarray:

@@ -10,7 +10,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from coxian_core.data.spec import no_progress
 from coxian_core.validation.calibration import in_groups
-from coxian_core.validation.comparators import cox_risks
+from coxian_core.validation.cox import RIDGE, cox_risks
 from coxian_core.validation.landmarks import RiskSet
 from coxian_core.validation.metrics import Ranking, brier
 from coxian_core.validation.outcomes import Outcomes
@@ -112,14 +112,15 @@ def test_a_group_that_nobody_follows_to_the_horizon_has_no_observed_risk():
     assert [group["observed"] is None for group in groups] == [True, False, False]
 
 
-def test_cox_comparator_matches_scikit_survival():
+@pytest.mark.parametrize("decimals", [1, 9], ids=["tied", "untied"])
+def test_cox_comparator_matches_scikit_survival(decimals):
     times, events, risk = censored_sample(6, size=600)
     x = np.column_stack([np.log(-np.log1p(-risk)), np.random.default_rng(1).normal(size=600)])
-    outcomes = outcomes_of(times, events, 1.0)
-    theirs = CoxPHSurvivalAnalysis().fit(x, Surv.from_arrays(outcomes.died, outcomes.time))
+    outcomes = outcomes_of(times.round(decimals), events, 1.0)
+    theirs = CoxPHSurvivalAnalysis(alpha=RIDGE, ties="efron")
+    theirs.fit(x, Surv.from_arrays(outcomes.died, outcomes.time))
     expected = 1 - theirs.predict_survival_function(x, return_array=True)[:, -1]
-    # Ours groups the event times, which moves a coefficient by a small part of its error.
-    assert cox_risks([outcomes], x, x)[0] == pytest.approx(expected, abs=0.005)
+    assert cox_risks([outcomes], x, x)[0] == pytest.approx(expected, abs=1e-5)
 
 
 def test_cox_comparator_stays_finite_when_a_feature_separates_the_outcomes():
