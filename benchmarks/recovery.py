@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from coxian_core import ModelSpec, fit, forecast
-from coxian_core.curves import personal_clock
+from coxian_core.clocks import personal_clock
 from coxian_core.data.spec import Z95, no_progress
 from coxian_core.numerics.parallel import on_all_cores
 from coxian_core.simulate import Simulation, Truth, simulate
@@ -22,7 +22,7 @@ TRUTHS = {
     "a strong link": Truth(alpha=(0.6, 0.4), covariate_effects=False),
 }
 FITS = {
-    "two-stage": ModelSpec(("haemoglobin",)),
+    "two-stage": ModelSpec(("haemoglobin",), method="two-stage"),
     "joint": ModelSpec(("haemoglobin",), method="joint"),
     "joint, the true 3 phases": ModelSpec(("haemoglobin",), method="joint", phases=3),
 }

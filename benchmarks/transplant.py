@@ -15,6 +15,7 @@ import numpy as np
 from coxian_core import Coxian, ModelSpec, fit
 from coxian_core.candidates import Candidate
 from coxian_core.data.spec import no_progress
+from coxian_core.fitting import refit
 from coxian_core.numerics.parallel import on_all_cores
 from coxian_core.transplant import parameters
 from coxian_core.transplant.simulate import LIVER, Truth, simulated_cohort
@@ -94,7 +95,7 @@ def recovery(cohorts: int) -> None:
     pilot = fit(simulated_cohort(500, 10**6, truth), SPEC)
 
     def chosen(seed: int) -> Candidate:
-        return pilot.refit(simulated_cohort(500, seed, truth), seed=0).chosen
+        return refit(pilot, simulated_cohort(500, seed, truth), seed=0).chosen
 
     found = on_all_cores(chosen, range(1, cohorts + 1), no_progress, "Cohort")
     fits = with_zeta([[each.estimates, each.standard_errors] for each in found])

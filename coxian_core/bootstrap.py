@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,20 +11,27 @@ from coxian_core.curves import cohort_average, patient_curves
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.eligibility import eligible
 from coxian_core.data.spec import Z95, Progress, no_progress
+from coxian_core.data.stored import or_null
 from coxian_core.errors import InputError
-from coxian_core.linear.model import LinearModel
+from coxian_core.fitting import refit
 from coxian_core.model import FittedModel
 from coxian_core.numerics.parallel import on_all_cores
 
 MOST_REPLICATES = 20_000
 CURVE_POINTS = 41
-EFFECT = "effect of "  # starts the name of a parameter that multiplies the rates by exp(-it)
+MOST_FAILED = (
+    0.2  # of the replicates; beyond it the rest are no fair sample, so there is no interval
+)
+RUNAWAY = 10  # robust standard deviations from the median replicate
 CURVES = ("average_patient_survival", "average_patient_hazard", "cohort_average_survival")
 
 
 @dataclass(frozen=True)
 class Interval:
-    """The fit's own estimate, and the replicates' standard deviation and 95% percentile limits."""
+    """The fit's own estimate, and the replicates' standard deviation and 95% percentile limits.
+
+    The last three are NaN where they are withheld.
+    """
 
     estimate: float
     standard_error: float
@@ -42,7 +49,7 @@ class Bootstrap:
     """Nothing in it is about any one patient."""
 
     replicates: int
-    failed: int  # could not be fitted or did not converge; the intervals leave them out
+    failed: int  # could not be fitted, did not converge or ran away; the intervals leave them out
     seed: int
     parameters: dict[str, Interval]  # the rates are the average patient's
     multipliers: dict[str, Interval]  # exp(-effect), by term
@@ -50,19 +57,30 @@ class Bootstrap:
     curves: dict[str, list[Interval]]  # each of CURVES, at `times`
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        def plain(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+            return {key: or_null(v) if isinstance(v, float) else v for key, v in pairs}
+
+        return asdict(self, dict_factory=plain)
+
+    @property
+    def withheld(self) -> bool:
+        """Whether so many replicates failed that no interval is given."""
+        return all(np.isnan(interval.lower) for interval in self.parameters.values())
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Bootstrap:
+        def interval(ends: dict[str, Any]) -> Interval:
+            return Interval(**{key: np.nan if v is None else float(v) for key, v in ends.items()})
+
         try:
             tables = {
-                key: {name: Interval(**ends) for name, ends in stored[key].items()}
+                key: {name: interval(ends) for name, ends in stored[key].items()}
                 for key in ("parameters", "multipliers")
             }
-            curves = {key: [Interval(**ends) for ends in stored["curves"][key]] for key in CURVES}
+            curves = {key: [interval(ends) for ends in stored["curves"][key]] for key in CURVES}
             fields: dict[str, Any] = {**stored, **tables, "curves": curves}
             return cls(**fields)
-        except (LookupError, TypeError, AttributeError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise InputError("The model's bootstrap is damaged. Run it again.") from error
 
 
@@ -86,16 +104,23 @@ def bootstrap(
     The result depends on the seed, and not on the number of cores or the order of the patients.
     """
     check_request(replicates, seed)
-    if model.log_likelihood is None:
+    if model.entered:
         raise InputError("This model was entered, not fitted, so it has no cohort to resample.")
-    cohort = eligible(cohort, model.spec)[0]
+    model, cohort = replace(model, competing={}), eligible(cohort, model.spec)[0]
     by_id = np.argsort(cohort.ids.astype(str), kind="stable")
-    times = np.linspace(0, model.scope.support or 1.0, CURVE_POINTS)
-    names = list(survival_parameters(model))
+    times = np.linspace(model.origin, model.scope.support or 1.0, CURVE_POINTS)
+    names, references = list(survival_parameters(model)), model.design.reference_levels
+    effects = {names.index(e.estimand.key): e.estimand for e in model.effects}
 
     def summary(fitted: FittedModel, patients: Cohort) -> np.ndarray:
         average = patient_curves(fitted, fitted.average_clock, times)
         values = survival_parameters(fitted)
+        for each in fitted.estimates:  # a category that the sample lacks, or cannot measure
+            level = fitted.design.reference_levels.get(column := each.estimand.column)
+            if column in references and (
+                level != references[column] or np.isnan(each.standard_error)
+            ):
+                values.pop(each.estimand.key, None)
         curves = average.survival, average.hazard, cohort_average(fitted, patients, times).survival
         return np.concatenate([[values.get(name, np.nan) for name in names], *curves])
 
@@ -103,34 +128,28 @@ def bootstrap(
         generator = np.random.default_rng([seed, number])
         sample = cohort.take(generator.choice(by_id, len(cohort)))
         try:
-            refitted = model.refit(sample, int(generator.integers(2**31)))
+            refitted = refit(model, sample, int(generator.integers(2**31)))
+            found = summary(refitted, sample)
         except (InputError, np.linalg.LinAlgError):
             return None
-        found = summary(refitted, sample)
-        return found if refitted.converged and np.isfinite(found).all() else None
+        return found if refitted.converged and np.isfinite(found[len(names) :]).all() else None
 
     own = summary(model, cohort.take(by_id))
     found = on_all_cores(replicate, range(replicates), progress, "Replicate")
-    draws = np.array([row for row in found if row is not None])
-    if len(draws) < 2:
-        raise InputError(
-            f"{replicates - len(draws):,} of {replicates:,} replicates could not be fitted, which "
-            "leaves no interval. Fit fewer phases, or leave out covariates with rare categories."
-        )
-    intervals = _intervals(own, draws)
-    effects = [place for place, name in enumerate(names) if name.startswith(EFFECT)]
-    # The limit keeps the variance of a runaway estimate finite.
-    factors = (np.exp(-values[..., effects].clip(-300)) for values in (own, draws))
+    draws = np.array([row for row in found if row is not None]).reshape(-1, len(own))
+    amounts = [place for place, effect in effects.items() if effect.column not in references]
+    draws = draws[~_runaway(draws[:, amounts]).any(axis=1)]
+    intervals = _intervals(own, draws, replicates)
+    with np.errstate(over="ignore"):
+        factor, drawn = (np.exp(-values[..., list(effects)]) for values in (own, draws))
+    factors = _intervals(factor, drawn, replicates)
     starts = range(len(names), len(own), CURVE_POINTS)
     return Bootstrap(
         replicates=replicates,
         failed=replicates - len(draws),
         seed=seed,
         parameters=dict(zip(names, intervals, strict=False)),
-        multipliers={
-            names[place].removeprefix(EFFECT): interval
-            for place, interval in zip(effects, _intervals(*factors), strict=True)
-        },
+        multipliers={e.label: factor for e, factor in zip(effects.values(), factors, strict=True)},
         times=times.tolist(),
         curves={
             key: intervals[start : start + CURVE_POINTS]
@@ -143,12 +162,31 @@ def survival_parameters(model: FittedModel) -> dict[str, float]:
     """By name, with the average patient's rates."""
     values = np.append(model.average_baseline.rates, model.own_estimates)
     # The mixed model's intercept moves with each sample's centring, so its part is left out.
-    kept = len(values) - (len(model.markers.vector) if isinstance(model, LinearModel) else 0)
-    return dict(zip(model.parameter_names[:kept], values.tolist(), strict=False))
+    pairs = zip(model.estimands, values.tolist(), strict=True)
+    return {estimand.key: value for estimand, value in pairs if estimand.role != "marker"}
 
 
-def _intervals(own: np.ndarray, draws: np.ndarray) -> list[Interval]:
-    # The (B + 1)p-th ordered values. NumPy's default holds only 93% with 100 replicates.
-    limits = np.quantile(draws, [0.025, 0.975], axis=0, method="weibull")
-    columns = [own, draws.std(axis=0, ddof=1), *limits]
-    return [Interval(*row) for row in np.transpose(columns).tolist()]
+def _runaway(draws: np.ndarray) -> np.ndarray:
+    """Which draws (B, k) lie far beyond the bulk of their column."""
+    if len(draws) < 10:
+        return np.zeros(draws.shape, bool)
+    low, middle, high = np.quantile(np.nan_to_num(draws), [0.1, 0.5, 0.9], axis=0)
+    return (np.abs(draws - middle) > RUNAWAY * (high - low) / 2.56) & (high > low)
+
+
+def _intervals(own: np.ndarray, draws: np.ndarray, replicates: int) -> list[Interval]:
+    def interval(estimate: float, values: np.ndarray) -> Interval:
+        values = values[np.isfinite(values)]
+        if len(values) < max(2, (1 - MOST_FAILED) * replicates):
+            return Interval(estimate, np.nan, np.nan, np.nan)
+        # The (B + 1)p-th ordered values. NumPy's default holds only 93% with 100 replicates.
+        lower, upper = np.quantile(values, [0.025, 0.975], method="weibull").tolist()
+        with np.errstate(over="ignore"):
+            error, bulk = float(values.std(ddof=1)), np.ptp(np.quantile(values, [0.1, 0.9]))
+        # Where a few draws make the standard deviation, it describes only them.
+        return Interval(estimate, error if error <= 3 * bulk else np.nan, lower, upper)
+
+    return [interval(*pair) for pair in zip(own.tolist(), draws.T, strict=True)]
+
+
+EFFECT = "effect of "  # going

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coxian_core.data.spec import ModelSpec, Progress
+from coxian_core.data.stored import numbers
 from coxian_core.errors import InputError
 from coxian_core.frozen import Frozen
 from coxian_core.numerics.optimiser import Objective, carry_covariance, curvature
@@ -15,6 +16,7 @@ from coxian_core.phase_type.coxian import Coxian
 
 FEWEST_EVENTS_PER_PARAMETER = 3
 ADVISED_EVENTS_PER_PARAMETER = 10
+NOT_CONVERGED = "The fit did not converge, so do not rely on it. Try fewer phases or covariates."
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,18 @@ class Candidate(Frozen):
     starts_agreed: int = 0
     cautions: tuple[str, ...] = ()
     marker_log_likelihoods: tuple[float, ...] = ()  # of each marker alone, at these estimates
+    # The log-likelihood of patients left out in turn. It stands in for AIC where spells overlap.
+    held_out: float | None = None
+
+    def check(self, phases: int) -> Candidate:
+        """Itself, if its fields are of the right kinds: for one that was read from a file."""
+        scores = [score for score in (self.log_likelihood, self.held_out) if score is not None]
+        numbers([self.parameter_count, self.starts, self.starts_agreed, *scores])
+        if self.phases != phases or not set(self.undetermined) <= set(range(len(self.estimates))):
+            raise ValueError("estimates")
+        if not all(isinstance(caution, str) for caution in self.cautions):
+            raise ValueError("cautions")
+        return self
 
     @property
     def baseline(self) -> Coxian:
@@ -57,7 +71,7 @@ class Candidate(Frozen):
         return np.where(errors > 0, errors, np.nan)
 
     def _penalised(self, price: float) -> float | None:
-        if self.log_likelihood is None:
+        if self.log_likelihood is None or self.held_out is not None:
             return None
         return price * self.parameter_count - 2 * self.log_likelihood
 
@@ -94,9 +108,7 @@ def candidate_at(
 
     cautions = []
     if not shape.converged:
-        cautions.append(
-            "The fit did not converge, so do not rely on it. Try fewer phases or covariates."
-        )
+        cautions.append(NOT_CONVERGED)
     if shape.flat.any():
         cautions.append(
             "The likelihood is flat in some direction: other values fit as well, so some "
@@ -141,12 +153,22 @@ def most_phases(events: int, coefficients: int) -> int:
             "No patient had the event, so there is no survival to fit. "
             "Check which value of the status column means the event."
         )
-    if events <= coefficients + 1:
+    if coefficients and events <= coefficients + 1:
         raise InputError(
             f"There are too few events: {events} for {coefficients + 1} survival parameters. "
             "Use a larger cohort, or fewer markers and risk covariates."
         )
     return max(1, (events // FEWEST_EVENTS_PER_PARAMETER - coefficients + 1) // 2)
+
+
+def supported_phases(spec: ModelSpec, events: int, coefficients: int) -> int:
+    """The most phases to fit."""
+    supported = most_phases(events, coefficients)
+    if spec.phases and spec.phases > supported:
+        raise InputError(
+            f"{events} events cannot support {spec.phases} phases. Choose {supported} or fewer."
+        )
+    return spec.phases or min(spec.max_phases, supported)
 
 
 def grow_phases(
@@ -157,12 +179,7 @@ def grow_phases(
     progress: Progress,
 ) -> tuple[tuple[Candidate, ...], int]:
     """The fits of 1, 2, ... phases, until AIC has not improved for two steps, and the choice."""
-    supported = most_phases(events, coefficients)
-    if spec.phases and spec.phases > supported:
-        raise InputError(
-            f"{events} events cannot support {spec.phases} phases. Choose {supported} or fewer."
-        )
-    last = spec.phases or min(spec.max_phases, supported)
+    last = supported_phases(spec, events, coefficients)
     candidates: list[Candidate] = []
     for phases in range(1, last + 1):
         # Larger fits take longer, roughly with the square of their size.

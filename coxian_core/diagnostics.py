@@ -3,29 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from coxian_core.curves import personal_clock
 from coxian_core.data.cohort import Cohort
-from coxian_core.data.design import modelled
 from coxian_core.data.empirical import Empirical, kaplan_meier
 from coxian_core.forecasting import forecast
-from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel
 
 MOST_FORECAST = 500  # patients of a risk group; a larger one's mean is taken over an even sample
 FEWEST_IN_GROUP = 10
-
-
-class Residuals(NamedTuple):
-    """Of each result of one marker, on the scale on which it is modelled."""
-
-    times: np.ndarray
-    fitted: np.ndarray  # the patient's own predicted line
-    standardised: np.ndarray  # the result less that line, over sigma
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +30,6 @@ def even_sample(size: int, most: int) -> np.ndarray:
     return np.linspace(0, size - 1, min(size, most)).round().astype(int)
 
 
-def marker_residuals(model: LinearModel, cohort: Cohort) -> dict[str, Residuals]:
-    deviations, x = model.deviations(cohort), model.design.at_results(cohort)
-    residuals = {}
-    for k, name in enumerate(model.spec.markers):
-        fixed, values = model.markers.fixed_effects[k], modelled(cohort, model.spec, name)
-        level, slope = (fixed[:2] + deviations[:, 2 * k : 2 * k + 2])[cohort.patient].T
-        fitted, seen = level + slope * cohort.times + fixed[2:] @ x, ~np.isnan(values)
-        errors = (values - fitted) / np.sqrt(model.markers.residual_variances[k])
-        residuals[name] = Residuals(cohort.times[seen], fitted[seen], errors[seen])
-    return residuals
-
-
 def normal_plot(values: np.ndarray, most: int = 400) -> tuple[np.ndarray, np.ndarray]:
     """Normal quantiles and the ordered values. Thinning keeps the tails, which matter most."""
     size = len(values)
@@ -64,19 +40,9 @@ def normal_plot(values: np.ndarray, most: int = 400) -> tuple[np.ndarray, np.nda
     return scores[kept], np.sort(values)[kept]
 
 
-def baseline_times(model: FittedModel, cohort: Cohort, times: np.ndarray) -> np.ndarray:
-    """Where patients are on the baseline's clock at `times` (..., n), at predicted deviations."""
-    level, drift = model.central_clocks(model.prepare(cohort))
-    if model.spec.link == "published":  # as its likelihood has it
-        return np.exp(-level - (drift * times).clip(-300)) * times
-    return personal_clock(level, drift, times)
-
-
 def cox_snell(model: FittedModel, cohort: Cohort) -> Empirical:
     """The curves of the residuals H_i(t_i) - H_i(entry). A right model makes them Exp(1)."""
-    clock = baseline_times(model, cohort, np.array([cohort.entry, cohort.follow_up]))
-    entered, ended = model.baseline.cumulative_hazard(clock)
-    return kaplan_meier((ended - entered).clip(1e-300), cohort.event)
+    return kaplan_meier(model.accrued_hazard(cohort).clip(1e-300), cohort.event)
 
 
 def risk_groups(model: FittedModel, cohort: Cohort, landmark: float | None) -> list[RiskGroup]:
@@ -85,21 +51,30 @@ def risk_groups(model: FittedModel, cohort: Cohort, landmark: float | None) -> l
     Without a landmark, each patient's is their first result. Only results up to it are used:
     a steep trend takes long survival to show, so later results would give away the outcome.
     """
-    first = np.maximum(cohort.times[cohort.offsets[:-1]], cohort.entry)
+    first = cohort.joins
     at = first if landmark is None else np.full(len(cohort), landmark)
     at_risk = (first <= at) & (cohort.follow_up > at)
     if at_risk.sum() < 3 * FEWEST_IN_GROUP:
         return []
     known, at = cohort.up_to(at).take(at_risk), at[at_risk]
     left = known.follow_up - at
-    level, drift = model.central_clocks(model.prepare(known))
-    order = np.argsort(-level - drift * (at + np.median(left) / 2), kind="stable")
+    level, drift = model.central_clocks(model.prepare(known, at))
+    order = np.argsort(-level - drift * (at - model.origin + np.median(left) / 2), kind="stable")
     groups = []
     for members in np.array_split(order, 3):
         some = members[even_sample(len(members), MOST_FORECAST)]
         times = np.linspace(0, np.quantile(left[members], 0.95), 21)
-        fitted = forecast(model, known.take(some), at[some], times, band=False).survival
+        ahead = forecast(model, known.take(some), at[some], times, band=False)
+        # Kaplan-Meier treats a competing event as censoring, so the mean curve must too.
+        lost = np.diff(ahead.risk.mean(axis=0), prepend=0.0)
+        fitted = np.cumprod(
+            1 - lost / np.append(1.0, ahead.survival.mean(axis=0)[:-1]).clip(1e-300)
+        )
         observed = kaplan_meier(left[members], known.event[members])
         events = int(known.event[members].sum())
-        groups.append(RiskGroup(len(members), events, observed, times, fitted.mean(axis=0)))
+        groups.append(RiskGroup(len(members), events, observed, times, fitted))
     return groups
+
+
+def marker_residuals(model: FittedModel, cohort: Cohort) -> dict:  # going
+    return model.marker_residuals(cohort)

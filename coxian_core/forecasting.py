@@ -1,56 +1,128 @@
-"""A patient's survival from today, given their results so far. Any fitted model will do.
+"""A patient's chances from today, given their results so far. Any fitted model will do.
 
 P(T > u | alive at s, results) = E[S(u | b)] / E[S(s | b)],  b given the results up to s
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from coxian_core.curves import personal_clock
-from coxian_core.data.cohort import Cohort
+from coxian_core import bands, incidence
+from coxian_core.clocks import Clocks, personal_clock
+from coxian_core.data.cohort import Cohort, require_cohort
 from coxian_core.data.eligibility import can_forecast, usable_results
-from coxian_core.data.spec import Z95
 from coxian_core.errors import InputError
 from coxian_core.frozen import Frozen
-from coxian_core.model import NUDGE, Clocks, FittedModel
-from coxian_core.phase_type.coxian import Coxian
-from coxian_core.phase_type.following import follow_clocks
+from coxian_core.model import NUDGE, FittedModel
 
-BATCH = 2000  # patients times horizons at once, which bounds the memory
+BATCH = 700_000  # patients times horizons times nodes at once, which bounds the memory
 LATEST = 10**12  # far past any follow-up, and far short of overflow
-FLOOR = 1e-8  # added to a cumulative hazard before its log is taken
-# A single quantile of a lattice is lumpy. The mean between these two is smooth, and for a normal
-# distribution it is the 2.5% point.
-TAIL = (0.01, 0.0431)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Forecast(Frozen):
-    """For n patients at T times ahead. Without a band, its ends are NaN."""
+    """For n patients at T times ahead. `survival`, `risk` and `competing_risk` add to 1.
 
-    survival: np.ndarray  # (n, T) from `at` to `at + ahead`
+    Without a band, its ends are NaN. So is every figure of a patient whose values overflow.
+    """
+
+    ids: np.ndarray  # (n,)
+    at: np.ndarray  # (n,)
+    results: np.ndarray  # (n,) how many were used
+    multiplier: np.ndarray  # (n,) of the event's rates at `at`, at the predicted deviations
+    survival: np.ndarray  # (n, T) free of every modelled event from `at` to `at + ahead`
     lower: np.ndarray  # (n, T) 95%, for the uncertainty in b and in the parameters
     upper: np.ndarray
-    hazard: np.ndarray  # (n, T)
-    cumulative_hazard: np.ndarray  # (n, T) since `at`
-    multiplier: np.ndarray  # (n,) at `at` and the predicted deviations, over the average patient's
+    risk: np.ndarray  # (n, T) of the event, before any competing one
+    risk_lower: np.ndarray
+    risk_upper: np.ndarray
+    hazard: np.ndarray  # (n, T) of the event
+    cumulative_hazard: np.ndarray  # (n, T) of the event, since `at`
+    risks: Mapping[str, np.ndarray]  # (n, T) of each competing event
+    ahead: np.ndarray  # (T,)
+
+    def __repr__(self) -> str:
+        return f"<Forecast of {len(self.ids):,} patients at {len(self.ahead):,} times ahead>"
+
+    @property
+    def competing_risk(self) -> np.ndarray:
+        return sum(self.risks.values(), 0 * self.risk)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each patient and time ahead. It starts with the columns of risks.csv."""
+
+        def column(name: str) -> np.ndarray:
+            values = getattr(self, name)
+            return values.ravel() if values.ndim == 2 else values.repeat(len(self.ahead))
+
+        names = ["survival", "lower", "upper", "multiplier", "risk", "competing_risk", "results"]
+        names += ["risk_lower", "risk_upper", "hazard", "cumulative_hazard"]
+        keys = {
+            "id": column("ids"),
+            "at": column("at"),
+            "horizon": np.tile(self.ahead, len(self.ids)),
+        }
+        return pd.DataFrame(keys | {name: column(name) for name in names})
+
+    def among(self, able: np.ndarray, everyone: Cohort, at: np.ndarray) -> Forecast:
+        """With a row of NaN for each of `everyone` who is not under the mask."""
+
+        def spread(values: np.ndarray) -> np.ndarray:
+            whole = np.full((len(able), *values.shape[1:]), np.nan)
+            whole[able] = values
+            return whole
+
+        figures: dict[str, Any] = {
+            f.name: spread(getattr(self, f.name)) for f in fields(self)[3:-2]
+        }
+        risks = {name: spread(risk) for name, risk in self.risks.items()}
+        ids, results = everyone.ids.copy(), everyone.counts.copy()
+        return replace(self, ids=ids, at=at.copy(), results=results, risks=risks, **figures)
 
 
 @dataclass(frozen=True, eq=False)
 class PhaseOutlook(Frozen):
     """Phases are a statistical description, not clinical stages."""
 
-    occupancy: np.ndarray  # (T, phases) chance of being in each; the rest have had the event
+    occupancy: np.ndarray  # (T, phases) chance of being in each; the rest have had an event
     expected_time: np.ndarray  # (T, phases) in each, from `at` to `at + ahead`
 
     @property
     def given_alive(self) -> np.ndarray:
         return self.occupancy / self.occupancy.sum(axis=1, keepdims=True).clip(1e-300)
+
+
+class _Grid(NamedTuple):
+    """The times at which clocks are read: any knots that competing events need, then `ahead`."""
+
+    times: np.ndarray
+    previous: np.ndarray  # the knot from which each steps
+    asked: slice
+
+    @classmethod
+    def of(cls, model: FittedModel, ahead: np.ndarray) -> _Grid:
+        if not model.competing:
+            return cls(ahead, np.empty(0, int), slice(None))
+        knots = incidence.knots((model.scope.support or 1.0) - model.origin, ahead.max(initial=0))
+        times = np.append(knots, ahead)
+        return cls(times, np.searchsorted(knots, times).clip(1) - 1, slice(len(knots), None))
+
+    def risks(self, cumulative: np.ndarray) -> np.ndarray:
+        """Each cause's risk, from its cumulative hazard (K, n, T, J)."""
+        return incidence.shared_out(cumulative, -np.expm1(-cumulative.sum(axis=0)), self.previous)
+
+    def banded(self, cumulative: np.ndarray) -> list[np.ndarray]:
+        """-log of survival (n, T, J), and with competing events -log of one less the risk."""
+        if len(cumulative) == 1:
+            return [cumulative[0]]
+        risk = self.risks(cumulative)[0, :, self.asked]
+        return [cumulative.sum(axis=0)[:, self.asked], -np.log1p(-risk.clip(0, 1 - 1e-15))]
 
 
 def forecast(
@@ -63,32 +135,50 @@ def forecast(
 ) -> Forecast:
     """Forecast patients taken to be alive at `at` (one time, or one each). Outcomes are not read.
 
-    `ahead` (T,) counts from `at`. `shift` (q,) moves the predicted deviations, for a what-if.
+    `ahead` (T,) counts from `at`. `shift` moves `model.levers`, for a what-if.
     """
     cohort, today = known_by(model, cohort, at)
-    steps = _times(ahead, "A forecast's horizon")
-    size = max(1, BATCH // (len(steps) + 1))
-    curves, multiplier = np.full((5, len(cohort), len(steps)), np.nan), np.empty(len(cohort))
+    steps, causes = _horizons(ahead), len(model.causes)
+    grid = _Grid.of(model, steps)
+    size = max(1, BATCH // ((len(grid.times) + 1) * causes * model.node_count))
+    curves = np.full((7 + causes, len(cohort), len(steps)), np.nan)
+    multiplier = np.empty(len(cohort))
     for first in range(0, len(cohort), size):
         some = slice(first, first + size)
         patients = cohort if len(cohort) <= size else cohort.take(np.arange(len(cohort))[some])
-        history, now = model.prepare(patients, shift), today[some]
-        weights, risks, hazards = _follow(model.baseline, model.clocks(history, now), now, steps)
-        least = risks.min(axis=2, where=weights > 0, initial=np.inf, keepdims=True)
-        alive = weights * np.exp((least - risks).clip(max=0))
-        total = alive.sum(axis=2)
-        cumulative = (least[..., 0] - np.log(total)).clip(0) * (steps > 0)
-        curves[3:, some] = (alive * hazards).sum(axis=2) / total, cumulative
-        if band:
-            curves[1:3, some] = _band(model, history, now, steps, weights, risks)
-        multiplier[some] = _multipliers(model, history, now)
-    order = np.argsort(steps)  # rounding alone could make a curve rise
-    curves[4][:, order] = np.maximum.accumulate(curves[4][:, order], axis=1)
-    curves[0] = np.exp(-curves[4])
-    curves[1:3, :, order] = np.minimum.accumulate(curves[1:3, :, order], axis=2)
-    survival, lower, upper, hazard, cumulative = curves
-    lower, upper = np.minimum(lower, survival), np.maximum(upper, survival)
-    return Forecast(survival, lower, upper, hazard, cumulative, multiplier)
+        history = model.prepare(patients, today[some], shift)
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            clocks = model.clocks(history)
+            weights, (cumulative, hazard) = clocks.weights[:, None], clocks.hazards(grid.times)
+            curves[4:, some] = _averaged(weights, cumulative, hazard[0], grid)
+            if band:
+                curves[:4, some] = _bands(model, history, weights, cumulative, grid)
+            multiplier[some] = np.exp(sum(model.drivers(history).values()))
+    order = np.argsort(steps)  # rounding alone could make a curve turn back
+    rising = np.arange(len(curves)) != 4
+    curves[np.ix_(rising, np.arange(len(cohort)), order)] = np.maximum.accumulate(
+        curves[rising][..., order], axis=2
+    )
+    lost = ~(np.isfinite(curves[4:]).all(axis=(0, 2)) & np.isfinite(multiplier))
+    curves[:, lost], multiplier[lost] = np.nan, np.nan
+    most, least, most_risk, least_risk, hazard, own, total, risk, *others = curves
+    survival = np.exp(-total)
+    return Forecast(
+        ids=cohort.ids.copy(),
+        at=today,
+        results=cohort.counts.copy(),
+        multiplier=multiplier,
+        survival=survival,
+        lower=np.minimum(np.exp(-most), survival),
+        upper=np.maximum(np.exp(-least), survival),
+        risk=risk,
+        risk_lower=np.minimum(-np.expm1(-least_risk), risk),
+        risk_upper=np.maximum(-np.expm1(-most_risk), risk),
+        hazard=hazard,
+        cumulative_hazard=own,
+        risks=dict(zip(model.competing, others, strict=True)),
+        ahead=steps,
+    )
 
 
 def drivers(
@@ -98,8 +188,16 @@ def drivers(
 
     Their product is the forecast's multiplier.
     """
-    cohort, today = known_by(model, cohort, at)
-    return model.drivers(model.prepare(cohort, shift), today)
+    logs = model.drivers(model.prepare(*known_by(model, cohort, at), shift))
+    with np.errstate(over="ignore"):
+        return {term: np.exp(part) for term, part in logs.items()}
+
+
+def lever_positions(model: FittedModel, cohort: Cohort, at: ArrayLike) -> np.ndarray:
+    """(n, levers): where each patient's results up to `at` put `model.levers`."""
+    if not model.levers:
+        return np.empty((len(cohort), 0))
+    return model.lever_positions(model.prepare(*known_by(model, cohort, at)))
 
 
 def phase_outlook(
@@ -109,21 +207,18 @@ def phase_outlook(
     ahead: ArrayLike,
     shift: np.ndarray | None = None,
 ) -> PhaseOutlook:
-    """Where one patient alive at `at` will be, averaged over b as the forecast is."""
-    patient, today = known_by(model, patient, at)
-    steps = _times(ahead, "A forecast's horizon")
-    clocks = model.clocks(model.prepare(patient, shift), today)
-    weights = _follow(model.baseline, clocks, today, steps[:0])[0][0, 0]
-    likely = weights > 1e-6
-    clocks = Clocks(*(part[:, likely] for part in clocks))
+    """Where one patient alive at `at` will be among the event's phases, averaged over b."""
+    steps = _horizons(ahead)
+    clocks = model.clocks(model.prepare(*known_by(model, patient, at), shift))
+    clocks = clocks.take(np.array([0]), clocks.weights[0] > 1e-6)
 
     # Simpson's rule between knots that crowd toward today, where a brief phase empties.
     knots = np.union1d(steps, steps.max() * np.append(0.0, np.geomspace(1e-3, 1, 12)))
     grid = np.append(np.column_stack([knots[:-1], (knots[:-1] + knots[1:]) / 2]), knots[-1])
-    weights, risks, _ = _follow(model.baseline, clocks, today, grid)
-    ages = personal_clock(clocks.level, clocks.drift, (today + grid)[:, None])
-    shares = model.baseline.phase_probabilities(ages)
-    occupancy = np.einsum("tj,tjk->tk", (weights * np.exp(-risks))[0], shares)
+    alive = clocks.weights * np.exp(-clocks.hazards(grid)[0].sum(axis=0)[0])
+    moved = personal_clock(clocks.level[0], clocks.drift[0], grid[:, None], clocks.reach)
+    shares = model.baseline.phase_probabilities(clocks.start[0] + moved)
+    occupancy = np.einsum("tj,tjk->tk", alive, shares)
     areas = (occupancy[:-1:2] + 4 * occupancy[1::2] + occupancy[2::2]) * np.c_[np.diff(knots)] / 6
     spent = np.vstack([np.zeros(model.phases), areas.cumsum(axis=0)])
     place = np.searchsorted(knots, steps)
@@ -132,12 +227,7 @@ def phase_outlook(
 
 def known_by(model: FittedModel, cohort: Cohort, at: ArrayLike) -> tuple[Cohort, np.ndarray]:
     """The usable results up to `at`, and `at` for each patient."""
-    if cohort.time_unit != model.time_unit:
-        raise InputError(
-            f"The model counts time in {model.time_unit} and these results in "
-            f"{cohort.time_unit}. Convert them to {model.time_unit}."
-        )
-    today = np.broadcast_to(_times(at, "The time of a forecast"), len(cohort)).copy()
+    today = forecast_times(model, cohort, at)
     cohort = usable_results(cohort.up_to(today), model.spec)
     if not (able := can_forecast(cohort, model.spec)).all():
         raise InputError(
@@ -147,57 +237,65 @@ def known_by(model: FittedModel, cohort: Cohort, at: ArrayLike) -> tuple[Cohort,
     return cohort, today
 
 
-def _times(values: ArrayLike, what: str) -> np.ndarray:
+def forecast_times(model: FittedModel, cohort: Cohort, at: ArrayLike) -> np.ndarray:
+    """(n,) `at`, once it and the cohort are known to suit the model."""
+    require_cohort(cohort)
+    if cohort.time_unit != model.time_unit:
+        raise InputError(
+            f"The model counts time in {model.time_unit} and these results in "
+            f"{cohort.time_unit}. Convert them to {model.time_unit}."
+        )
+    times = np.array(at, dtype=float, ndmin=1)
+    if not ((times >= min(model.origin, 0)) & (times <= LATEST)).all():
+        earliest = f"{model.origin:g}" if model.origin < 0 else "zero"
+        raise InputError(
+            f"The time of a forecast must be a number of {earliest} or more, up to {LATEST:,}."
+        )
+    if times.shape not in ((1,), (len(cohort),)):
+        raise InputError("Give one time for the forecasts, or one for each patient.")
+    return np.broadcast_to(times, len(cohort)).copy()
+
+
+def _horizons(values: ArrayLike) -> np.ndarray:
     times = np.array(values, dtype=float, ndmin=1)
     if not ((times >= 0) & (times <= LATEST)).all():
-        raise InputError(f"{what} must be a number of zero or more, up to {LATEST:,}.")
+        raise InputError(
+            f"A forecast's horizon must be a number of zero or more, up to {LATEST:,}."
+        )
     return times
 
 
-def _multipliers(model: FittedModel, history: Any, at: np.ndarray) -> np.ndarray:
-    (level, drift), average = model.central_clocks(history), model.average_clock
-    return np.exp((average[0] - level + (average[1] - drift) * at).clip(max=700))
-
-
-def _follow(
-    baseline: Coxian, clocks: Clocks, at: np.ndarray, ahead: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each node's weight given survival (n, 1, J), cumulative hazard since and hazard (n, T, J)."""
-    level, drift = np.array(clocks.level, order="C"), np.array(clocks.drift, order="C")
-    times = at[:, None] + np.append(0.0, ahead)
-    log_survival, hazard = follow_clocks(level, drift, times, *baseline.table)
-    log_weight = clocks.log_weight[:, None] + log_survival[:, :1]
-    weights = np.exp(log_weight - log_weight.max(axis=2, keepdims=True))
-    risks = (log_survival[:, :1] - log_survival[:, 1:]).clip(0)
-    return weights / weights.sum(axis=2, keepdims=True), risks, hazard[:, 1:]
-
-
-def _band(
-    model: FittedModel,
-    history: Any,
-    at: np.ndarray,
-    ahead: np.ndarray,
-    weights: np.ndarray,
-    risks: np.ndarray,
+def _averaged(
+    weights: np.ndarray, cumulative: np.ndarray, hazard: np.ndarray, grid: _Grid
 ) -> np.ndarray:
-    """(2, n, T). On the scale of log cumulative hazard, b's quantiles about their median and the
-    parameters' normal error are added in squares, on each side separately."""
+    """(3 + K, n, T): the event's hazard and cumulative hazard, -log survival, and each risk.
 
-    def rough(near: FittedModel) -> np.ndarray:
-        shares, totals, _ = _follow(near.baseline, near.rough_clocks(history, at), at, ahead)
-        return np.log((shares * totals).sum(axis=2) + FLOOR)
+    The causes are combined at each node, before the nodes are averaged.
+    """
+    each = cumulative.sum(axis=0)
+    least = each.min(axis=2, where=weights > 0, initial=np.inf, keepdims=True)
+    alive = weights * np.exp((least - each).clip(max=0))
+    total = (least[..., 0] - np.log(alive.sum(axis=2))).clip(0) * (grid.times > 0)
+    own, risks = total, -np.expm1(-total)[None]
+    if len(cumulative) > 1:
+        risks = (grid.risks(cumulative) * weights).sum(axis=3)
+        own = incidence.shared_out(risks, total, grid.previous)[0]
+    hazard = (alive * hazard).sum(axis=2) / alive.sum(axis=2)
+    return np.array([hazard, own, total, *risks])[..., grid.asked]
 
-    centre = rough(model)
-    variance = sum(((rough(near) - centre) / NUDGE) ** 2 for near in model.neighbours)
-    order = np.argsort(risks, axis=2)
-    ranked = np.log(np.take_along_axis(risks, order, 2) + FLOOR)
-    below = np.take_along_axis(weights, order, 2).cumsum(axis=2)
 
-    def mean_between(low: float, high: float) -> np.ndarray:
-        shares = np.diff(below.clip(low, high), axis=2, prepend=low)
-        return np.einsum("ntj,ntj->nt", shares, ranked) / (high - low)
+def _bands(
+    model: FittedModel, history: Any, weights: np.ndarray, cumulative: np.ndarray, grid: _Grid
+) -> np.ndarray:
+    """(4, n, T): the greatest and least of -log survival, and of -log of one less the risk."""
 
-    median = mean_between(0.4, 0.6)
-    sides = np.array([mean_between(1 - TAIL[1], 1 - TAIL[0]), mean_between(*TAIL)]) - median
-    ends = median + np.array([1, -1])[:, None, None] * np.sqrt(sides**2 + Z95**2 * variance)
-    return np.exp(-(np.exp(ends.clip(max=50)) - FLOOR).clip(0) * (ahead > 0))
+    def rough(clocks: Clocks) -> np.ndarray:
+        parts = np.array(grid.banded(clocks.hazards(grid.times)[0]))
+        return np.log((clocks.weights[:, None] * parts).sum(axis=3) + bands.FLOOR)
+
+    found = map(rough, model.variations(history))
+    centre = next(found)
+    variances = sum((((near - centre) / NUDGE) ** 2 for near in found), 0 * centre)
+    pairs = zip(grid.banded(cumulative), variances, strict=True)
+    ends = [bands.limits(weights, part, variance) for part, variance in pairs]
+    return np.concatenate([ends[0], ends[-1]]) * (grid.times[grid.asked] > 0)

@@ -1,6 +1,6 @@
-"""model.json: a fitted model as plain data. docs/python.md lists the keys."""
+"""Reading model.json. Format 1 is format 2 with no origin, centres or competing events."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,114 +9,74 @@ from coxian_core.candidates import Candidate
 from coxian_core.data.design import Design
 from coxian_core.data.scope import Scope
 from coxian_core.data.spec import DAYS_IN, ModelSpec
+from coxian_core.data.stored import numbers
 from coxian_core.errors import InputError
 from coxian_core.fitting import method_of
 from coxian_core.model import FittedModel
+from coxian_core.model_record import FORMAT_VERSION, LISTS, PLAIN
 from coxian_core.phase_type.coxian import Coxian
-
-FORMAT_VERSION = 1
-_PLAIN = ("phases", "log_likelihood", "parameter_count", "converged", "starts", "starts_agreed")
-_LISTS = ("cautions", "undetermined", "marker_log_likelihoods")
-
-
-def model_to_dict(model: FittedModel) -> dict[str, Any]:
-    """Each estimate stands once: the chosen fit's at the top, the others' in `candidates`."""
-    return {
-        "format_version": FORMAT_VERSION,
-        "method": model.spec.method,
-        "link": model.spec.link,
-        "time_unit": model.time_unit,
-        "patients": model.scope.patients,
-        "events": model.scope.events,
-        "converged": model.converged,
-        "cautions": list(model.cautions),
-        "fit_seconds": model.fit_seconds,
-        "log_likelihood": model.log_likelihood,
-        **_estimates(model),
-        "candidates": [
-            {
-                **{key: getattr(candidate, key) for key in (*_PLAIN, "aic", "bic")},
-                **{key: list(getattr(candidate, key)) for key in _LISTS},
-                **(
-                    {}
-                    if candidate is model.chosen
-                    else _estimates(model.with_phases(candidate.phases))
-                ),
-            }
-            for candidate in model.candidates
-        ],
-        "notes": list(model.notes),
-        "spec": model.spec.to_dict(),
-        "design": asdict(model.design),
-        "scope": asdict(model.scope),
-    }
 
 
 def model_from_dict(stored: Any) -> FittedModel:
     """The model that `to_dict` wrote. Keys that it does not know are left alone."""
     if not isinstance(stored, dict) or "format_version" not in stored:
         raise InputError("This is not a model file. Use one written by `coxian fit` or an export.")
-    if stored["format_version"] != FORMAT_VERSION:
+    if stored["format_version"] not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"The model has format {stored['format_version']} and this version of Coxian reads "
-            f"format {FORMAT_VERSION}. Upgrade Coxian."
+            f"up to format {FORMAT_VERSION}. Upgrade Coxian."
         )
+    if stored["format_version"] == 1:
+        stored = {"origin": 0.0, "competing": {}, "censored_causes": [], "centres": [], **stored}
     try:
         return _read(stored)
-    except InputError:
-        raise
-    except (LookupError, TypeError, ValueError, AttributeError, StopIteration) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        cause = str(error) if isinstance(error, InputError) else repr(error)
         raise InputError(
-            f"The model file is damaged or was edited ({error!r}). Export or fit it again."
+            f"The model file is damaged or was edited ({cause}). Export or fit it again."
         ) from error
-
-
-def _estimates(model: FittedModel) -> dict[str, Any]:
-    described, covariance = model.describe(), model.chosen.covariance
-    errors = [None if np.isnan(error) else error for error in model.chosen.standard_errors.tolist()]
-    return {
-        **described,
-        "survival": {
-            "phases": model.phases,
-            "exit_rates": model.baseline.exit_rates.tolist(),
-            "progression_rates": model.baseline.progression_rates.tolist(),
-            **described["survival"],
-        },
-        "standard_errors": dict(zip(model.parameter_names, errors, strict=True)),
-        "parameter_covariance": None if covariance is None else covariance.tolist(),
-    }
 
 
 def _read(stored: dict[str, Any]) -> FittedModel:
     spec, design = ModelSpec(**stored["spec"]), Design.from_dict(stored["design"])
     kind, scope = method_of(spec).model, Scope.from_dict(stored["scope"])
+    coded = ([c.name for c in each] for each in (design.covariates, design.risk_covariates))
+    if [*map(tuple, coded)] != [spec.covariates, spec.risk_covariates]:
+        raise ValueError("covariates")
+    if stored["time_unit"] not in DAYS_IN:
+        raise ValueError("time unit")
+    shared: dict[str, Any] = kind.read_fields(stored, spec, design) | {
+        "origin": float(numbers(stored["origin"], ())),
+        "fit_seconds": float(stored["fit_seconds"]),
+    }
 
-    def candidate(summary: dict[str, Any]) -> Candidate:
-        described = summary if "survival" in summary else stored
+    def candidate(summary: dict[str, Any], described: dict[str, Any]) -> Candidate:
         survival, covariance = described["survival"], described["parameter_covariance"]
         baseline = Coxian(survival["exit_rates"], survival["progression_rates"])
-        estimates = np.concatenate([baseline.rates, kind.read(described, spec, design)])
-        if baseline.phases != summary["phases"] or not np.isfinite(estimates).all():
-            raise ValueError("estimates")
+        estimates = numbers(np.concatenate([baseline.rates, kind.read(described, spec, design)]))
         if covariance is not None:
-            covariance = np.array(covariance, float).reshape(len(estimates), len(estimates))
-        fields: dict[str, Any] = {key: summary[key] for key in _PLAIN}
-        fields |= {key: tuple(summary[key]) for key in _LISTS}
+            covariance = numbers(covariance, (len(estimates), len(estimates)))
+        fields: dict[str, Any] = {key: summary[key] for key in PLAIN}
+        fields |= {key: tuple(summary[key]) for key in LISTS}
         return Candidate(
-            estimates=estimates, covariance=covariance, patients=scope.patients, **fields
-        )
+            estimates=estimates,
+            covariance=covariance,
+            patients=scope.patients,
+            held_out=summary.get("held_out"),
+            **fields,
+        ).check(baseline.phases)
 
-    model = kind(
-        spec=spec,
-        time_unit=stored["time_unit"],
-        design=design,
-        scope=scope,
-        candidates=tuple(map(candidate, stored["candidates"])),
-        phases=stored["survival"]["phases"],
-        notes=tuple(stored["notes"]),
-        fit_seconds=stored["fit_seconds"],
-        **kind.read_fields(stored),
+    def cause(own: dict[str, Any]) -> FittedModel:
+        candidates = tuple(candidate(s, s if "survival" in s else own) for s in own["candidates"])
+        phases, notes = own["survival"]["phases"], tuple(map(str, own["notes"]))
+        sized = replace(scope, events=int(own["events"]))
+        model = kind(spec, stored["time_unit"], design, sized, candidates, phases, notes, **shared)
+        for each in (phases, *(candidate.phases for candidate in candidates)):
+            model.with_phases(each).estimates  # noqa: B018  raises unless each has a name
+        return model
+
+    return replace(
+        cause(stored),
+        competing={str(name): cause(own) for name, own in stored["competing"].items()},
+        censored_causes=tuple(map(str, stored["censored_causes"])),
     )
-    if len(model.parameter_names) != len(model.chosen.estimates) or model.time_unit not in DAYS_IN:
-        raise ValueError("parameters")
-    return model

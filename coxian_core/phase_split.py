@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from coxian_core.data.cohort import Cohort
-from coxian_core.diagnostics import baseline_times
 from coxian_core.model import FittedModel
 from coxian_core.phase_type.coxian import Coxian
 
@@ -34,7 +33,7 @@ def split_events(model: FittedModel, cohort: Cohort) -> PhaseSplit:
     died = np.flatnonzero(cohort.event)
     patients = cohort.take(died[np.lexsort((cohort.ids[died].astype(str), cohort.follow_up[died]))])
     baseline = model.baseline
-    clock = baseline_times(model, patients, patients.follow_up)
+    clock = model.baseline_times(patients, patients.follow_up)
     flows = baseline.phase_probabilities(clock) * baseline.exit_rates
     return PhaseSplit(
         patients,

@@ -19,8 +19,8 @@ def model() -> LinearModel:
         np.array(paper.COVARIANCE),
         np.array([paper.RESIDUAL_VARIANCE]),
     )
-    spec = ModelSpec(("haemoglobin",))
-    return LinearModel.entered(spec, "months", markers, paper.BASELINE, paper.ALPHA)
+    spec = ModelSpec(("haemoglobin",), method="two-stage")
+    return LinearModel.from_parameters(spec, "months", markers, paper.BASELINE, paper.ALPHA)
 
 
 def is_example(other: FittedModel) -> bool:

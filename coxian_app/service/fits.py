@@ -193,7 +193,9 @@ def enter(
     with transaction() as db:
         cohort = require_cohort(db, account, cohort_id, ANALYST)
         extract = extract_of(db, cohort)
-        model = LinearModel.entered(spec, extract.time_unit, markers, baseline, coefficients)
+        model = LinearModel.from_parameters(
+            spec, extract.time_unit, markers, baseline, coefficients
+        )
         if not baseline.exit_probabilities.any():
             raise InputError("With these rates nobody has the event. Check the exit rates.")
         model.deviations(cache.extract_data(db, cohort, extract.id))  # refuses a log of zero

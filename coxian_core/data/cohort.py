@@ -169,6 +169,10 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def __repr__(self) -> str:
+        sizes = f"{len(self):,} patients, {self.event.sum():,} events, {len(self.times):,} results"
+        return f"<Cohort of {sizes} of {', '.join(self.markers)}; time in {self.time_unit}>"
+
     @cached_property
     def counts(self) -> np.ndarray:
         """(n,) results of each patient."""
@@ -178,6 +182,16 @@ class Cohort:
     def competed(self) -> np.ndarray:
         """(n,) True if follow-up ended in any competing event."""
         return np.any([np.zeros(len(self), bool), *self.competing.values()], axis=0)
+
+    @cached_property
+    def joins(self) -> np.ndarray:
+        """(n,) when each patient is first both under observation and possible to forecast."""
+        first = np.append(self.times, np.inf)[np.where(self.counts > 0, self.offsets[:-1], -1)]
+        return np.maximum(self.entry, first)
+
+    def for_cause(self, name: str) -> Cohort:
+        """With a competing event as the event, and every other as a censoring."""
+        return replace(self, event=self.competing[name], competing={})
 
     def gaps(self) -> np.ndarray:
         """The times between each patient's successive results, without those of zero."""
@@ -306,6 +320,14 @@ class Cohort:
             np.sum([self.event, *self.competing.values()], axis=0) > 1,
             self.ids,
             "has two events at once. Keep only the one that came first.",
+        )
+
+
+def require_cohort(given: object) -> None:
+    if not isinstance(given, Cohort):
+        raise InputError(
+            f"This needs a Cohort, not a {type(given).__name__}. Say what its columns mean with "
+            "Cohort.from_frame(frame, id=..., time=..., markers=[...], follow_up=..., event=...)."
         )
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from coxian_core.data.cohort import Cohort, Column
 from coxian_core.data.spec import ModelSpec
+from coxian_core.data.stored import numbers
 from coxian_core.errors import InputError
 
 MOST_LEVELS = 50
@@ -84,6 +85,7 @@ class Design:
 
     covariates: tuple[Covariate, ...] = ()
     risk_covariates: tuple[Covariate, ...] = ()
+    trending: tuple[str, ...] = ()  # those of `covariates` that also enter multiplied by time
 
     @classmethod
     def learn(cls, cohort: Cohort, spec: ModelSpec) -> Design:
@@ -101,19 +103,28 @@ class Design:
             Covariate.learn(name, cohort.at_baseline(name), chosen(name), centred=True)
             for name in spec.risk_covariates
         )
-        return cls(covariates, risk_covariates)
+        return cls(covariates, risk_covariates, spec.trend_covariates)
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Design:
         def covariate(c: dict[str, Any]) -> Covariate:
-            return Covariate(c["name"], tuple(c["levels"]), tuple(c["centres"]), tuple(c["means"]))
+            levels, size = tuple(map(str, c["levels"])), max(1, len(c["levels"]) - 1)
+            centres, means = numbers([c["centres"], c["means"]], (2, size)).tolist()
+            return Covariate(c["name"], levels, tuple(centres), tuple(means))
 
-        return cls(*(tuple(map(covariate, stored[k])) for k in ("covariates", "risk_covariates")))
+        x, w = (tuple(map(covariate, stored[k])) for k in ("covariates", "risk_covariates"))
+        return cls(x, w, tuple(stored.get("trending", ())))
 
     @property
     def terms(self) -> list[str]:
         """Of x, after the intercept and time."""
-        return [term for covariate in self.covariates for term in covariate.terms]
+        plain = [term for covariate in self.covariates for term in covariate.terms]
+        return plain + [f"{plain[k]} × time" for k in self.trend_rows]
+
+    @property
+    def trend_rows(self) -> np.ndarray:
+        """Which of the plain terms are repeated after them, multiplied by time."""
+        return np.flatnonzero([c.name in self.trending for c in self.covariates for _ in c.terms])
 
     @property
     def risk_terms(self) -> list[str]:
@@ -125,17 +136,37 @@ class Design:
 
     @property
     def average(self) -> np.ndarray:
-        """x of the average patient, without the intercept and time. Their w is zero."""
+        """The plain terms of the average patient. Their w is zero."""
         return np.array([d for c in self.covariates for d in np.subtract(c.means, c.centres)])
 
     def at_results(self, cohort: Cohort) -> np.ndarray:
         """(terms, r): x beside each result, without the intercept and time."""
+        return self.at_times(self.plain(cohort), cohort.times)
+
+    def plain(self, cohort: Cohort) -> np.ndarray:
+        """(plain terms, r) beside each result."""
         coded = (c.encode(cohort.at_results(c.name)) for c in self.covariates)
         return _stack(coded, len(cohort.times))
 
+    def at_times(self, plain: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """(terms, T): x, from plain terms (..., T or 1)."""
+        plain = np.broadcast_to(plain, (len(plain), len(times)))
+        return np.concatenate([plain, plain[self.trend_rows] * times])
+
+    def along(self, patient: Cohort, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """x of one patient, held at its latest value by each time, and of the average patient."""
+        latest = (np.searchsorted(patient.times, times, side="right") - 1).clip(0)
+        own, average = self.plain(patient)[:, latest], self.average[:, None]
+        return self.at_times(own, times), self.at_times(average, times)
+
     def at_baseline(self, cohort: Cohort) -> np.ndarray:
-        """(terms, n): x at each patient's first result, without the intercept and time."""
+        """(plain terms, n) at each patient's first result."""
         return _stack((c.encode(cohort.at_baseline(c.name)) for c in self.covariates), len(cohort))
+
+    def by_risk_covariate(self, parts: np.ndarray) -> dict[str, np.ndarray]:
+        """Rows that begin with one for each risk term, summed within each covariate."""
+        rows = iter(parts)
+        return {c.name: np.sum([next(rows) for _ in c.terms], axis=0) for c in self.risk_covariates}
 
     def risks(self, cohort: Cohort) -> np.ndarray:
         """(risk terms, n): w."""

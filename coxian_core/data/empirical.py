@@ -1,12 +1,14 @@
-"""What the outcomes show without a model: Kaplan-Meier and Nelson-Aalen, with late entry."""
+"""What the outcomes show without a model: Kaplan-Meier, Nelson-Aalen and Aalen-Johansen."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from coxian_core.data.cohort import Cohort, just_after
 from coxian_core.data.spec import Z95
 from coxian_core.frozen import Frozen
 
@@ -26,14 +28,14 @@ class Empirical(Frozen):
     def at(self, times: ArrayLike) -> Empirical:
         """The steps' heights at these times."""
         when = np.array(times, dtype=float, ndmin=1)
-        step = np.searchsorted(self.times, when, side="right") - 1
+        step = np.searchsorted(self.times, when, side="right").clip(1) - 1
         return Empirical(when, *(values[step] for values in list(vars(self).values())[1:]))
 
     def thinned(self, most: int = 400) -> Empirical:
         """For drawing: no more than `most` of the steps, evenly spread over time."""
         if len(self.times) <= most:
             return self
-        kept = np.searchsorted(self.times, np.linspace(0, self.times[-1], most))
+        kept = np.searchsorted(self.times, np.linspace(self.times[0], self.times[-1], most))
         return self.at(self.times[np.unique(kept)])
 
 
@@ -58,11 +60,61 @@ def kaplan_meier(follow_up: ArrayLike, event: ArrayLike, entry: ArrayLike = 0.0)
     cumulative = np.cumsum(events / exposed)
     factor = np.exp(Z95 * np.sqrt(np.cumsum(events / exposed**2)) / cumulative)
     curves = Empirical(
-        np.append(0.0, times),
+        np.append(start.min(initial=0.0), times),
         *(np.append(1.0, part) for part in (survival, survival**power, survival ** (1 / power))),
         *(np.append(0.0, part) for part in (cumulative, cumulative / factor, cumulative * factor)),
     )
     return curves.at(np.union1d(curves.times, end.max(initial=0.0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Incidence(Frozen):
+    """Right-continuous steps at each event after a start. The shares add to 1 at every time."""
+
+    times: np.ndarray  # (T,) the first is the start
+    at_risk: np.ndarray  # (T,) just before each
+    events: np.ndarray  # (causes, T) the event of interest, then each competing one
+
+    @cached_property
+    def hazards(self) -> np.ndarray:
+        """(causes, T) the steps of Nelson-Aalen."""
+        return self.events / self.at_risk.clip(1)
+
+    @cached_property
+    def survival(self) -> np.ndarray:
+        """(T,) free of every event."""
+        return np.cumprod((1 - self.hazards.sum(axis=0)).clip(0))
+
+    @cached_property
+    def risks(self) -> np.ndarray:
+        """(causes, T) the share who have had each."""
+        return np.cumsum(np.append(1.0, self.survival[:-1]) * self.hazards, axis=1)
+
+    def steps(self, times: ArrayLike) -> np.ndarray:
+        """The position of the step that holds at each time."""
+        reached = just_after(np.asarray(times, dtype=float))
+        return np.searchsorted(self.times, reached, side="right").clip(1) - 1
+
+    def since(self, start: float) -> Incidence:
+        """Among those still at risk then."""
+        first = int(self.steps(start))
+        times, events = self.times[first:].copy(), self.events[:, first:].copy()
+        times[0], events[:, 0] = start, 0
+        return Incidence(times, self.at_risk[first:], events)
+
+
+def aalen_johansen(cohort: Cohort) -> Incidence:
+    """Of a cohort as `eligibility.eligible` leaves it, from its earliest entry."""
+    seen = cohort.follow_up > cohort.entry
+    causes = np.array([cohort.event, *cohort.competing.values()]) & seen
+    times = np.unique(np.append(cohort.entry.min(), cohort.follow_up[causes.any(axis=0)]))
+    entered, left = (
+        np.searchsorted(np.sort(t[seen]), times) for t in (cohort.entry, cohort.follow_up)
+    )
+    steps = (np.searchsorted(times, cohort.follow_up[had]) for had in causes)
+    return Incidence(
+        times, entered - left, np.array([np.bincount(s, minlength=len(times)) for s in steps])
+    )
 
 
 def number_at_risk(follow_up: ArrayLike, entry: ArrayLike, times: ArrayLike) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import ModelSpec
+from coxian_core.data.stored import numbers
 
 FEWEST_AT_RISK = 10
 
@@ -54,15 +55,17 @@ class Scope:
             int(stored[name]) for name in ("patients", "events", "results")
         )
         times = (stored[name] for name in ("support", "typical_gap", "long_gap"))
-        support, typical, long = (None if time is None else float(time) for time in times)
-        limits = {name: [float(low), float(high)] for name, (low, high) in stored["limits"].items()}
+        support, typical, long = (
+            None if time is None else float(numbers(time, ())) for time in times
+        )
+        limits = {name: numbers(ends, (2,)).tolist() for name, ends in stored["limits"].items()}
         return cls(patients, events, results, support, typical, long, limits)
 
 
 def _rounded_range(values: np.ndarray) -> list[float]:
     """Rounded outwards to about a tenth of the range; a positive minimum stays positive."""
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
-    step = 10.0 ** math.floor(math.log10((high - low) / 2))
+    step = 10.0 ** math.floor(math.log10((high - low) / 2 or 1.0))
     low_step = min(step, 10.0 ** math.floor(math.log10(low))) if low > 0 else step
     ends = math.floor(low / low_step) * low_step, math.ceil(high / step) * step
     return [float(f"{end:.12g}") for end in ends]

@@ -6,11 +6,12 @@ from typing import Any
 
 from coxian_core.errors import InputError
 
-METHODS = ("two-stage", "joint", "transplant")
+METHODS = ("rolling", "two-stage", "joint", "transplant")
 LINKS = ("deviations", "trend", "value", "published")
 TRANSPLANT_VARIANTS = ("freed", "chapter", "separate")
 DAYS_IN = {"days": 1.0, "months": 365.25 / 12, "years": 365.25}
 MOST_PHASES = 8
+MOST_MARKERS = 40
 Z95 = 1.959963984540054  # standard errors to each side of a 95% interval
 
 Progress = Callable[[float, str], None]
@@ -30,28 +31,42 @@ class ModelSpec:
     covariates: tuple[str, ...] = ()  # x: of the markers
     risk_covariates: tuple[str, ...] = ()  # w: of the rates, taken at the first result
     reference_levels: Mapping[str, str] = field(default_factory=dict)  # default: the commonest
-    method: str = "two-stage"
-    link: str = "deviations"
+    method: str = ""  # unless named: rolling, or two-stage if one of its own options is
+    link: str = ""  # unless named: deviations; the rolling method has none
     transplant_variant: str = "freed"
     random_slope: bool = True
-    phases: int | None = None  # None: choose by AIC
+    phases: int | None = None  # None: choose by AIC, or for the rolling method on held-out patients
     max_phases: int = 5
     seed: int = 0
+    trend_covariates: tuple[str, ...] = ()  # change the markers' trend; each joins `covariates`
 
     def __post_init__(self) -> None:
-        for name in ("markers", "log_markers", "covariates", "risk_covariates"):
+        for name in ("markers", "log_markers", "covariates", "risk_covariates", "trend_covariates"):
             given = getattr(self, name)
             names = [given] if isinstance(given, str) else given
             object.__setattr__(self, name, tuple(dict.fromkeys(names)))
+        papers = bool(self.link) or not self.random_slope
+        method = self.method or ("two-stage" if papers else "rolling")
+        if method == "rolling" and (self.link not in ("", LINKS[0]) or not self.random_slope):
+            raise InputError(
+                "The rolling method has no link, and always gives patients their own slope. "
+                "Leave those choices out, or use the two-stage method."
+            )
+        object.__setattr__(self, "method", method)
+        object.__setattr__(self, "link", "" if method == "rolling" else self.link or LINKS[0])
+        both = tuple(dict.fromkeys(self.covariates + self.trend_covariates))
+        object.__setattr__(self, "covariates", both)
         for what, choice, choices in (
             ("method", self.method, METHODS),
-            ("link", self.link, LINKS),
+            ("link", self.link or LINKS[0], LINKS),
             ("transplant model", self.transplant_variant, TRANSPLANT_VARIANTS),
         ):
             if choice not in choices:
                 raise InputError(f"Unknown {what} '{choice}'. Choose from {', '.join(choices)}.")
         if not self.markers:
             raise InputError("Choose at least one marker.")
+        if len(self.markers) > MOST_MARKERS:
+            raise InputError(f"A model takes up to {MOST_MARKERS} markers. Choose fewer.")
         for name in self.log_markers:
             if name not in self.markers:
                 raise InputError(f"'{name}' is not a marker. Only markers take the log scale.")

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from coxian_core import stage2
 from coxian_core.candidates import Candidate, candidate_at, grow_phases, most_phases
+from coxian_core.causes import with_competing
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.design import Design, refuse_collinear
-from coxian_core.data.eligibility import eligible
 from coxian_core.data.scope import Scope
 from coxian_core.data.spec import ModelSpec, Progress
 from coxian_core.errors import InputError
@@ -40,24 +39,29 @@ class Analysis:
     def __init__(
         self, cohort: Cohort, spec: ModelSpec, pulse: Callable[[], None] = lambda: None
     ) -> None:
-        self.spec, self.size = spec, (len(cohort), int(cohort.event.sum()))
-        self.design = Design.learn(cohort, spec)
-        self.link = Link.of(spec, self.design)
-        most_phases(self.size[1], len(self.link.terms))
-        if spec.link == "value":
+        self.spec, self.pulse, self.design = spec, pulse, Design.learn(cohort, spec)
+        link = Link.of(spec, self.design)
+        most_phases(int(cohort.event.sum()), len(link.terms))
+        if link.reads_values:
             _refuse_changing_covariates(cohort, self.design)
         self.history = History.of(cohort, spec, self.design, centred=True)
         refuse_collinear(self.history.w @ self.history.w.T, self.design.risk_terms)
-        self.markers = fit_products(self.history.products, spec, self.design)
-        features = self.link.features(
-            self.markers.deviations.T,
-            self.markers.model.fixed_effects,
-            self.history.x,
-            self.history.w,
-        )
-        level, drift = self.link.selector @ features
+        self.markers = fit_products(self.history.products, spec, self.design, pulse)
+        fixed, x, w = self.markers.model.fixed_effects, self.history.x, self.history.w
+        self.centres: tuple[float, ...] = ()
+        if link.reads_values:
+            values = link.features(self.markers.deviations.T, fixed, x, w)[: 2 * len(fixed) : 2]
+            self.centres = tuple(values.mean(axis=1).tolist())
+        self.link = Link.of(spec, self.design, self.centres)
+        self.features = self.link.features(self.markers.deviations.T, fixed, x, w)
+        self.turn_to(cohort)
+
+    def turn_to(self, cohort: Cohort, constant: bool = False) -> None:
+        """Set the survival problem of the cohort's event. A constant hazard has no coefficients."""
+        self.size = len(cohort), int(cohort.event.sum())
+        level, drift = self.link.selector @ self.features * (not constant)
         self.survival = stage2.SurvivalProblem(
-            stage2.Spells.of(cohort), level, drift, spec.link == "published", pulse
+            stage2.Spells.of(cohort), level, drift, not self.link.has_a_clock, self.pulse
         )
         self.joint = JointProblem(self.history, self.link, self.markers, self.survival)
 
@@ -127,50 +131,58 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> LinearModel:
     report, pulse = with_pulse(progress, "Fitting the mixed model")
     analysis = Analysis(cohort, spec, pulse)
     generator = np.random.default_rng(spec.seed)
-    found: stage2.Search | None = None
-    smaller: JointOptimum | None = None
 
-    def fit_next(phases: int) -> Candidate:
-        nonlocal found, smaller
-        found = stage2.search(analysis.survival, found, generator)
-        if spec.method == "two-stage":
-            return analysis.two_stage_candidate(found)
-        candidate, smaller = analysis.joint_candidate(found, smaller)
-        return candidate
+    def fit_cause(own: Cohort, sizes: ModelSpec, report: Progress) -> LinearModel:
+        found: stage2.Search | None = None
+        smaller: JointOptimum | None = None
 
-    candidates, phases = grow_phases(
-        fit_next, spec, analysis.size[1], analysis.survival.coefficient_count, report
-    )
-    notes = analysis.markers.cautions + (PUBLISHED_NOTE,) * (spec.link == "published")
+        def fit_next(phases: int) -> Candidate:
+            nonlocal found, smaller
+            found = stage2.search(analysis.survival, found, generator)
+            if spec.method == "two-stage":
+                return analysis.two_stage_candidate(found)
+            candidate, smaller = analysis.joint_candidate(found, smaller)
+            return candidate
+
+        coefficients = analysis.survival.coefficient_count
+        candidates, phases = grow_phases(fit_next, sizes, analysis.size[1], coefficients, report)
+        described = analysis.design, Scope.of(own, spec), candidates, phases
+        return LinearModel(spec, cohort.time_unit, *described, centres=analysis.centres)
+
+    def fit_competing(own: Cohort, sizes: ModelSpec, constant: bool) -> LinearModel:
+        analysis.turn_to(own, constant)
+        return fit_cause(own, sizes, lambda share, step: pulse())
+
+    notes = analysis.markers.cautions + (PUBLISHED_NOTE,) * (not analysis.link.has_a_clock)
     if not analysis.markers.converged:
         notes += ("The mixed model did not converge. Try fewer covariates, or no slope.",)
-    scope = Scope.of(cohort, spec)
-    return LinearModel(spec, cohort.time_unit, analysis.design, scope, candidates, phases, notes)
+    model = replace(fit_cause(cohort, spec, report), notes=notes)
+    if spec.method == "joint":
+        return model
+    return with_competing(model, cohort, len(analysis.link.terms), fit_competing)
 
 
-def refit(model: LinearModel, cohort: Cohort, seed: int) -> dict[str, Any]:
-    """The fields of `model` that change when it is fitted again from its own estimates."""
-    references = model.design.reference_levels
-    spec = replace(model.spec, reference_levels=references)
-    analysis = Analysis(eligible(cohort, spec)[0], spec)
-    if analysis.design.risk_terms != model.design.risk_terms:
-        raise InputError("A category of a risk covariate is missing from this sample.")
+def refit(model: LinearModel, cohort: Cohort, spec: ModelSpec, seed: int) -> LinearModel:
+    """From the model's own estimates, with as many phases."""
+    analysis = Analysis(cohort, spec)
     survival, generator = analysis.survival, np.random.default_rng(seed)
-    start = survival.point(model.baseline, model.coefficients)
+    known = dict(zip(model.link.terms, model.coefficients.tolist(), strict=True))
+    coefficients = np.array([known.get(term, 0.0) for term in analysis.link.terms])
+    start = survival.point(model.average_baseline, coefficients)
     rates = survival.baseline(start).rates
     points = [survival.with_rates(start, rates.clip(1e-3 * rates.min(where=rates > 0, initial=1)))]
     count = REFIT_STARTS * (model.phases - 1)
     points += stage2.random_points(survival, start, model.phases, count, generator)
     found = stage2.best_of(survival, points, at_least=points[0])
-    if model.spec.method == "two-stage":
+    if spec.method == "two-stage":
         candidate = analysis.two_stage_candidate(found)
     else:
         candidate = analysis.joint_candidate(replace(found, optima=found.optima[:1]), None)[0]
-    return {"design": analysis.design, "candidates": (candidate,), "notes": ()}
+    return replace(model, design=analysis.design, candidates=(candidate,), centres=analysis.centres)
 
 
 def _refuse_changing_covariates(cohort: Cohort, design: Design) -> None:
-    changes = (design.at_results(cohort) != design.at_baseline(cohort)[:, cohort.patient]).any(1)
+    changes = (design.plain(cohort) != design.at_baseline(cohort)[:, cohort.patient]).any(1)
     if changes.any():
         raise InputError(
             f"The value link needs covariates that stay the same, but "

@@ -5,23 +5,27 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from coxian_core.candidates import Candidate
+from coxian_core.clocks import Clocks
 from coxian_core.data.cohort import Cohort
-from coxian_core.data.design import Design
+from coxian_core.data.design import Design, modelled
 from coxian_core.data.eligibility import usable_results
 from coxian_core.data.scope import Scope
-from coxian_core.data.spec import Z95, ModelSpec
+from coxian_core.data.spec import ModelSpec
+from coxian_core.data.stored import numbers
 from coxian_core.errors import InputError
+from coxian_core.estimands import Estimand
 from coxian_core.linear.joint_kernel import expected_survival
 from coxian_core.linear.links import Link
 from coxian_core.linear.mixed import CrossProducts, MarkerModel, Posterior
-from coxian_core.model import Clocks, FittedModel, MarkerPath
+from coxian_core.model import FittedModel, Lever, MarkerPath, Residuals
 from coxian_core.numerics import quadrature
+from coxian_core.numerics.matrices import lower_factors
 from coxian_core.phase_type.coxian import Coxian
 
 _DENSE = quadrature.lattice(0.55, 5.5)
@@ -35,19 +39,22 @@ class History(NamedTuple):
     x: np.ndarray  # (terms, n) at baseline
     w: np.ndarray  # (risk terms, n)
     shift: np.ndarray | float  # (q, n) added to the predicted deviations
+    at: np.ndarray  # (n,)
 
     @classmethod
     def of(cls, cohort: Cohort, spec: ModelSpec, design: Design, centred: bool) -> History:
         products = CrossProducts.of(cohort, spec, design, centred)
-        return cls(products, design.at_baseline(cohort), design.risks(cohort), 0.0)
+        return cls(products, design.at_baseline(cohort), design.risks(cohort), 0.0, cohort.entry)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class LinearModel(FittedModel):
     """Its own estimates are the link's coefficients, then `MarkerModel.vector`."""
 
+    centres: tuple[float, ...] = ()  # of `link`; without them, rates at a = 0 can underflow
+
     @classmethod
-    def entered(
+    def from_parameters(
         cls,
         spec: ModelSpec,
         time_unit: str,
@@ -57,6 +64,7 @@ class LinearModel(FittedModel):
         scope: Scope | None = None,
     ) -> LinearModel:
         """A model without covariates, given by its parameters. Its phases keep their order."""
+        spec = replace(spec, method=spec.method if spec.link else "two-stage")
         link = Link.of(spec, Design())
         if spec.covariates or spec.risk_covariates or len(coefficients) != len(link.terms):
             raise InputError(f"Give these coefficients and no others: {', '.join(link.terms)}.")
@@ -71,7 +79,7 @@ class LinearModel(FittedModel):
 
     @cached_property
     def link(self) -> Link:
-        return Link.of(self.spec, self.design)
+        return Link.of(self.spec, self.design, self.centres)
 
     @property
     def coefficients(self) -> np.ndarray:
@@ -89,19 +97,40 @@ class LinearModel(FittedModel):
         return ["intercept", "time", *self.design.terms]
 
     @property
-    def own_parameter_names(self) -> list[str]:
-        names = self.spec.markers
-        parts = [f"{name} {part}" for name in names for part in ("level", "trend")]
+    def own_estimands(self) -> list[Estimand]:
+        def marker(name: str, column: str, positive: bool = False) -> Estimand:
+            return Estimand(name, "marker", name, "positive" if positive else "real", column)
+
+        names, spreads = self.spec.markers, {lever[:2]: lever.spread for lever in self.levers}
+        spreads |= {(name, "value"): spreads[name, "level"] for name in names}  # type: ignore[misc]
+        parts = [(f"{lever.marker} {lever.part}", lever.marker) for lever in self.levers]
         return [
-            *(f"effect of {term}" for term in self.link.terms),
-            *(f"{name}: {term}" for name in names for term in self.fixed_terms),
+            *(e._replace(step=spreads.get((e.column, e.part), 1.0)) for e in self.link.estimands),  # type: ignore[arg-type]
+            *(marker(f"{name}: {term}", name) for name in names for term in self.fixed_terms),
             *(
-                f"variance of {one}" if i == j else f"covariance of {other} and {one}"
-                for i, one in enumerate(parts)
-                for j, other in enumerate(parts[: i + 1])
+                marker(
+                    f"variance of {one}" if i == j else f"covariance of {other} and {one}",
+                    name,
+                    i == j,
+                )
+                for i, (one, name) in enumerate(parts)
+                for j, (other, _) in enumerate(parts[: i + 1])
             ),
-            *(f"residual variance of {name}" for name in names),
+            *(marker(f"residual variance of {name}", name, True) for name in names),
         ]
+
+    @property
+    def levers(self) -> tuple[Lever, ...]:
+        spreads = iter(np.sqrt(np.diag(self.markers.covariance).clip(0)).tolist())
+        return tuple(
+            Lever(name, part, part, next(spreads))
+            for name in self.spec.markers
+            for part in ("level", "trend")
+        )
+
+    @property
+    def holds_multiplier(self) -> bool:
+        return not self.link.has_a_clock
 
     @property
     def average_clock(self) -> tuple[float, float]:
@@ -114,75 +143,84 @@ class LinearModel(FittedModel):
 
     def deviations(self, cohort: Cohort) -> np.ndarray:
         """(n, q): each marker's predicted b0 and b1, from all of the cohort's results."""
-        products = CrossProducts.of(
-            usable_results(cohort, self.spec), self.spec, self.design, False
-        )
+        known = usable_results(cohort, self.spec).since(self.origin)
+        products = CrossProducts.of(known, self.spec, self.design, centred=True)
         return Posterior.under(self.markers, products).means.T
 
-    def prepare(self, cohort: Cohort, shift: np.ndarray | None = None) -> History:
-        history = History.of(cohort, self.spec, self.design, centred=False)
+    def _prepare(self, cohort: Cohort, at: np.ndarray, shift: np.ndarray | None) -> History:
+        history = History.of(cohort, self.spec, self.design, centred=False)._replace(at=at.clip(0))
         return history if shift is None else history._replace(shift=np.atleast_2d(shift).T)
 
+    def lever_positions(self, history: History) -> np.ndarray:
+        return Posterior.under(self.markers, history.products).means.T
+
     def central_clocks(self, history: History) -> tuple[np.ndarray, np.ndarray]:
-        level, drift = self._moments(history)[:2]
+        level, drift = self._loading @ self._features(history)[0]
         return level, drift
 
-    def clocks(self, history: History, at: np.ndarray) -> Clocks:
-        moments = self._moments(history, held_at=at)
+    def clocks(self, history: History) -> Clocks:
+        at, (z, covariances) = history.at, self._features(history)
+        moments = quadrature.clock_moments(self._loading, z, covariances)
+        if self.holds_multiplier:
+            moments = quadrature.at_times(moments, at, share=1.0) * np.c_[[1, 0, 1, 0, 0]]
         # Long survival against the odds moves the weight far from where the results put it.
         table, timed = self.baseline.table, quadrature.at_times(moments, at)
         spells = np.column_stack([at * table.scale, np.zeros(len(at)), np.ones(len(at))])
         placing = quadrature.unplaced(len(at))
         for _ in range(4):
             placing[:, :2] = expected_survival(timed, spells, _SCOUT, placing, *table[:3])[3][:, :2]
-        return _nodes(moments, at, _DENSE[:, None] + placing.T[:2, :, None])
+        return self._nodes(z, covariances, at, _DENSE[:, None] + placing.T[:2, :, None])
 
-    def rough_clocks(self, history: History, at: np.ndarray) -> Clocks:
-        return _nodes(self._moments(history, held_at=at), at, _ROUGH[:, None])
+    def rough_clocks(self, history: History) -> Clocks:
+        return self._nodes(*self._features(history), history.at, _ROUGH[:, None])
 
     def cohort_clocks(self, cohort: Cohort) -> Clocks:
-        history, start = self.prepare(cohort), np.zeros(len(cohort))
+        history = self.prepare(cohort, cohort.entry)
         if self.spec.method == "two-stage":  # it describes patients at their predicted deviations
-            return _nodes(self._moments(history, held_at=start), start, np.zeros((2, 1, 1)))
-        prior, none = (
-            self.markers.covariance[:, :, None] + start,
-            np.zeros_like(history.products.zz[0]),
-        )
-        z = self.link.features(none, self.markers.fixed_effects, history.x, history.w)
-        return _nodes(quadrature.clock_moments(self._loading, z, prior), start, _PRIOR[:, None])
+            return self._nodes(*self._features(history), history.at, np.zeros((2, 1, 1)))
+        prior = self.markers.covariance[:, :, None] + np.zeros(len(cohort))
+        z = self.link.features(0 * prior[0], self.markers.fixed_effects, history.x, history.w)
+        return self._nodes(z, prior, history.at, _PRIOR[:, None])
 
-    def drivers(self, history: History, at: np.ndarray) -> dict[str, np.ndarray]:
+    def drivers(self, history: History) -> dict[str, np.ndarray]:
         q = 2 * len(self.spec.markers)
         apart = self._features(history)[0] - self._typical(np.zeros(q))
-        factors = np.exp(-(self._loading[0][:, None] + self._loading[1][:, None] * at) * apart)
-        named = [f"{name}: {part}" for name in self.spec.markers for part in ("level", "trend")]
-        drivers, row = dict(zip(named, factors, strict=False)), q
-        for covariate in self.design.risk_covariates:
-            drivers[covariate.name] = factors[row : row + len(covariate.terms)].prod(axis=0)
-            row += len(covariate.terms)
-        return drivers
+        logs = -(self._loading[0][:, None] + self._loading[1][:, None] * history.at) * apart
+        named = [f"{lever.marker}: {lever.part}" for lever in self.levers]
+        return dict(zip(named, logs, strict=False)) | self.design.by_risk_covariate(logs[q:])
 
-    def marker_paths(self, patient: Cohort, times: np.ndarray) -> dict[str, MarkerPath]:
-        """Covariates that change are held at their latest value by each time."""
-        patient = usable_results(patient, self.spec)
-        posterior = Posterior.under(self.markers, self.prepare(patient).products)
-        latest = (np.searchsorted(patient.times, times, side="right") - 1).clip(0)
-        x, line = self.design.at_results(patient)[:, latest], np.array([np.ones(len(times)), times])
+    def _marker_paths(self, patient: Cohort, times: np.ndarray) -> dict[str, MarkerPath]:
+        products = CrossProducts.of(patient, self.spec, self.design, centred=True)
+        posterior, line = Posterior.under(self.markers, products), np.array([1 + 0 * times, times])
+        x, usual = self.design.along(patient, times)
         paths = {}
         for k, name in enumerate(self.spec.markers):
             own, fixed = slice(2 * k, 2 * k + 2), self.markers.fixed_effects[k]
             course = (fixed[:2] + posterior.means[own, 0]) @ line + fixed[2:] @ x
             variance = (line * (posterior.covariances[own, own, 0] @ line)).sum(axis=0)
-            margin = Z95 * np.sqrt(variance.clip(0))
-            average = fixed[:2] @ line + fixed[2:] @ self.design.average
-            path = np.array([course, course - margin, course + margin, average])
-            paths[name] = MarkerPath(*(np.exp(path) if name in self.spec.log_markers else path))
+            average = fixed[:2] @ line + fixed[2:] @ usual
+            paths[name] = MarkerPath.of(course, variance, average, name in self.spec.log_markers)
         return paths
 
-    def refit(self, cohort: Cohort, seed: int) -> Self:
-        from coxian_core.linear.fit import refit
+    def marker_residuals(self, cohort: Cohort) -> dict[str, Residuals]:
+        """From each patient's own predicted line, over sigma."""
+        known, deviations = cohort.since(self.origin), self.deviations(cohort)
+        x, residuals = self.design.at_results(known), {}
+        for k, name in enumerate(self.spec.markers):
+            fixed, values = self.markers.fixed_effects[k], modelled(cohort, self.spec, name)
+            level, slope = (fixed[:2] + deviations[:, 2 * k : 2 * k + 2])[cohort.patient].T
+            fitted, seen = level + slope * known.times + fixed[2:] @ x, ~np.isnan(values)
+            errors = (values - fitted) / np.sqrt(self.markers.residual_variances[k])
+            residuals[name] = Residuals(cohort.times[seen], fitted[seen], errors[seen])
+        return residuals
 
-        return replace(self, **refit(self, cohort, seed))
+    def own_fields(self) -> dict[str, Any]:
+        return {"centres": list(self.centres)}
+
+    @classmethod
+    def read_fields(cls, stored: dict[str, Any], spec: ModelSpec, design: Design) -> dict[str, Any]:
+        size = len(spec.markers) if stored["centres"] else 0
+        return {"centres": tuple(numbers(stored["centres"], (size,)).tolist())}
 
     def describe(self) -> dict[str, Any]:
         markers, link = self.markers, self.link
@@ -209,7 +247,7 @@ class LinearModel(FittedModel):
             "survival": {
                 "alpha": self.coefficients[: link.alphas].tolist(),
                 "gamma": dict(zip(self.design.risk_terms, others, strict=False)),
-                "delta": others[-1] if link.name == "trend" else 0.0,
+                "delta": others[-1] if link.shares_a_drift else 0.0,
             },
         }
 
@@ -227,7 +265,7 @@ class LinearModel(FittedModel):
             np.array([marker["residual_variance"] for marker in markers], float),
         )
         gamma = [survival["gamma"][term] for term in design.risk_terms]
-        delta = [survival["delta"]] if spec.link == "trend" else []
+        delta = [survival["delta"]] if Link.of(spec, design).shares_a_drift else []
         return np.concatenate([survival["alpha"], gamma, delta, model.check().vector])
 
     @cached_property
@@ -244,20 +282,23 @@ class LinearModel(FittedModel):
         means, fixed = posterior.means + history.shift, self.markers.fixed_effects
         return self.link.features(means, fixed, history.x, history.w), posterior.covariances
 
-    def _moments(self, history: History, held_at: np.ndarray | None = None) -> np.ndarray:
-        """Of a and c. The published link has no clock, so its multiplier stays as at `held_at`."""
-        moments = quadrature.clock_moments(self._loading, *self._features(history))
-        if held_at is None or self.link.name != "published":
-            return moments
-        return quadrature.at_times(moments, held_at, share=1.0) * np.c_[[1, 0, 1, 0, 0]]
+    def _nodes(
+        self, z: np.ndarray, covariances: np.ndarray, at: np.ndarray, scores: np.ndarray
+    ) -> Clocks:
+        """Clocks at standard scores (2, n or 1, J) of the event's x = a + c at / 2, then its c.
 
-
-def _nodes(moments: np.ndarray, at: np.ndarray, scores: np.ndarray) -> Clocks:
-    """Clocks at standard scores (2, n or 1, J) of x = a + c at / 2, and then of c."""
-    level, drift, spread, shared, own = moments[:, :, None]
-    half = at[:, None] / 2
-    size = np.sqrt((spread + half * (2 * shared + half * own)).clip(1e-300))
-    along = ((shared + half * own) / size).clip(-np.sqrt(own.clip(0)), np.sqrt(own.clip(0)))
-    change = along * scores[0] + np.sqrt((own - along**2).clip(0)) * scores[1]
-    log_weight = np.broadcast_to(-0.5 * (scores**2).sum(axis=0), change.shape)
-    return Clocks(level + size * scores[0] - half * change, drift + change, log_weight)
+        A link with no clock has x = a + c at instead, and no drift after that.
+        """
+        share, kept = (1.0, 0.0) if self.holds_multiplier else (0.5, 1.0)
+        loading = np.concatenate([cause._loading for cause in self.causes])
+        random = loading[:, : len(covariances)]
+        turn = np.tile(np.eye(len(loading)), (len(at), 1, 1))
+        for k in range(0, len(loading), 2):
+            turn[:, k, k + 1], turn[:, k + 1, k + 1] = share * at, kept
+        spread = turn @ (random @ covariances.transpose(2, 0, 1) @ random.T) @ turn.mT
+        every = quadrature.widened(scores, len(loading)).transpose(1, 0, 2)
+        values = turn @ (loading @ z).T[..., None] + lower_factors(spread) @ every
+        x, drift = values[:, ::2].transpose(1, 0, 2), values[:, 1::2].transpose(1, 0, 2)
+        log_weight = np.broadcast_to(-0.5 * (scores**2).sum(axis=0), x.shape[1:])
+        baselines = [cause.baseline for cause in self.causes]
+        return Clocks.resumed(baselines, x - drift * at[:, None] / 2, drift, log_weight, at)

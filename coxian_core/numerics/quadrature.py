@@ -22,6 +22,15 @@ def lattice(spacing: float, radius: float) -> np.ndarray:
     return np.array([nodes.real, nodes.imag])
 
 
+def widened(scores: np.ndarray, size: int) -> np.ndarray:
+    """(size, n, J) from the two scores that matter most. Each further one is a wave over the
+    nodes with mean 0 and variance 1, at a frequency that no other shares. One node stays put."""
+    nodes = np.arange(scores.shape[2])
+    waves = np.cos(2 * np.pi * nodes * np.sqrt(np.arange(size - 2) + 1 / np.e)[:, None])
+    waves = np.sqrt(2) * (len(nodes) > 1) * waves[:, None]
+    return np.concatenate([scores, np.broadcast_to(waves, (size - 2, *scores.shape[1:]))])
+
+
 def unplaced(rows: int) -> np.ndarray:
     """The placing that neither shifts nor scales a rule."""
     return np.tile([0.0, 0.0, 1.0, 1.0], (rows, 1))

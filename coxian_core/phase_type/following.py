@@ -8,32 +8,42 @@ from coxian_core.numerics.compiling import kernel
 from coxian_core.phase_type.clock import pace
 from coxian_core.phase_type.table import SURVIVAL, locate, look_up
 
+ENDLESS = 1e100  # in the table's time; every curve has reached its limit long before
+
 
 @kernel
 def follow_clocks(
+    start: np.ndarray,
     level: np.ndarray,
     drift: np.ndarray,
-    times: np.ndarray,
+    ahead: np.ndarray,
+    reach: float,
     table: np.ndarray,
     lowest: int,
     fineness: int,
     scale: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """log S and the hazard, each (n, T, J), for clocks (n, J) at times (n, T).
+    """log S0 and the hazard, each (n, T, J), for clocks (n, J) at times (n, T) after `start`.
 
-    The table's time is the baseline's times `scale`.
+    The multiplier stops drifting at `reach`. The table's time is the baseline's times `scale`.
+    A clock that has overflowed gives NaN.
     """
-    shape = (len(level), times.shape[1], level.shape[1])
+    shape = (len(level), ahead.shape[1], level.shape[1])
     log_survival, hazard = np.empty(shape), np.empty(shape)
     for i in range(shape[0]):
         for j in range(shape[2]):
-            rate = scale * math.exp(-max(level[i, j], -300.0))
+            begun, rate = scale * start[i, j], scale * math.exp(-level[i, j])
+            if not (begun < ENDLESS and rate < ENDLESS and abs(drift[i, j]) < ENDLESS):
+                log_survival[i, :, j] = hazard[i, :, j] = np.nan
+                continue
             for t in range(shape[1]):
-                turn = max(drift[i, j] * times[i, t], -300.0)
+                drifting = min(ahead[i, t], reach)
+                turn = max(drift[i, j] * drifting, -300.0)
                 speed = pace(turn)[0]
-                clock = min(rate * times[i, t] * speed, 1e100)
-                node, share, width = locate(clock, lowest, fineness, len(table))
+                last = max(0.0, 1.0 - turn * speed)
+                clock = begun + rate * (drifting * speed + (ahead[i, t] - drifting) * last)
+                node, share, width = locate(min(clock, ENDLESS**2), lowest, fineness, len(table))
                 value, slope = look_up(table, SURVIVAL, node, share, width)
                 log_survival[i, t, j] = value
-                hazard[i, t, j] = max(0.0, -slope * rate * (1.0 - turn * speed))
+                hazard[i, t, j] = max(0.0, -slope * rate * last)
     return log_survival, hazard

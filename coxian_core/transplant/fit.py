@@ -10,7 +10,6 @@ import numpy as np
 from coxian_core.candidates import Candidate, candidate_at, grow_phases, most_phases
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.design import Design, refuse_collinear
-from coxian_core.data.eligibility import eligible
 from coxian_core.data.scope import Scope
 from coxian_core.data.spec import ModelSpec, Progress
 from coxian_core.errors import InputError
@@ -94,21 +93,18 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> TransplantModel:
     )
 
 
-def refit(model: TransplantModel, cohort: Cohort) -> TransplantModel:
+def refit(model: TransplantModel, cohort: Cohort, spec: ModelSpec, seed: int) -> TransplantModel:
     """Climb from the model's own estimates."""
-    spec = replace(model.spec, reference_levels=model.design.reference_levels)
-    problem = _problem(eligible(cohort, spec)[0], spec, model.layout.after, lambda: None)
-    if problem.layout.names != model.layout.names:
-        raise InputError("A category of a covariate is missing from this sample.")
-    most_phases(problem.events, model.layout.freed + len(model.design.risk_terms))
-    start = problem.point(model.chosen.estimates)
+    problem = _problem(cohort, spec, model.layout.after, lambda: None)
+    most_phases(problem.events, model.layout.freed + len(problem.layout.design.risk_terms))
+    known = dict(zip(model.layout.names, model.own_estimates.tolist(), strict=True))
+    own = [known.get(name, 0.0) for name in problem.layout.names]
+    start = problem.point(np.append(model.baseline.rates, own))
     # A rate at zero has no slope there and would never leave.
     start[: 2 * model.phases - 1] += 0.02 * (model.baseline.rates == 0)
     best = problem.finish(problem.climb(start).point)
     candidate = _candidate(problem, best, (1, 1))
-    return replace(
-        model, design=problem.layout.design, candidates=(candidate,), notes=(), comparator=None
-    )
+    return replace(model, design=problem.layout.design, candidates=(candidate,), comparator=None)
 
 
 def _refuse_options(spec: ModelSpec) -> None:
@@ -121,6 +117,11 @@ def _refuse_options(spec: ModelSpec) -> None:
         raise InputError(
             f"The transplant method links the marker to the risk through a frailty, so it has no "
             f"'{spec.link}' link. Leave the link out, or use the joint method."
+        )
+    if spec.trend_covariates:
+        raise InputError(
+            "In the transplant method covariates set the marker's long-run level, not its trend. "
+            "Give it as an ordinary covariate, or use another method."
         )
     if not spec.random_slope:
         raise InputError(

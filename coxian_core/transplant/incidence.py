@@ -1,11 +1,13 @@
 """Death and transplant as competing ends of the wait."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from coxian_core.data.cohort import Cohort
-from coxian_core.data.empirical import kaplan_meier
+from coxian_core.data.empirical import aalen_johansen
+from coxian_core.incidence import shared_out
 
 
 class Incidence(NamedTuple):
@@ -15,22 +17,17 @@ class Incidence(NamedTuple):
     transplanted: np.ndarray
 
 
-def competing(death: np.ndarray, transplant: np.ndarray) -> Incidence:
-    """From cumulative hazards (..., T) whose ratio is constant within each step."""
-    dying, leaving = np.diff(death, prepend=0.0), np.diff(transplant, prepend=0.0)
-    gone = -np.diff(np.exp(-death - transplant), prepend=1.0) / (dying + leaving).clip(1e-300)
-    return Incidence(np.cumsum(gone * dying, axis=-1), np.cumsum(gone * leaving, axis=-1))
-
-
 def observed_incidence(cohort: Cohort, times: np.ndarray) -> Incidence:
     """Aalen and Johansen's estimate, with late entry, for a cohort as `eligible` leaves it."""
-    causes = cohort.event, ~np.isnan(cohort.transplant_time)
-    waiting = kaplan_meier(cohort.follow_up, causes[0] | causes[1], cohort.entry)
-    before = np.append(1.0, waiting.survival[:-1])
-    place = np.searchsorted(waiting.times, times, side="right") - 1
+    seen = aalen_johansen(
+        replace(cohort, competing={"transplant": ~np.isnan(cohort.transplant_time)})
+    )
+    return Incidence(*seen.risks[:, seen.steps(times)])
 
-    def incidence(cause: np.ndarray) -> np.ndarray:
-        hazard = kaplan_meier(cohort.follow_up, cause, cohort.entry).at(waiting.times)
-        return np.cumsum(before * np.diff(hazard.cumulative_hazard, prepend=0.0))[place]
 
-    return Incidence(*map(incidence, causes))
+def competing(death: np.ndarray, transplant: np.ndarray) -> Incidence:
+    """From cumulative hazards (n, T) or (T,) that start at zero."""
+    hazards = np.array(np.broadcast_arrays(np.atleast_2d(death), transplant))
+    previous = np.arange(-1, hazards.shape[-1] - 1).clip(0)
+    risks = shared_out(hazards, -np.expm1(-hazards.sum(axis=0)), previous)
+    return Incidence(*risks.reshape(2, *death.shape))

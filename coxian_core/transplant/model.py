@@ -10,13 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import polygamma
 
+from coxian_core.clocks import Clocks
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.design import Design
 from coxian_core.data.spec import ModelSpec
-from coxian_core.model import Clocks, FittedModel, MarkerPath
+from coxian_core.data.stored import numbers
+from coxian_core.estimands import Estimand
+from coxian_core.model import FittedModel, MarkerPath
 from coxian_core.transplant import frailty_nodes as k
 from coxian_core.transplant.integration import FORECAST, ROUGH, SCAN, Records
 from coxian_core.transplant.parameters import Layout, Parameters, rough_moments
+from coxian_core.transplant.paths import expected_path
 
 FEWEST_FOLLOWED = 10  # patients with results after a transplant, for its terms to be estimated
 BATCH = 2500  # patients whose nodes are held at once
@@ -62,9 +66,10 @@ class History(NamedTuple):
     placing: np.ndarray  # of the nodes, given those results; its first columns are r1 and r2
     effects: np.ndarray  # (2, n) the predicted r1 and r2
     shift: np.ndarray  # (2, n or 1) added to them
+    at: np.ndarray  # (n,)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class TransplantModel(FittedModel):
     """`layout` names its own estimates. Forecasts are of survival without a transplant."""
 
@@ -87,14 +92,14 @@ class TransplantModel(FittedModel):
         return {symbol: float(value) for symbol, value in named.items()}
 
     @property
-    def own_parameter_names(self) -> list[str]:
-        return self.layout.names
+    def own_estimands(self) -> list[Estimand]:
+        return self.layout.estimands
 
     @property
     def average_clock(self) -> tuple[float, float]:
         return 0.0, 0.0
 
-    def prepare(self, cohort: Cohort, shift: np.ndarray | None = None) -> History:
+    def _prepare(self, cohort: Cohort, at: np.ndarray, shift: np.ndarray | None) -> History:
         """Also finds where each patient's effects lie, which serves nearby estimates too."""
         records = Records.of(cohort, self.spec, self.design, after=False)
         placing, effects = records.unplaced(self.parameters), np.empty((2, len(cohort)))
@@ -105,24 +110,24 @@ class TransplantModel(FittedModel):
             nodes = batch.nodes(self.parameters, table, start, SCAN.before, placing[some])
             effects[:, some] = (nodes[[k.R1, k.R2]] * nodes[k.WEIGHT]).sum(axis=2)
         moved = np.zeros((2, 1)) if shift is None else np.atleast_2d(shift).T
-        return History(records, placing, effects, moved)
+        return History(records, placing, effects, moved, at.clip(0))
 
     def central_clocks(self, history: History) -> tuple[np.ndarray, np.ndarray]:
         level = -self._log_power(*history.effects + history.shift)
         return level - self.parameters.zeta @ history.records.w, np.zeros(len(level))
 
-    def clocks(self, history: History, at: np.ndarray) -> Clocks:
-        return self._clocks(history, self.nodes(history, at, FORECAST))
+    def clocks(self, history: History) -> Clocks:
+        return self._clocks(history, self.nodes(history, FORECAST))
 
-    def rough_clocks(self, history: History, at: np.ndarray) -> Clocks:
-        table, rule = self.baseline.table, ROUGH.before
+    def rough_clocks(self, history: History) -> Clocks:
+        table, at, rule = self.baseline.table, history.at, ROUGH.before
         nodes = history.records.nodes(self.parameters, table, at, rule, history.placing, moves=0)
         return self._clocks(history, nodes)
 
-    def nodes(self, history: History, at: np.ndarray, rule: np.ndarray) -> np.ndarray:
-        """(COLUMNS, n, J) over r1 and r2, for patients alive at `at`; see frailty_nodes.py."""
+    def nodes(self, history: History, rule: np.ndarray) -> np.ndarray:
+        """(COLUMNS, n, J) over r1 and r2, given survival so far; see frailty_nodes.py."""
         table, placing = self.baseline.table, history.placing.copy()
-        return history.records.nodes(self.parameters, table, at, rule, placing)
+        return history.records.nodes(self.parameters, table, history.at, rule, placing)
 
     def cohort_clocks(self, cohort: Cohort) -> Clocks:
         """b is Gamma(1 / theta, 1 / theta), here by the trapezoid rule in log b."""
@@ -132,30 +137,38 @@ class TransplantModel(FittedModel):
         risk = self.parameters.zeta @ self.design.risks(cohort)
         level = -self.symbols["kappa"] * log_frailty - risk[:, None]
         log_weight = shape * (log_frailty - np.exp(log_frailty) + 1)
-        return Clocks(level, np.zeros(level.shape), np.broadcast_to(log_weight, level.shape))
+        return self._resumed(level, log_weight + 0 * level, cohort.entry - self.origin)
 
-    def drivers(self, history: History, at: np.ndarray) -> dict[str, np.ndarray]:
+    def drivers(self, history: History) -> dict[str, np.ndarray]:
         """The frailty adds the two effects, so each gets the mean of its part alone and last."""
         (r1, r2), name = history.effects + history.shift, self.spec.markers[0]
         whole, apart = self._log_power(r1, r2), self._log_power(r1, 0) - self._log_power(0, r2)
         parts = {f"{name}: level": (whole + apart) / 2, f"{name}: trend": (whole - apart) / 2}
-        terms = iter(self.parameters.zeta[:, None] * history.records.w)
-        for covariate in self.design.risk_covariates:
-            parts[covariate.name] = sum(next(terms) for _ in covariate.terms)
-        return {term: np.exp(part) for term, part in parts.items()}
+        return parts | self.design.by_risk_covariate(
+            self.parameters.zeta[:, None] * history.records.w
+        )
 
-    def marker_paths(self, patient: Cohort, times: np.ndarray) -> dict[str, MarkerPath]:
+    def _marker_paths(self, patient: Cohort, times: np.ndarray) -> dict[str, MarkerPath]:
         """With the jump at the patient's transplant, if there was one by their last result."""
-        from coxian_core.transplant.outlook import marker_path
-
         done = patient.transplant_time[0] <= patient.times.max(initial=0.0)
         when = float(patient.transplant_time[0]) if done and self.layout.after else None
-        return {self.spec.markers[0]: marker_path(self, patient, times, when)}
+        return {self.spec.markers[0]: self.path_from_origin(patient, times, when)}
 
-    def refit(self, cohort: Cohort, seed: int) -> TransplantModel:
-        from coxian_core.transplant.fit import refit
-
-        return refit(self, cohort)
+    def path_from_origin(
+        self, patient: Cohort, times: np.ndarray, transplant: float | None
+    ) -> MarkerPath:
+        """`outlook.marker_path`, with every time counted from the origin."""
+        reach = self.transplants.followed_for
+        return expected_path(
+            self.spec,
+            self.layout,
+            self.parameters,
+            self.baseline,
+            patient,
+            times,
+            transplant,
+            reach,
+        )
 
     def describe(self) -> dict[str, Any]:
         layout, symbols, name = self.layout, self.symbols, self.spec.markers[0]
@@ -185,10 +198,9 @@ class TransplantModel(FittedModel):
             },
         }
 
-    def to_dict(self) -> dict[str, Any]:
+    def own_fields(self) -> dict[str, Any]:
         comparator = self.comparator and asdict(self.comparator)
         return {
-            **super().to_dict(),
             "link": "frailty",
             "transplants": asdict(self.transplants),
             "comparator": comparator,
@@ -207,9 +219,11 @@ class TransplantModel(FittedModel):
         return layout.join(alpha, named, [-survival["zeta"][term] for term in design.risk_terms])
 
     @classmethod
-    def read_fields(cls, stored: dict[str, Any]) -> dict[str, Any]:
+    def read_fields(cls, stored: dict[str, Any], spec: ModelSpec, design: Design) -> dict[str, Any]:
         comparator = stored["comparator"] and Comparator(**stored["comparator"])
-        return {"transplants": Transplants(**stored["transplants"]), "comparator": comparator}
+        transplants = Transplants(**stored["transplants"])
+        numbers([transplants.count, transplants.rate, transplants.followed_for or 0])
+        return {"transplants": transplants, "comparator": comparator}
 
     def _log_power(self, r1: Any, r2: Any) -> np.ndarray:
         """kappa log b."""
@@ -221,4 +235,7 @@ class TransplantModel(FittedModel):
         if history.shift.any():
             power = self._log_power(*nodes[[k.R1, k.R2]] + history.shift[:, :, None])
         level = -(power + (self.parameters.zeta @ history.records.w)[:, None]).clip(-200, 200)
-        return Clocks(level, np.zeros(level.shape), nodes[k.LOG_WEIGHT])
+        return self._resumed(level, nodes[k.LOG_WEIGHT], history.at)
+
+    def _resumed(self, level: np.ndarray, log_weight: np.ndarray, at: np.ndarray) -> Clocks:
+        return Clocks.resumed([self.baseline], level[None], 0 * level[None], log_weight, at)

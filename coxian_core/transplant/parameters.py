@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
 
 from coxian_core.data.design import Design
-from coxian_core.data.spec import DAYS_IN, Z95, ModelSpec
+from coxian_core.data.spec import DAYS_IN, ModelSpec
+from coxian_core.estimands import Estimand, covariate_effects
 
 FREED_THETA = 0.03  # with free scales and a free power, theta would only set the effects' skew
 LATER_GAMMAS = (0.4, 0.6)  # gamma3 and gamma4, as the chapter fixes them
@@ -30,10 +30,15 @@ NAMES = {
     "theta": "variance of the frailty (θ)",
     "kappa": "power of the frailty (κ)",
 }
+ESTIMANDS = {symbol: Estimand(name, "path", name) for symbol, name in NAMES.items()}
+ESTIMANDS["residual_variance"] = ESTIMANDS["residual_variance"]._replace(scale="positive")
+ESTIMANDS["gamma1"] = ESTIMANDS["gamma1"]._replace(role="frailty", scale="share")
+ESTIMANDS["theta"] = ESTIMANDS["theta"]._replace(role="frailty", scale="positive")
+ESTIMANDS["kappa"] = ESTIMANDS["kappa"]._replace(role="frailty")
 
 
 class Parameters(NamedTuple):
-    values: np.ndarray  # laid out as in kernels/frailty_nodes.py
+    values: np.ndarray  # laid out as in frailty_nodes.py
     alpha: np.ndarray  # the long-run level: its intercept, then the terms of x
     zeta: np.ndarray  # of the terms of w; positive raises the risk
 
@@ -76,12 +81,17 @@ class Layout:
         return ["intercept", *self.design.terms]
 
     @property
-    def names(self) -> list[str]:
+    def estimands(self) -> list[Estimand]:
+        levels = [f"long-run level: {term} (α)" for term in self.level_terms]
         return [
-            *(f"long-run level: {term} (α)" for term in self.level_terms),
-            *(NAMES[symbol] for symbol in self.symbols),
-            *(f"effect of {term}" for term in self.design.risk_terms),
+            *(Estimand(name, "path", name) for name in levels),
+            *(ESTIMANDS[symbol] for symbol in self.symbols),
+            *covariate_effects(self.design),
         ]
+
+    @property
+    def names(self) -> list[str]:
+        return [estimand.key for estimand in self.estimands]
 
     def split(self, own: np.ndarray) -> tuple[np.ndarray, dict[str, Any], np.ndarray]:
         """alpha, each symbol's value, and -zeta. Axes after the first are carried along."""
@@ -109,18 +119,6 @@ class Layout:
         return Parameters(np.array(np.broadcast_arrays(*values)), alpha, -effects)
 
 
-def limits(name: str, estimate: float, error: float) -> tuple[float, float]:
-    """95%. A share's are set on the logit scale and a variance's on the log, to stay in range."""
-    reach = Z95 * error * np.array([-1.0, 1.0])
-    if name == NAMES["gamma1"]:
-        lower, upper = expit(logit(estimate) + reach / (estimate * (1 - estimate)))
-    elif name in (NAMES["theta"], NAMES["residual_variance"]):
-        lower, upper = estimate * np.exp(reach / estimate)
-    else:
-        lower, upper = estimate + reach
-    return float(lower), float(upper)
-
-
 def shapes(named: Mapping[str, Any]) -> list[Any]:
     """gamma_j / theta: the shape, and the rate, of each exp(r_j)."""
     gammas = (named["gamma1"], 1 - named["gamma1"], *LATER_GAMMAS)
@@ -130,3 +128,10 @@ def shapes(named: Mapping[str, Any]) -> list[Any]:
 def rough_moments(shape: Any) -> tuple[Any, Any]:
     """About the mean and standard deviation of the log of a Gamma(shape, shape) variable."""
     return -0.5 / shape, np.sqrt(1 / shape + 0.5 / shape**2)
+
+
+def limits(name: str, estimate: float, error: float) -> tuple[float, float]:  # going
+    from coxian_core.estimands import Estimate
+
+    known = {each.key: each for each in ESTIMANDS.values()}
+    return Estimate(known.get(name, Estimand(name, "path", name)), estimate, error).limits

@@ -51,11 +51,13 @@ def test_only_the_seed_changes_the_result(cohort, monkeypatch):
     assert bootstrap(model, cohort, 6, seed=4).parameters != first.parameters
 
 
-def test_samples_that_lack_a_rare_category_count_as_failed(cohort):
+def test_a_rare_category_loses_its_own_interval_and_fails_no_replicate(cohort):
     rare = pd.Categorical(np.where(np.arange(300) == cohort.event.argmax(), "rare", "usual"))
     cohort = replace(cohort, patient_covariates={"kind": rare})
     found = bootstrap(fit(cohort, replace(SPEC, risk_covariates=("kind",))), cohort, 60)
-    assert 12 <= found.failed <= 33  # a patient is left out of 1/e of the samples
+    assert found.failed == 0
+    assert np.isnan(found.multipliers["kind: rare"].lower)  # it is absent from 1/e of the samples
+    assert 0 < found.multipliers["haemoglobin: level"].lower < 1
 
 
 @pytest.mark.parametrize("replicates", [-1, 1, 10**6])

@@ -20,7 +20,7 @@ MARKERS = MarkerModel(
     np.array([[0.0, 0.1]]), np.array([[1.0, 0.07], [0.07, 0.03]]), np.array([0.2])
 )
 BASELINE, ALPHA = Coxian([0.01, 0.3, 0.1], [0.5, 0.05]), np.array([-0.9, -1.2])
-ENTERED = LinearModel.entered(ModelSpec(("y",)), "years", MARKERS, BASELINE, ALPHA)
+ENTERED = LinearModel.from_parameters(ModelSpec(("y",)), "years", MARKERS, BASELINE, ALPHA)
 
 
 def patient(times, values):
@@ -122,7 +122,7 @@ def test_the_drivers_multiply_to_the_multiplier(fitted):
 
 def test_uncertain_parameters_widen_the_band_by_the_delta_method():
     # One phase and no link: S = exp(-rate t), and log rate has standard error 1 / sqrt(100).
-    model = LinearModel.entered(ModelSpec(("y",)), "years", MARKERS, Coxian([0.2]), [0, 0])
+    model = LinearModel.from_parameters(ModelSpec(("y",)), "years", MARKERS, Coxian([0.2]), [0, 0])
     covariance = np.zeros((9, 9))
     covariance[0, 0] = 0.2**2 / 100
     model = replace(model, candidates=(replace(model.chosen, covariance=covariance),))
@@ -170,7 +170,9 @@ def test_the_cohorts_average_curve_follows_kaplan_meier(method):
 
 
 def test_late_entry_does_not_bend_the_average_of_like_patients():
-    model = LinearModel.entered(ModelSpec(("bili",)), "years", MARKERS, Coxian([0.2]), [0, 0])
+    model = LinearModel.from_parameters(
+        ModelSpec(("bili",)), "years", MARKERS, Coxian([0.2]), [0, 0]
+    )
     cohort, times = pbcseq(), np.linspace(0, 10, 101)
     cohort = replace(cohort, entry=np.where(np.arange(312) % 2, cohort.follow_up / 3, 0.0))
     curves = cohort_average(model, cohort, times)

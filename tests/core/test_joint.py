@@ -43,6 +43,8 @@ def test_the_likelihood_matches_brute_force_with_two_markers_and_late_entry(link
     survival, fixed = model.to_dict()["survival"], model.markers.fixed_effects
     alpha = np.repeat(survival["alpha"], 2) if link == "value" else np.array(survival["alpha"])
     loading = alpha * np.array([[1, 0, 1, 0], [0, 1, 0, 1]])
+    if link == "value":
+        fixed = fixed - np.c_[model.to_dict()["centres"], [0, 0]]
     offset = loading @ fixed.ravel() if link == "value" else np.array([0, survival["delta"]])
     baseline = Coxian(model.baseline.exit_rates * [1, 1 - 1e-6], model.baseline.progression_rates)
 
@@ -80,7 +82,10 @@ def test_it_recovers_a_strong_link_that_two_stages_underestimate():
     truth = Truth(
         baseline=Coxian([0.0, 0.08], [0.08]), alpha=(0.6, 0.4), covariate_effects=False, visit_gap=4
     )
-    cohort, spec = simulate(3000, 0, truth).cohort, ModelSpec(("haemoglobin",), phases=2)
+    cohort, spec = (
+        simulate(3000, 0, truth).cohort,
+        ModelSpec(("haemoglobin",), method="two-stage", phases=2),
+    )
     joint = fit(cohort, replace(spec, method="joint"))
     errors = dict(zip(joint.parameter_names, joint.chosen.standard_errors, strict=True))
     margin = 3 * np.array([errors[f"effect of haemoglobin: {part}"] for part in ("level", "trend")])

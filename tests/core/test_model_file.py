@@ -11,7 +11,9 @@ from coxian_core.simulate import simulate
 COHORT = simulate(150, 0).cohort
 
 
-@pytest.fixture(scope="module", params=[("two-stage", "trend"), ("joint", "value")])
+@pytest.fixture(
+    scope="module", params=[("two-stage", "trend"), ("joint", "value"), ("rolling", "")]
+)
 def model(request):
     method, link = request.param
     spec = ModelSpec(
@@ -39,7 +41,8 @@ def test_it_names_no_patient(model):
 def test_the_estimates_that_it_shows_are_the_ones_that_it_uses(model):
     edited = stored(model)
     edited["survival"]["alpha"] = [0.0] * len(edited["survival"]["alpha"])
-    edited["survival"]["gamma"] = dict.fromkeys(edited["survival"]["gamma"], 0.0)
+    for key in {"gamma", "shape"} & set(edited["survival"]):
+        edited["survival"][key] = dict.fromkeys(edited["survival"][key], 0.0)
     assert forecast(model_from_dict(edited), COHORT, 6, 12).multiplier == pytest.approx(1)
 
 
@@ -47,14 +50,18 @@ def test_the_estimates_that_it_shows_are_the_ones_that_it_uses(model):
     ("change", "message"),
     [
         (lambda m: m.pop("format_version"), "not a model file"),
-        (lambda m: m.update(format_version=2), "Upgrade"),
+        (lambda m: m.update(format_version=3), "Upgrade"),
         (lambda m: m.pop("design"), "damaged"),
         (lambda m: m["scope"].update(limits=None), "damaged"),
         (lambda m: m["scope"].update(support="long"), "damaged"),
         (lambda m: m["survival"]["alpha"].append(1.0), "damaged"),
         (lambda m: m["survival"].update(phases=7), "damaged"),
-        (lambda m: m["markers"][0].update(covariance=[[1, 5], [5, 1]]), "covariance"),
-        (lambda m: m["markers"][0].update(residual_variance=0), "residual variance"),
+        (
+            lambda m: m["markers"][0].update(covariance=[[1, 5], [5, 1]], level_trend_covariance=5),
+            "variance",
+        ),
+        (lambda m: m["markers"][0].update(residual_variance=0), "variance"),
+        (lambda m: m["parameter_covariance"][1].__setitem__(1, None), "damaged"),
     ],
 )
 def test_a_damaged_file_is_refused(model, change, message):

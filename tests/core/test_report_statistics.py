@@ -9,7 +9,7 @@ from scipy import stats
 from coxian_core import Coxian, ModelSpec, fit, paper, worked_example
 from coxian_core.curves import patient_curves
 from coxian_core.data.empirical import kaplan_meier, number_at_risk
-from coxian_core.diagnostics import cox_snell, marker_residuals, normal_plot, risk_groups
+from coxian_core.diagnostics import cox_snell, normal_plot, risk_groups
 from coxian_core.linear.significance import likelihood_ratio
 from coxian_core.phase_split import split_counts, split_events
 from coxian_core.simulate import Truth, simulate
@@ -99,7 +99,7 @@ def test_an_outlying_result_has_the_largest_residual_and_survives_thinning(late)
     values = late.markers["haemoglobin"].copy()
     values[late.offsets[late.counts.argmax()] + 20] += 15
     spoilt = replace(late, markers={"haemoglobin": values})
-    errors = marker_residuals(worked_example.model(), spoilt)["haemoglobin"].standardised
+    errors = worked_example.model().marker_residuals(spoilt)["haemoglobin"].standardised
     assert errors.argmax() == late.offsets[late.counts.argmax()] + 20
     assert 0.9 < errors.std() < 1  # each patient's own line takes up a little of the noise
     assert normal_plot(errors)[1][-1] == errors.max()
@@ -108,7 +108,7 @@ def test_an_outlying_result_has_the_largest_residual_and_survives_thinning(late)
 def test_the_error_of_a_curve_is_that_of_an_exponential_rate():
     truth = Truth(baseline=Coxian([0.04]), alpha=(0, 0), covariate_effects=False)
     cohort = simulate(1000, 0, truth).cohort
-    model = fit(cohort, ModelSpec(("haemoglobin",), phases=1))
+    model = fit(cohort, ModelSpec(("haemoglobin",), method="two-stage", phases=1))
 
     def log_hazard(near):
         return np.log(patient_curves(near, near.average_clock, [10.0]).cumulative_hazard)

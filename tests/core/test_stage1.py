@@ -13,7 +13,7 @@ from coxian_core.data.design import Design
 from coxian_core.linear.mixed import CrossProducts, Posterior
 from coxian_core.stage1 import fit_markers
 
-BILIRUBIN = ModelSpec(("bili",), log_markers=("bili",))
+BILIRUBIN = ModelSpec(("bili",), log_markers=("bili",), method="two-stage")
 
 
 def balanced(values, **covariates):

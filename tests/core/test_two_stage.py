@@ -12,8 +12,8 @@ from coxian_core import Coxian, InputError, ModelSpec, fit, forecast
 from coxian_core.linear.fit import Analysis
 from coxian_core.simulate import Truth, simulate
 
-BILIRUBIN = ModelSpec(("bili",), log_markers=("bili",))
-HAEMOGLOBIN = ModelSpec(("haemoglobin",))
+BILIRUBIN = ModelSpec(("bili",), log_markers=("bili",), method="two-stage")
+HAEMOGLOBIN = ModelSpec(("haemoglobin",), method="two-stage")
 
 
 def with_late_entry(cohort):
@@ -54,7 +54,7 @@ def test_the_reported_likelihood_is_the_formula_at_the_reported_estimates(link):
     stored, (b0, b1) = model.to_dict(), model.deviations(cohort).T
     survival, fixed = stored["survival"], stored["markers"][0]["fixed_effects"]
     if link == "value":
-        b0, b1 = b0 + fixed["intercept"], b1 + fixed["time"]
+        b0, b1 = b0 + fixed["intercept"] - stored["centres"][0], b1 + fixed["time"]
     age = cohort.at_baseline("age")
     level = survival["alpha"][0] * b0 + survival["gamma"]["age"] * (age - age.mean())
     drift = survival["alpha"][-1] * b1 + survival["delta"]

@@ -13,7 +13,9 @@ from coxian_app.store.tables import FitRow
 from coxian_core.data.spec import ModelSpec
 from support.installations import SMALL_MAPPING, current_data, grant_to_all, small_frame
 
-SPEC = ModelSpec(("hb",), covariates=("sex",), risk_covariates=("sex",), max_phases=2)
+SPEC = ModelSpec(
+    ("hb",), covariates=("sex",), risk_covariates=("sex",), method="two-stage", max_phases=2
+)
 
 
 def upload_file(analyst, size=60, seed=0, prefix="MRN"):

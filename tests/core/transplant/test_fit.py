@@ -9,7 +9,9 @@ import pytest
 from support.public_data import pbcseq, pbcseq_frame
 
 from coxian_core import InputError, ModelSpec, fit, forecast
-from coxian_core.transplant.parameters import NAMES, limits
+from coxian_core.estimands import Estimate
+from coxian_core.fitting import refit
+from coxian_core.transplant.parameters import ESTIMANDS
 from coxian_core.transplant.simulate import Truth, simulated_cohort
 
 BILIRUBIN = ModelSpec(("bili",), ("bili",), method="transplant")
@@ -96,10 +98,12 @@ def test_deaths_after_a_transplant_are_counted_and_change_nothing():
     assert model.log_likelihood == fit(SMALL, CHAPTER).log_likelihood
 
 
-def test_a_refit_of_the_same_cohort_returns_to_the_fit():
+def test_a_refit_from_displaced_estimates_returns_to_the_fit():
     model = default_fit()
-    again = model.refit(listed(), seed=1)
+    displaced = model.with_estimates(model.chosen.estimates * 0.97)
+    again = refit(displaced, listed(), seed=1)
     assert again.log_likelihood == pytest.approx(model.log_likelihood, abs=0.01)
+    assert again.own_estimates == pytest.approx(model.own_estimates, rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -137,7 +141,7 @@ def test_cohorts_that_cannot_be_fitted_are_refused():
 )
 def test_an_interval_keeps_to_its_parameters_range(symbol, estimate, slope, expected):
     error = slope * np.log(3) / 1.959964  # so that it reaches log 3 on the parameter's own scale
-    assert limits(NAMES[symbol], estimate, error) == pytest.approx(expected)
+    assert Estimate(ESTIMANDS[symbol], estimate, error).limits == pytest.approx(expected)
 
 
 def test_the_example_in_the_docs_runs(capsys):

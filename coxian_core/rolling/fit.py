@@ -1,0 +1,205 @@
+"""The rolling fit of a cohort, from first check to fitted model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from coxian_core.candidates import (
+    ADVISED_EVENTS_PER_PARAMETER,
+    NOT_CONVERGED,
+    Candidate,
+    most_phases,
+    supported_phases,
+)
+from coxian_core.causes import with_competing
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.design import Design, refuse_collinear
+from coxian_core.data.scope import Scope
+from coxian_core.data.spec import ModelSpec, Progress
+from coxian_core.errors import InputError
+from coxian_core.numerics.optimiser import to_roots
+from coxian_core.numerics.pulse import with_pulse
+from coxian_core.rolling import kalman, terms
+from coxian_core.rolling.course import Series
+from coxian_core.rolling.course_fit import fit_course
+from coxian_core.rolling.model import RollingModel
+from coxian_core.rolling.regression import Regression, Solution
+from coxian_core.rolling.spells import LANDMARKS, REACH, Spells
+
+# The ridge on standardised coefficients. The data choose its strength on the extra terms.
+MAIN_PENALTY, TIME_PENALTY, DRIFT_SHARE = 2.0, 0.1, 0.5
+CLEAR_GAIN = 4.0  # in held-out log-likelihood, for one phase more to be chosen
+FEWEST_TYPICAL = 10  # patients near a landmark, for their mean to be kept
+MOST_SEARCHED_TERMS = 120  # with more, the phases are not searched unless asked for
+
+
+class Analysis:
+    """Stage 1, and the spells with their terms, for a cohort as `eligible` leaves it."""
+
+    def __init__(self, cohort: Cohort, spec: ModelSpec, pulse: Callable[[], None]) -> None:
+        most_phases(int(cohort.event.sum()), 1)
+        self.spec, self.pulse, design = spec, pulse, Design.learn(cohort, spec)
+        x, w = design.at_results(cohort), design.risks(cohort)
+        refuse_collinear(w @ w.T, design.risk_terms)
+        fits = [
+            fit_course(n, Series.of(cohort, spec, n, x), design.terms, pulse) for n in spec.markers
+        ]
+        courses, scope = tuple(course for course, _ in fits), Scope.of(cohort, spec)
+        self.spells = spells = Spells.of(cohort, scope.support or 0.0)
+        if len(np.unique(spells.patient[spells.ending_in(cohort.event)])) < 3:
+            raise InputError(
+                "There are too few events after a patient's first result. Check that results and "
+                "follow-up count from the same start."
+            )
+        found = terms.readings(
+            courses, cohort, spec, design, spells.patient, spells.start, spells.known_until
+        )
+        frame = terms.Frame.learn(found, spells.span)
+        values = frame.terms(found, w[:, spells.patient], spells.start)
+        self.means, sizes = values.mean(axis=1), values.std(axis=1)
+        # Few landmarks follow a result closely enough to show the fast process at its full size.
+        fast = np.arange(len(courses)) * len(terms.MARKER_TERMS) + terms.FAST_TERM
+        sizes[fast] = [np.sqrt(course.theta[kalman.FAST]) for course in courses]
+        self.sizes = np.where(
+            np.ptp(values, axis=1) > 1e-9 * np.abs(values).max(axis=1), sizes, np.inf
+        )
+        self.standard = (values - self.means[:, None]) / self.sizes[:, None]
+        self.drifting = terms.drifting(spec, design)
+        notes = tuple(
+            f"The course of {name} did not settle. Check its values, or try the log scale."
+            for name, (_, settled) in zip(spec.markers, fits, strict=True)
+            if not settled
+        )
+        times, typical = _typical(values - self.means[:, None], spells)
+        self.blank = RollingModel(
+            spec,
+            cohort.time_unit,
+            design,
+            scope,
+            (),
+            0,
+            notes,
+            courses=courses,
+            frame=frame,
+            means=self.means,
+            typical_times=times,
+            typical=typical,
+        )
+
+    def regression(self, cohort: Cohort, constant: bool = False) -> Regression:
+        level = self.standard * (not constant)
+        drift = np.vstack([level[self.drifting], np.full(level.shape[1], 1.0 - constant)]) * (
+            2 / REACH
+        )
+        return Regression(
+            self.spells, self.spells.ending_in(cohort.event), level, drift, self.pulse
+        )
+
+    def penalties(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of each coefficient: the fixed part, and its share of the chosen strength."""
+        own = [term.penalty for term in terms.MARKER_TERMS] * len(self.spec.markers)
+        extra = np.append(own, np.zeros(len(self.means) - len(own)))
+        fixed = np.where(extra > 0, 0.0, MAIN_PENALTY)
+        fixed[-len(terms.TIME_TERMS) :] = TIME_PENALTY
+        return (
+            np.concatenate([fixed, DRIFT_SHARE * fixed[self.drifting], [TIME_PENALTY]]),
+            np.concatenate([extra, DRIFT_SHARE * extra[self.drifting], [0.0]]),
+        )
+
+    def candidate(self, problem: Regression, found: Solution) -> Candidate:
+        """In the cohort's own units."""
+        (baseline, coefficients), span = problem.split(found.point), self.spells.span
+        used = np.append(problem.level.any(axis=1), problem.drift.any(axis=1))
+        units = used / np.concatenate(
+            [self.sizes, np.append(self.sizes[self.drifting], 1.0) * span * REACH / 2]
+        )
+        slopes = np.append(np.sinh(2 * found.point[: len(baseline.rates)]) / span, units)
+        cautions = [] if found.converged else [NOT_CONVERGED]
+        if problem.events < ADVISED_EVENTS_PER_PARAMETER * (
+            main := 1 + len(self.spec.markers) + len(self.blank.design.risk_terms)
+        ):
+            cautions.append(
+                f"There are few events: {problem.events} for {main} main survival parameters. "
+                f"With under {ADVISED_EVENTS_PER_PARAMETER} for each, estimates are unstable."
+            )
+        shift = problem.events * float(np.log(span))
+        return Candidate(
+            phases=baseline.phases,
+            estimates=np.append(baseline.rates / span, coefficients * units),
+            parameter_count=round(found.freedom),
+            log_likelihood=found.log_likelihood - shift,
+            held_out=found.held_out - shift,
+            patients=self.blank.scope.patients,
+            covariance=found.covariance * np.outer(slopes, slopes),
+            converged=found.converged,
+            starts=1,
+            starts_agreed=1,
+            cautions=tuple(cautions),
+            marker_log_likelihoods=tuple(course.log_likelihood for course in self.blank.courses),
+        )
+
+    def fit_cause(self, cohort: Cohort, sizes: ModelSpec, constant: bool = False) -> RollingModel:
+        """One phase more is tried while the last did clearly better on held-out patients."""
+        problem, scope = (
+            self.regression(cohort, constant),
+            replace(self.blank.scope, events=int(cohort.event.sum())),
+        )
+        last = supported_phases(sizes, problem.events, 0) if not constant else 1
+        if not sizes.phases and len(self.means) > MOST_SEARCHED_TERMS:
+            last = 1
+        point, penalties = problem.one_phase(*self.penalties())
+        found, best = [problem.solution(point, penalties)], 1
+        while len(found) < last and (sizes.phases or best == len(found)):
+            found.append(problem.solution(problem.grown(found[-1], penalties), penalties))
+            if found[-1].converged and found[-1].held_out > found[best - 1].held_out + CLEAR_GAIN:
+                best = len(found)
+        candidates = tuple(self.candidate(problem, each) for each in found)
+        return replace(self.blank, scope=scope, candidates=candidates, phases=sizes.phases or best)
+
+
+def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> RollingModel:
+    report, pulse = with_pulse(progress, "Following each marker's course")
+    analysis = Analysis(cohort, spec, pulse)
+    report(0.6, "Fitting the risk from each landmark")
+    model = analysis.fit_cause(cohort, spec)
+    # A cause whose events all come before any result has no spell to be fitted to.
+    seen = {n: had for n, had in cohort.competing.items() if analysis.spells.ending_in(had).any()}
+    return with_competing(model, replace(cohort, competing=seen), 1, analysis.fit_cause)
+
+
+def refit(model: RollingModel, cohort: Cohort, spec: ModelSpec, seed: int) -> RollingModel:
+    """Both stages and the choice of the ridge, with the model's number of phases."""
+    analysis = Analysis(cohort, spec, lambda: None)
+    problem = analysis.regression(cohort)
+    point, penalties = problem.one_phase(*analysis.penalties())
+    if model.phases > 1:
+        roots = to_roots(model.baseline.rates * analysis.spells.span).clip(0.02)
+        point = problem.finish(np.append(roots, point[1:]), penalties)
+    candidate = analysis.candidate(problem, problem.solution(point, penalties))
+    return replace(
+        analysis.blank,
+        scope=model.scope,
+        origin=model.origin,
+        candidates=(candidate,),
+        phases=model.phases,
+    )
+
+
+def _typical(values: np.ndarray, spells: Spells) -> tuple[np.ndarray, np.ndarray]:
+    """Times (G,), and the mean terms (terms, G) of the patients at risk near each."""
+    nearest = (
+        np.floor(spells.start / spells.span * (LANDMARKS - 1) + 0.499)
+        .clip(max=LANDMARKS - 1)
+        .astype(int)
+    )
+    kept = np.bincount(nearest) >= FEWEST_TYPICAL
+    if not kept.any():
+        return np.zeros(1), np.zeros((len(values), 1))
+    sums = np.array(
+        [np.bincount(nearest, spells.weight * row)[kept] for row in (spells.start, *values)]
+    )
+    means = sums / np.bincount(nearest, spells.weight)[kept]
+    return means[0], means[1:]

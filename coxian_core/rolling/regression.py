@@ -1,0 +1,237 @@
+"""The rolling method's stage 2: a Coxian regression on overlapping spells, with a ridge.
+
+Time is in spans and terms are standardised. Spells are weighted so that each event counts once,
+however many of them it ends, and every measure of error is clustered by patient.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from coxian_core.numerics.optimiser import minimise, to_rates, to_roots
+from coxian_core.orders import canonical
+from coxian_core.phase_type import starts
+from coxian_core.phase_type.coxian import Coxian
+from coxian_core.phase_type.likelihood import FASTEST
+from coxian_core.rolling import likelihood
+from coxian_core.rolling.spells import Spells
+
+STRENGTHS = 4.0 ** np.arange(5, -2, -1)  # of the ridge on the extra terms
+OCCAM = 0.3  # the weight of the marginal likelihood, which steadies the choice in small cohorts
+ROOT_PENALTY = 0.05  # keeps a rate that the data do not fix from running away
+STEP = 1e-5  # of finite differences
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Its point is the roots of the rates, then the coefficients of a and of c."""
+
+    point: np.ndarray
+    log_likelihood: float
+    held_out: float  # of each patient under a fit to the others, to first order
+    covariance: np.ndarray
+    freedom: float  # the effective number of parameters
+    converged: bool
+
+
+class Regression:
+    def __init__(
+        self,
+        spells: Spells,
+        died: np.ndarray,
+        level: np.ndarray,
+        drift: np.ndarray,
+        pulse: Callable[[], None],
+    ) -> None:
+        """a = coefficients @ level and c = the rest @ drift; both are (terms, m)."""
+        self.level, self.drift, self.pulse = level, drift, pulse
+        self.events = len(np.unique(spells.patient[died]))
+        weight = spells.weight * self.events / (spells.weight @ died)
+        self.spells = np.array(
+            [spells.start / spells.span, spells.length / spells.span, died, weight]
+        )
+        opens = np.diff(spells.patient, prepend=-1) > 0
+        self.firsts, self.owner = np.flatnonzero(opens), np.cumsum(opens) - 1
+        self.crude_rate = self.events / (weight @ self.spells[likelihood.LENGTH])
+
+    def one_phase(self, fixed: np.ndarray, extra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The point, and the penalties `fixed + strength * extra` at the strength that suits.
+
+        That strength is a mean on the log scale, weighted by how well each does on patients left
+        out in turn. A mean moves smoothly with the data, where a winner would jump.
+        """
+        level = np.vstack([np.ones(len(self.owner)), self.level])
+        fixed, extra = np.append(1e-9, fixed), np.append(0.0, extra)
+        point, scores, points = np.append(-np.log(self.crude_rate), 0 * extra[1:]), [], []
+        strengths = STRENGTHS if extra.any() else STRENGTHS[:1]
+        for strength in strengths:
+            penalties = fixed + strength * extra
+            point, found, hessian = self._newton(level, penalties, point, 1e-3)
+            moved = point - self._scores(level, found) @ np.linalg.inv(hessian)
+            own = np.split(moved.T[:, self.owner], [len(level)])
+            clocks = ((own[0] * level).sum(axis=0), (own[1] * self.drift).sum(axis=0))
+            held_out = likelihood.one_phase(self.spells, *clocks)[0].sum()
+            evidence = (
+                np.log(penalties).sum() - np.linalg.slogdet(hessian)[1] - penalties @ point**2
+            )
+            scores.append(
+                np.nan_to_num(held_out, nan=-1e300, neginf=-1e300)
+                + OCCAM * (found[0].sum() + evidence / 2)
+            )
+            points.append(point)
+        weights = np.exp(scores - np.max(scores))
+        weights /= weights.sum()
+        penalties = fixed + np.exp(weights @ np.log(strengths)) * extra
+        point = self._newton(level, penalties, weights @ points, 1e-10)[0]
+        return np.append(to_roots(np.exp(-point[0])), point[1:]), penalties[1:]
+
+    def grown(self, smaller: Solution, penalties: np.ndarray) -> np.ndarray:
+        """The best point with one phase more: a brief one in front, with a high or a low hazard."""
+        baseline, coefficients = self.split(smaller.point)
+        same = starts.same_with_extra_phase(baseline)
+        brief, usual = 8.0 * baseline.phases**2, self.crude_rate
+        fronts = [
+            np.concatenate(
+                [[factor * usual], baseline.exit_rates, [brief], baseline.progression_rates]
+            )
+            for factor in (3.0, 0.2)
+        ]
+        points = [np.append(to_roots(rates.clip(0.02 * usual)), coefficients) for rates in fronts]
+        best = min((self.climb(p, penalties, 1e-2) for p in points), key=lambda found: found[1])
+        unchanged = np.append(to_roots(same), coefficients)
+        better = best[1] < self._objective(unchanged, penalties)[0]
+        return self.finish(best[0] if better else unchanged, penalties)
+
+    def finish(self, start: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+        """Climb to full precision, in canonical order."""
+
+        def in_order(point: np.ndarray) -> np.ndarray:
+            baseline, coefficients = self.split(point)
+            roots = to_roots(canonical(baseline).rates).clip(max=FASTEST - 1e-3)
+            return np.append(np.where(roots < 1e-3, 0.0, roots), coefficients)
+
+        return in_order(self.climb(in_order(start), penalties, 1e-9)[0])
+
+    def climb(
+        self, start: np.ndarray, penalties: np.ndarray, tolerance: float
+    ) -> tuple[np.ndarray, float]:
+        size = len(start) - len(penalties)
+        clocks = self._clocks(start[size:])
+        found = likelihood.one_phase(self.spells, clocks[0] - np.log(self.crude_rate), clocks[1])
+        inverse = np.eye(len(start)) / max(self.events, 10)
+        inverse[size:, size:] = np.linalg.inv(
+            self._curvature(self.level, found[3:]) + np.diag(penalties)
+        )
+        best = minimise(
+            lambda point: self._objective(point, penalties), start, inverse, tolerance, 400
+        )
+        return best.point, best.value
+
+    def solution(self, point: np.ndarray, penalties: np.ndarray) -> Solution:
+        """Its covariance is the sandwich, widened for the bias that the ridge adds."""
+        self.pulse()
+        size = len(point) - len(penalties)
+        roots, clocks = point[:size], self._clocks(point[size:])
+
+        def spell_terms(roots: np.ndarray, a: float = 0, c: float = 0) -> np.ndarray:
+            found, by_rate = likelihood.any_phases(
+                self.spells, to_rates(roots), clocks[0] + a, clocks[1] + c
+            )
+            return np.append(found, by_rate * np.sinh(2 * roots))
+
+        def rows(flat: np.ndarray) -> np.ndarray:
+            return flat[:-size].reshape(3, -1)
+
+        centre = spell_terms(roots)
+        by_level, by_drift = (
+            rows(centre - spell_terms(roots, *e)) / STEP for e in STEP * np.eye(2)
+        )
+        by_root = [
+            (spell_terms(roots + e) - spell_terms(roots - e)) / (2 * STEP)
+            for e in STEP * np.eye(size)
+        ]
+        hessian = np.empty((len(point), len(point)))
+        hessian[size:, size:] = self._curvature(self.level, np.vstack([by_level[1:], by_drift[2]]))
+        hessian[:size] = [
+            -np.append(d[-size:], self._gradient(self.level, rows(d))) for d in by_root
+        ]
+        hessian[size:, :size] = hessian[:size, size:].T
+        ridge = np.append(np.full(size, ROOT_PENALTY * (size > 1)), penalties)
+        strengths, directions = np.linalg.eigh((hessian + hessian.T) / 2 + np.diag(ridge))
+        inverse = directions / np.abs(strengths).clip(1e-2) @ directions.T
+        root_scores = np.add.reduceat([rows(d)[0] for d in by_root], self.firsts, axis=1).T
+        scores = np.hstack(
+            [root_scores - root_scores.mean(axis=0), self._scores(self.level, rows(centre))]
+        )
+        meat, slope = scores.T @ scores, self._objective(point, penalties)[1]
+        value = float(rows(centre)[0].sum())
+        return Solution(
+            point=point,
+            log_likelihood=value,
+            held_out=value - float(np.vdot(inverse, meat)),
+            covariance=inverse @ (meat + np.diag(ridge)) @ inverse,
+            freedom=float(len(point) - np.diag(inverse) @ ridge),
+            converged=bool(slope @ inverse @ slope < 1e-2 and strengths[0] > -0.1),
+        )
+
+    def split(self, point: np.ndarray) -> tuple[Coxian, np.ndarray]:
+        size = len(point) - len(self.level) - len(self.drift)
+        return Coxian.from_rates(to_rates(point[:size])), point[size:]
+
+    def _objective(self, point: np.ndarray, penalties: np.ndarray) -> tuple[float, np.ndarray]:
+        self.pulse()
+        roots, coefficients = np.split(point, [len(point) - len(penalties)])
+        if not np.abs(roots).max() < FASTEST:
+            return np.inf, point
+        found, by_rate = likelihood.any_phases(
+            self.spells, to_rates(roots), *self._clocks(coefficients)
+        )
+        pull = np.append(ROOT_PENALTY * (len(roots) > 1) * roots, penalties * coefficients)
+        gradient = np.append(by_rate * np.sinh(2 * roots), self._gradient(self.level, found))
+        return pull @ point / 2 - found[0].sum(), pull - gradient
+
+    def _newton(
+        self, level: np.ndarray, penalties: np.ndarray, point: np.ndarray, tolerance: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The one-phase optimum, its spells' terms and its penalised curvature."""
+
+        def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
+            found = likelihood.one_phase(
+                self.spells, point[: len(level)] @ level, point[len(level) :] @ self.drift
+            )
+            return found[0].sum() - penalties @ point**2 / 2, found
+
+        value, found = evaluate(point)
+        for _ in range(100):
+            self.pulse()
+            hessian = self._curvature(level, found[3:]) + np.diag(penalties)
+            gradient = self._gradient(level, found) - penalties * point
+            step = np.linalg.solve(hessian, gradient)
+            if gradient @ step < tolerance:
+                break
+            while not (tried := evaluate(point + step))[0] >= value and np.abs(step).max() > 1e-12:
+                step /= 2
+            point, (value, found) = point + step, tried
+        return point, found, hessian
+
+    def _clocks(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        size = len(self.level)
+        return coefficients[:size] @ self.level, coefficients[size:] @ self.drift
+
+    def _gradient(self, level: np.ndarray, found: np.ndarray) -> np.ndarray:
+        return np.append(level @ found[1], self.drift @ found[2])
+
+    def _scores(self, level: np.ndarray, found: np.ndarray) -> np.ndarray:
+        """(patients, coefficients) about their mean."""
+        each = np.vstack([level * found[1], self.drift * found[2]])
+        scores = np.add.reduceat(each, self.firsts, axis=1).T
+        return scores - scores.mean(axis=0)
+
+    def _curvature(self, level: np.ndarray, bends: np.ndarray) -> np.ndarray:
+        across = level * bends[1] @ self.drift.T
+        return np.block(
+            [[level * bends[0] @ level.T, across], [across.T, self.drift * bends[2] @ self.drift.T]]
+        )

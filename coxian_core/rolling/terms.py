@@ -1,0 +1,130 @@
+"""What the risk reads of a patient at a time s. Nothing here uses a result after s.
+
+The number and spacing of visits are not terms: they describe a clinic's habits and do not travel.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.design import Design
+from coxian_core.data.spec import ModelSpec
+from coxian_core.data.stored import numbers
+from coxian_core.frozen import Frozen
+from coxian_core.rolling.course import Course, Series
+
+VALUE, TREND, SLOW, FAST, UNSTEADINESS = range(5)  # rows of a marker's readings
+USUAL_SURPRISE = np.sqrt(2 / np.pi)  # the mean size of a standard normal
+PRIOR_RESULTS = 3  # unsteadiness is shrunk toward the usual by this many results' worth
+MIDDLE = 0.36  # of the span: when the effect of the current value is its own coefficient
+
+
+class Term(NamedTuple):
+    label: str
+    driver: str  # the group in which a clinician sees it
+    drifts: bool  # whether its effect may fade or grow with the time ahead
+    penalty: float  # over that of the other extra terms; 0 for the main term
+
+
+MARKER_TERMS = (
+    Term("current value", "level", True, 0.0),
+    Term("distance from the usual value", "level", True, 1.0),
+    Term("current value by time", "level", False, 4.0),
+    Term("long-run trend", "trend", False, 1.0),
+    Term("slow departure", "trend", True, 0.45),
+    Term("fast departure", "trend", False, 2.0),
+    Term("unsteadiness", "unsteadiness", True, 1.0),
+)
+FAST_TERM = 5  # its place among them
+TIME_TERMS = ("time", "time squared")
+
+
+def readings(
+    courses: Sequence[Course],
+    cohort: Cohort,
+    spec: ModelSpec,
+    design: Design,
+    patients: np.ndarray,
+    at: np.ndarray,
+    reach: np.ndarray,
+) -> np.ndarray:
+    """(K, 5, m) for patients, in order, at times `at`, from their results up to `reach`."""
+    plain, found = design.plain(cohort), np.empty((len(courses), 5, len(at)))
+    x, now = design.at_times(plain, cohort.times), np.empty((0, len(at)))
+    if len(plain):  # complex numbers sort by patient and then by time
+        keys = cohort.patient + 1j * cohort.times
+        now = design.at_times(
+            plain[:, np.searchsorted(keys, patients + 1j * reach, "right") - 1], at
+        )
+    for k, (name, course) in enumerate(zip(spec.markers, courses, strict=True)):
+        series = Series.of(cohort, spec, name, x)
+        level, slope, slow, fast, surprises, count = course.states(series, patients, at, reach)
+        value = course.mean(at, now) + level + slope * (at - course.middle) + slow
+        unsteadiness = (surprises + PRIOR_RESULTS * USUAL_SURPRISE) / (count + PRIOR_RESULTS)
+        found[k] = value, slope, slow, fast, unsteadiness
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Frame(Frozen):
+    """How readings become terms, as learned from the spells of a fit."""
+
+    span: float  # of the landmarks; after it, time has no further effect
+    centres: np.ndarray  # (K,) of each current value
+    spreads: np.ndarray  # (K,)
+    lowest: np.ndarray  # (K, 5) a reading beyond these counts as if it were at them
+    highest: np.ndarray
+
+    @classmethod
+    def learn(cls, found: np.ndarray, span: float) -> Frame:
+        low, high = np.quantile(found, [0.002, 0.998], axis=2)
+        margin, values = found.std(axis=2), found[:, VALUE]
+        spreads = np.where(np.ptp(values, axis=1) > 0, margin[:, VALUE], 1.0)
+        return cls(span, values.mean(axis=1), spreads, low - margin, high + margin)
+
+    def terms(self, found: np.ndarray, w: np.ndarray, at: np.ndarray) -> np.ndarray:
+        """(terms, m): each marker's `MARKER_TERMS`, the risk covariates, then `TIME_TERMS`."""
+        value, *rest = found.clip(self.lowest[..., None], self.highest[..., None]).transpose(
+            1, 0, 2
+        )
+        value, rest[-1] = value - self.centres[:, None], rest[-1] - USUAL_SURPRISE
+        share = (at / self.span).clip(0, 1)
+        # A hyperbola bends the effect of the value, and still runs straight at both ends.
+        distance = np.hypot(1, value / self.spreads[:, None]) - 1
+        own = np.stack([value, distance, value * (np.sqrt(share) - np.sqrt(MIDDLE)), *rest], axis=1)
+        return np.vstack([own.reshape(-1, len(at)), w, share - MIDDLE, (share - MIDDLE) ** 2])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {f.name: np.asarray(getattr(self, f.name)).tolist() for f in fields(self)}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any], markers: int) -> Frame:
+        span = float(numbers(stored["span"], ()))
+        centres, spreads = (numbers(stored[key], (markers,)) for key in ("centres", "spreads"))
+        lowest, highest = (numbers(stored[key], (markers, 5)) for key in ("lowest", "highest"))
+        if min(span, spreads.min()) <= 0 or (lowest > highest).any():
+            raise ValueError("frame")
+        return cls(span, centres, spreads, lowest, highest)
+
+
+def labels(spec: ModelSpec, design: Design) -> list[str]:
+    own = [f"{name}: {term.label}" for name in spec.markers for term in MARKER_TERMS]
+    return [*own, *design.risk_terms, *(f"landmark {term}" for term in TIME_TERMS)]
+
+
+def groups(spec: ModelSpec, design: Design) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The positions of the current values, of the risk covariates, and of the other terms."""
+    values = len(MARKER_TERMS) * np.arange(len(spec.markers))
+    risks = len(MARKER_TERMS) * len(spec.markers) + np.arange(len(design.risk_terms))
+    return values, risks, np.delete(np.arange(len(labels(spec, design))), [*values, *risks])
+
+
+def drifting(spec: ModelSpec, design: Design) -> np.ndarray:
+    """The positions of the terms that enter the drift c as well as the level a."""
+    own = [term.drifts for term in MARKER_TERMS] * len(spec.markers)
+    return np.flatnonzero(own + [True] * len(design.risk_terms))
