@@ -25,6 +25,7 @@ from coxian_app.ui.components import (
 from coxian_app.ui.confirming import confirm_button
 from coxian_app.ui.feedback import redraw_page, toast
 from coxian_app.ui.icons import icon
+from coxian_app.ui.links import link_button
 from coxian_app.ui.tables import table
 from coxian_app.web.identity import current_account, current_settings
 from coxian_core.errors import InputError
@@ -54,6 +55,7 @@ def layout(**_: str) -> Component:
     untying = confirm_button(label, question, "Untie", UNTIE_ALL, variant="default")
     actions = [
         html.Div(untying, hidden=not current_settings().oidc_issuer),
+        link_button("API tokens", "/admin/tokens", primary=False, icon="lock"),
         dmc.Button("Add a person", id=ADD, leftSection=icon("plus")),
     ]
     return page(

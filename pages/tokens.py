@@ -49,13 +49,14 @@ def layout(**_: str) -> Component:
             "API tokens",
             "A token lets a program act for an account, in one role and on one cohort. The API "
             f"describes itself at {href('/api/v1/openapi.json')}.",
+            crumbs=[("People", "/admin/people")],
         ),
         card(
             form,
             html.Div(dmc.Button("Issue the token", id=ISSUE), className="actions"),
             html.Div(id=SHOWN),
             title="New token",
-            description="Give each program an account of its own, so that the audit trail names it.",
+            description="Give each program its own account, so that the audit trail names it.",
         ),
         card(html.Div(_list(), id=LIST), title="Tokens"),
     )

@@ -40,8 +40,7 @@ SECTIONS = (
     Section("Cohorts", "layers", ("/cohorts", "/import", "/fits", "/worked-example"), ("analyst",)),
     Section("Unit", "list", ("/unit",), ("clinician", "analyst")),
     Section("Patient", "pulse", ("/patient",), ("clinician", "analyst")),
-    Section("People", "people", ("/admin/people",), ("administrator",)),
-    Section("API tokens", "lock", ("/admin/tokens",), ("administrator",)),
+    Section("People", "people", ("/admin/people", "/admin/tokens"), ("administrator",)),
     Section("Audit trail", "shield", ("/admin/audit",), ("administrator",)),
 )
 

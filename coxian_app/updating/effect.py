@@ -3,15 +3,15 @@
 import numpy as np
 
 from coxian_app.clinic.horizons import horizons_for
-from coxian_app.clinic.standing import obstacles, todays
 from coxian_app.formatting import plural, tenths
 from coxian_app.updating.changes import Concern, about
 from coxian_app.updating.ids import places
 from coxian_app.updating.timeline import at_risk
+from coxian_core.assessment import assess
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.eligibility import usable_results
-from coxian_core.forecasting import forecast
 from coxian_core.model import FittedModel
+from coxian_core.standing import obstacles, todays
 
 LARGE_MOVE = 0.1
 MOST_COMPARED = 5000
@@ -68,17 +68,19 @@ def _unread(model: FittedModel, title: str, before: Cohort, after: Cohort) -> li
 def _moves(model: FittedModel, title: str, before: Cohort, after: Cohort) -> str:
     if not (size := len(after)):
         return ""
-    horizon = horizons_for(model.scope.support or todays(after).max(), model.time_unit)[0]
+    span = (model.scope.support or todays(after).max()) - model.origin
+    horizon = horizons_for(span, model.time_unit)[0]
     some = np.linspace(0, size - 1, min(size, MOST_COMPARED)).astype(int)
     was, now = (
-        1 - forecast(model, each, todays(each), [horizon.length], band=False).survival[:, 0]
+        assess(model, each, ahead=[horizon.length], band=False).forecast.risk[:, 0]
         for each in (before.take(some), after.take(some))
     )
     who = plural(size, "continuing patient")
     who = who if len(some) == size else f"{len(some):,} of the {who}"
+    rises, falls = (np.count_nonzero(move >= LARGE_MOVE) for move in (now - was, was - now))
+    far = f"by {100 * LARGE_MOVE:g} points or more"
+    moves = f"It rises {far} for {rises:,}, and falls as far for {falls:,}."
     return (
-        f"{title} gives {who} a mean risk within {horizon.label} of {tenths(now.mean())}, against "
-        f"{tenths(was.mean())} before. It rises by {100 * LARGE_MOVE:g} points or more for "
-        f"{np.count_nonzero(now - was >= LARGE_MOVE):,}, and falls as far for "
-        f"{np.count_nonzero(was - now >= LARGE_MOVE):,}."
+        f"{title} gives {who} a mean risk within {horizon.label} of {tenths(np.nanmean(now))}, against "
+        f"{tenths(np.nanmean(was))} before. {moves if rises or falls else f'It moves {far} for nobody.'}"
     )

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import bdtr, bdtrc
 
-from coxian_app.clinic.standing import obstacles
 from coxian_app.updating.drift import Drift, drifts
 from coxian_app.updating.timeline import at_risk, fitted_until, patient_days
 from coxian_core.data.cohort import Cohort
@@ -17,6 +16,7 @@ from coxian_core.data.eligibility import can_forecast, eligible
 from coxian_core.data.spec import DAYS_IN
 from coxian_core.forecasting import forecast
 from coxian_core.model import FittedModel
+from coxian_core.standing import obstacles
 
 MOST_FORECASTS = 60_000  # beyond this, forecasts are renewed less often than monthly
 AHEAD = np.array([0, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])  # of the time between renewals
@@ -135,11 +135,12 @@ def _spells(model: FittedModel, fitted: Cohort, current: Cohort) -> tuple[np.nda
     if not can_forecast(current.up_to(current.follow_up), model.spec).any():
         return *spells[0], np.empty(0)
     data = eligible(current, model.spec)[0]
-    at = np.fmax(fitted_until(fitted, data), np.fmax(data.entry, data.times[data.offsets[:-1]]))
+    at = np.fmax(fitted_until(fitted, data), data.times[data.offsets[:-1]])
+    at = np.fmax(at, data.entry).clip(model.origin)
     data, at = data.take(at < data.follow_up), at[at < data.follow_up]
     events = patient_days(data, data.follow_up)[data.event]
     month = DAYS_IN["months"] / DAYS_IN[model.time_unit]
-    step = min(month, (model.scope.support or np.inf) / 20)
+    step = min(month, ((model.scope.support or np.inf) - model.origin) / 20)
     step = max(step, (data.follow_up - at).sum() / MOST_FORECASTS)
     while len(data):
         stop = np.minimum(at + step, data.follow_up)
@@ -147,7 +148,9 @@ def _spells(model: FittedModel, fitted: Cohort, current: Cohort) -> tuple[np.nda
         weights = np.transpose(
             [np.interp((stop - at) / step, AHEAD, e) for e in np.eye(len(AHEAD))]
         )
-        spells.append((patient_days(data, at), patient_days(data, stop), (curves * weights).sum(1)))
+        spells.append(
+            (patient_days(data, at), patient_days(data, stop), np.nansum(curves * weights, 1))
+        )
         data, at = data.take(stop < data.follow_up), stop[stop < data.follow_up]
     return *map(np.concatenate, zip(*spells, strict=True)), events
 

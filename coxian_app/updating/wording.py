@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from coxian_app.formatting import number, trimmed
+from coxian_app.formatting import number, plural, trimmed
 from coxian_app.updating.changes import Changes, Concern, Count
 from coxian_app.updating.drift import Drift
 from coxian_app.updating.watch import Gap, Watch
@@ -24,8 +24,8 @@ def month_name(month: str) -> str:
 def gap_sentence(gap: Gap, event_name: str) -> str:
     way = "low" if gap.observed > gap.expected else "high"
     return (
-        f"Since {month_name(gap.since)} there have been {gap.observed:,} cases of {event_name} "
-        f"where this model expected {number(gap.expected, decimals=1)}, so its risks "
+        f"Since {month_name(gap.since)} there have been {plural(gap.observed, 'event')} "
+        f"({event_name}) where this model expected {number(gap.expected, decimals=1)}, so its risks "
         f"{'are' if gap.clear else 'may be'} too {way}."
     )
 

@@ -1,6 +1,7 @@
 """Each kind of wrong extract stops, and a unit's ordinary months do not."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -99,4 +100,4 @@ def test_a_dry_test_stops_a_daily_feed_once():
 def test_ordinary_updates_never_stop(options, days):
     unit = Unit(seed=days, **options)
     extracts = [unit.cohort(np.datetime64("2018-01-01") + days * k) for k in range(7)]
-    assert [compare(*pair).concerns for pair in zip(extracts, extracts[1:])] == [()] * 6
+    assert [compare(*pair).concerns for pair in pairwise(extracts)] == [()] * 6
