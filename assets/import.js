@@ -54,6 +54,14 @@
     if (event.dataTransfer.files[0]) send(zone, event.dataTransfer.files[0]);
   });
 
+  document.addEventListener("click", ({ target }) => {
+    if (!target.matches?.(".upload-remove")) return;
+    const zone = document.getElementById(target.id.replace(/remove$/, "zone"));
+    sending.get(zone.id)?.abort();
+    report(zone, null);
+    zone.focus();
+  });
+
   const size = (bytes) =>
     bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 

@@ -36,8 +36,10 @@ dash.register_page(__name__, path_template="/import/<upload_id>", title="Import 
 UPLOAD, BODY, LEAVE = "import-upload", "import-body", "import-leave"
 POLL, PROGRESS, PROBLEM = "import-poll", "import-progress", "import-problem"
 CHECK, BACK, SAVE, DISCARD = "import-check", "import-back", "import-save", "import-discard"
+RECHECK, AFTER, HINT = "import-recheck", "import-after", "import-hint"
 
 THIS = State(UPLOAD, "data")
+NAMED = (State(form.NAME, "value"), State(form.SIMULATED, "checked"))
 FORM = (
     State({"type": FIELD, "name": ALL}, "value"),
     State({"type": ITEM, "group": ALL, "of": ALL}, "value"),
@@ -67,7 +69,8 @@ def _body(draft: Draft) -> Component:
         return page(*top, card(progress), _bar(), dcc.Interval(id=POLL, interval=400))
     if draft.stage == "unread":
         again = link_button("Choose another file", "/import", cohort=draft.cohort_id)
-        return page(*top, problem or error_notice("The files were not read."), _bar(again))
+        bar = _bar(form.remove_patients_button(draft), again)
+        return page(*top, problem or error_notice("The files were not read."), bar)
     if draft.stage == "columns" or draft.report is None:
         check = dmc.Button("Confirm and check the rows", id=CHECK)
         below = html.Div(problem, id=PROBLEM)
@@ -76,20 +79,33 @@ def _body(draft: Draft) -> Component:
         )
     download = f"/downloads/imports/{draft.id}/problem-rows.csv"
     label = "Save the extract" if draft.cohort_id else "Save the cohort"
-    stopped = draft.report["stopped"] or bool(draft.update and draft.update.stops)
     return page(
         *top,
         problem,
         updating.way(draft),
-        updating.preview(draft),
-        checks.flow_card(draft.report, draft.form["event_name"]),
+        # Nothing above the choices changes size, so that none moves from under the pointer.
         checks.findings_card(draft.report, download, choosing=True),
+        html.Div(_consequences(draft), id=AFTER),
         _bar(
-            html.Span("Settle the items marked in red.", className="muted") if stopped else None,
+            html.Span(_hint(draft), id=HINT, className="muted", role="status"),
             dmc.Button("Back to the columns", id=BACK, variant="default"),
-            dmc.Button(label, id=SAVE, disabled=stopped),
+            dmc.Button(label, id=SAVE, disabled=bool(_hint(draft))),
         ),
+        dcc.Interval(id=RECHECK, interval=400, disabled=True),
     )
+
+
+def _consequences(draft: Draft) -> Component:
+    flow = checks.flow_card(draft.report or {}, draft.form["event_name"])
+    return page(updating.preview(draft), flow)
+
+
+def _hint(draft: Draft) -> str:
+    """Why the files cannot be saved yet, if so."""
+    if draft.job:
+        return "Checking again…"
+    stopped = (draft.report or {})["stopped"] or (draft.update and draft.update.stops)
+    return "Settle the items marked in red." if stopped else ""
 
 
 def _origin(draft: Draft) -> Content:
@@ -137,12 +153,34 @@ def follow(_ticks: int, upload_id: str) -> None:
 
 
 @callback(
-    Input(form.SHEET, "value"), Input(form.PATIENTS_SHEET, "value"), THIS, prevent_initial_call=True
+    Input(form.SHEET, "value"),
+    Input(form.PATIENTS_SHEET, "value"),
+    THIS,
+    *NAMED,
+    prevent_initial_call=True,
 )
-def choose_sheets(sheet: str | None, patients_sheet: str | None, upload_id: str) -> None:
+def choose_sheets(
+    sheet: str | None, patients_sheet: str | None, upload_id: str, name: str, simulated: bool
+) -> None:
     draft = imports.draft(current_account(), upload_id)
     if (sheet, patients_sheet) != (draft.profiles[0].sheet, draft.form.get("patients_sheet")):
+        imports.keep_name(current_account(), upload_id, name or "", simulated)
         imports.choose_sheets(current_account(), upload_id, sheet, patients_sheet)
+        _redraw(upload_id)
+
+
+@callback(
+    Input(form.NO_PATIENTS, "n_clicks"),
+    THIS,
+    State(form.NAME, "value", allow_optional=True),
+    State(form.SIMULATED, "checked", allow_optional=True),
+    prevent_initial_call=True,
+)
+def remove_patients_file(clicks: int, upload_id: str, name: str | None, simulated: bool) -> None:
+    if clicks:
+        if name is not None:
+            imports.keep_name(current_account(), upload_id, name, simulated)
+        imports.remove_patients_file(current_account(), upload_id)
         _redraw(upload_id)
 
 
@@ -213,8 +251,7 @@ def show_causes(headers: list[str], upload_id: str, _: list) -> Content:
 @callback(
     Input(CHECK, "n_clicks"),
     THIS,
-    State(form.NAME, "value"),
-    State(form.SIMULATED, "checked"),
+    *NAMED,
     *FORM,
     **_busy(CHECK),
 )
@@ -230,19 +267,46 @@ def check(clicks: int, upload_id: str, name: str, simulated: bool, *_: list) -> 
         _redraw(upload_id)
 
 
-@callback(Input({"type": checks.RULE, "name": ALL}, "value"), THIS, prevent_initial_call=True)
-def choose_rules(_choices: list[str], upload_id: str) -> None:
-    report = imports.draft(current_account(), upload_id).report or {"findings": []}
-    standing = {finding["rule"]: finding["choice"] for finding in report["findings"]}
-    picked = {each["id"]["name"]: each.get("value") for each in ctx.inputs_list[0]}
-    if rules := {name: choice for name, choice in picked.items() if choice != standing.get(name)}:
+@callback(
+    Input({"type": checks.RULE, "of": ALL}, "value"),
+    Input({"type": checks.TYPED, "of": ALL}, "value"),
+    Input(RECHECK, "n_intervals", allow_optional=True),
+    THIS,
+    running=[(Output(SAVE, "loading"), True, False)],
+    prevent_initial_call=True,
+)
+def choose_rules(_choices: list, _typed: list, _ticks: int | None, upload_id: str) -> None:
+    """Each call sends every choice on the page, so a quick second click loses nothing."""
+    draft = imports.draft(current_account(), upload_id)
+    picked = checks.picked(*ctx.inputs_list[:2])
+    if not picked or draft.report is None:
+        return
+    standing = {each.get("key"): each["choice"] for each in draft.report["findings"]} | draft.rules
+    rules = {key: new for key, new in picked.items() if new and new != standing.get(key, new)}
+    if rules:
         imports.choose_rules(current_account(), upload_id, rules)
+        draft = imports.draft(current_account(), upload_id)
+    if draft.stage != "findings" or draft.report is None:
         _redraw(upload_id)
+        return
+    if not draft.job:
+        checks.refresh(draft.report, list(picked))
+        set_props(AFTER, {"children": _consequences(draft)})
+    unfinished = any(not picked.get(each.get("key"), True) for each in draft.report["findings"])
+    hint = _hint(draft) or "Complete the value that you chose." * unfinished
+    set_props(RECHECK, {"disabled": not draft.job})
+    set_props(HINT, {"children": hint})
+    set_props(SAVE, {"disabled": bool(hint)})
 
 
-@callback(Input(BACK, "n_clicks"), THIS, prevent_initial_call=True)
-def go_back(clicks: int, upload_id: str) -> None:
-    if clicks:
+@callback(
+    Input(BACK, "n_clicks"),
+    Input({"type": checks.BACK, "n": ALL}, "n_clicks"),
+    THIS,
+    prevent_initial_call=True,
+)
+def go_back(clicks: int, others: list[int], upload_id: str) -> None:
+    if clicks or any(others):
         imports.revisit_columns(current_account(), upload_id)
         _redraw(upload_id)
 

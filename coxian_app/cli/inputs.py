@@ -6,13 +6,14 @@ import argparse
 import math
 import sys
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from coxian_app.cli.saved_model import read_json
 from coxian_app.formatting import plural
 from coxian_app.importing import names, wording
 from coxian_app.importing.mapping import FIRST_RESULT, TIME_ROLES, Mapping
-from coxian_app.importing.rules import RULES
+from coxian_app.importing.rules import RULES, rule_key, split_key
 from coxian_core.data.spec import DAYS_IN
 from coxian_core.errors import InputError
 
@@ -85,15 +86,33 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--sheet", metavar="NAME", help="the workbook's sheet of results")
     group.add_argument("--patients-sheet", metavar="NAME", help="the workbook's sheet of patients")
     group.add_argument("--problem-rows", metavar="FILE", help="write each finding's rows as CSV")
+    _add_repeatable(group, "--renamed", "OLD=NEW", "the new name of a column or a test")
     group = parser.add_argument_group("status values")
     for name, meaning in _STATUS_VALUES.items():
         _add_repeatable(group, _option(name), "VALUE", meaning)
-    group = parser.add_argument_group("rules for doubtful data")
+    group = parser.add_argument_group(
+        "rules for doubtful data", "Those shown with [COL=] can be repeated, once for each column."
+    )
     for name, rule in RULES.items():
-        default = f" (default: {rule.default})" if rule.default else ""
+        choices = ",".join([*rule.choices, *([rule.typed.placeholder] if rule.typed else [])])
         group.add_argument(
-            rule.option, dest=f"rule_{name}", choices=rule.choices, help=rule.subject + default
+            rule.option,
+            dest=f"rule_{name}",
+            metavar="[COL=]" * rule.per_column + f"{{{choices}}}",
+            type=partial(_rule_choice, name),
+            action="append",
+            default=[],
+            help=rule.subject + (f" (default: {rule.default})" if rule.default else ""),
         )
+
+
+def _rule_choice(name: str, text: str) -> tuple[str, str]:
+    column, _, choice = text.rpartition("=")
+    if not RULES[name].action(choice):
+        typed = RULES[name].typed
+        choices = ", ".join([*RULES[name].choices, *([typed.label] if typed else [])])
+        raise argparse.ArgumentTypeError(f"invalid choice: '{choice}' (give {choices})")
+    return rule_key(name, column), choice
 
 
 def load_cohort(args: argparse.Namespace) -> tuple[Cohort, Mapping]:
@@ -111,7 +130,7 @@ def load_with_mapping(
     args: argparse.Namespace, mapping: Mapping, *, scoring: bool, until: float = math.inf
 ) -> tuple[Cohort, Mapping]:
     """For `add_file_options`. `scoring` and `until` are as for `importing.check`."""
-    return _load(args, _with_file_options(mapping, args), scoring, until)
+    return _load(args, with_file_options(mapping, args), scoring, until)
 
 
 def mapping_from(args: argparse.Namespace) -> Mapping:
@@ -134,7 +153,7 @@ def mapping_from(args: argparse.Namespace) -> Mapping:
     elif args.log:
         given["log_markers"] = args.log
     fields: dict[str, Any] = saved | given | {"covariates": [*args.covariate, *args.risk_covariate]}
-    needed = ["id", "time", "markers", "follow_up"] + ["status"] * (not fields.get("event_time"))
+    needed = ["id", "time", "markers"] + ["follow_up", "status"] * (not fields.get("event_time"))
     absent = [_option(name.replace("markers", "marker")) for name in needed if not fields.get(name)]
     if "status" in needed and not (args.event or fields.get("event_values")):
         absent.append("--event")
@@ -155,7 +174,7 @@ def mapping_from(args: argparse.Namespace) -> Mapping:
         (mapping.marker_units if name in mapping.markers else mapping.column_units)[name] = unit
     if not args.time_unit:
         _refuse_guessed_unit(args, mapping)
-    return _with_file_options(mapping, args)
+    return with_file_options(mapping, args)
 
 
 def _refuse_guessed_unit(args: argparse.Namespace, mapping: Mapping) -> None:
@@ -186,13 +205,22 @@ def read_mapping(path: str) -> Mapping:
     return Mapping.from_dict(saved.get("mapping", saved) if isinstance(saved, dict) else saved)
 
 
-def _with_file_options(mapping: Mapping, args: argparse.Namespace) -> Mapping:
-    rules = {name: choice for name in RULES if (choice := getattr(args, f"rule_{name}"))}
+def with_file_options(mapping: Mapping, args: argparse.Namespace) -> Mapping:
+    rules = dict(pair for name in RULES for pair in getattr(args, f"rule_{name}"))
+    columns = [*mapping.columns, "results", "patients"]
+    for _, column in map(split_key, rules):
+        if column and names.key(column) not in map(names.key, columns):
+            raise InputError(f"A rule names '{column}', which is not a column in use. Correct it.")
+    aliases = dict(mapping.aliases)
+    for old, new in _named(args.renamed).items():
+        if not new or old not in mapping.columns:
+            raise InputError(f"--renamed {old}: write OLD=NEW, with a name that the mapping has.")
+        aliases[old] = [*aliases.get(old, ()), new]
     changes = _status_values(mapping, args)
     for name in ("patients_id", "sheet", "patients_sheet"):
         if (given := getattr(args, name)) is not None:
             changes[name] = given or None  # '' clears a saved one
-    return replace(mapping, rules=mapping.rules | rules, **changes)
+    return replace(mapping.with_rules(rules), aliases=aliases, **changes)
 
 
 def _status_values(mapping: Mapping, args: argparse.Namespace) -> dict[str, Any]:
@@ -226,6 +254,13 @@ def _load(
     from coxian_app.importing.assemble import check
 
     imported = check(args.results, mapping, args.patients, scoring=scoring, until=until)
+    write_problem_rows(args, imported)
+    cohort = imported.cohort
+    print(*_account(imported), sep="\n", file=sys.stderr)
+    return cohort, imported.mapping
+
+
+def write_problem_rows(args: argparse.Namespace, imported: Imported) -> None:
     if args.problem_rows:
         from coxian_app.cli.output import output_file
         from coxian_app.importing.problems import problem_rows
@@ -233,9 +268,6 @@ def _load(
 
         with output_file(args.problem_rows, map(vars(args).get, _OTHER_FILES)) as draft:
             draft.write_bytes(to_csv(problem_rows(imported.findings)))
-    cohort = imported.cohort
-    print(*_account(imported), sep="\n", file=sys.stderr)
-    return cohort, imported.mapping
 
 
 def _account(imported: Imported) -> list[str]:
@@ -247,7 +279,7 @@ def _account(imported: Imported) -> list[str]:
         lines.append(f"{label}: {step.counts()}")
     if imported.statuses:
         meanings = [
-            f"'{names.shortened(each.value)}' = {each.meaning}{each.name and f', {each.name}'} "
+            f"{each.shown()} = {each.meaning}{each.name and f', {each.name}'} "
             f"({plural(each.patients, 'patient')})"
             for each in imported.statuses[:20]
         ]

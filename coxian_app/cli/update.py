@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
                 f"There is no cohort '{arguments.cohort}'. Check its name, or create it by giving "
                 "--mapping FILE."
             )
-        mapping = inputs._with_file_options(mapping, arguments)
+        mapping = inputs.with_file_options(mapping, arguments)
         try:
             if cohort_id:
                 receipt = feeds.send(SCHEDULER, cohort_id, files, arguments.append, mapping)

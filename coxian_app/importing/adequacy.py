@@ -22,13 +22,22 @@ def check_adequacy(cohort: Cohort, mapping: Mapping, findings: Findings) -> None
             f"There are no events: column '{mapping.status or mapping.event_time}' shows no "
             f"{mapping.event_name} among the {plural(len(cohort), 'patient')} analysed.",
             "stop",
-            "Check which status value means the event, or use a cohort with longer follow-up.",
+            "A model needs some. Use an extract with its outcomes, or with longer follow-up.",
         )
     elif events < FEW_EVENTS:
         findings.say(
             "few_events",
             f"Only {plural(events, 'event')}: estimates will be imprecise.",
             advice="Use one or two phases and few covariates, or a larger cohort.",
+        )
+    if events == len(cohort):
+        summary = "Every patient has the event, so nobody is censored."
+        findings.say("all_events", summary, advice="Check that survivors are in the file.")
+    if 0 < (distinct := len(np.unique(cohort.follow_up[cohort.event]))) <= min(8, events / 4):
+        findings.say(
+            "few_times",
+            f"The {events:,} events fall at very few distinct times: only {distinct}.",
+            advice="The model takes them as exact, so survival between those times is a guess.",
         )
     for name, values in cohort.markers.items():
         _check_marker(cohort, name, values, findings)

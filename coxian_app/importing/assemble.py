@@ -9,23 +9,27 @@ from typing import Any
 import numpy as np
 
 from coxian_app.formatting import plural
+from coxian_app.importing import names, shapes, visits
 from coxian_app.importing import results as result_rows
 from coxian_app.importing.adequacy import check_adequacy
 from coxian_app.importing.clock import Clock, Times
 from coxian_app.importing.covariates import Covariate, read_covariate
 from coxian_app.importing.files import Files
-from coxian_app.importing.findings import Column, Finding
+from coxian_app.importing.findings import Column, Finding, few
 from coxian_app.importing.flow import Flow, Step
 from coxian_app.importing.mapping import FIRST_RESULT, Mapping
-from coxian_app.importing.outcomes import SAME_TIME, Outcomes, StatusValue
+from coxian_app.importing.measures import Measure, read_marker
+from coxian_app.importing.outcomes import SAME_TIME, Outcomes
+from coxian_app.importing.periods import Periods, settle_periods
 from coxian_app.importing.reading import read_table
-from coxian_app.importing.results import Measure
-from coxian_app.importing.table import Source, Table, spread
-from coxian_core.data.cohort import Cohort
+from coxian_app.importing.status import CENSORED, Status, StatusValue, name_causes
+from coxian_app.importing.table import Source, Table, filled, matching, spread
+from coxian_core.data.cohort import Cohort, just_after
 from coxian_core.errors import InputError
 
 File = Source | Path | str
-_NOT_RESULTS = ("Other tests, or no value", "No value")
+_OTHER_TESTS, _NO_VALUE, _BLANKED = "Other tests, or no value", "No value", "Treated as missing"
+_MOST_STOPS = 4  # in one message
 _LEVELS = ("stop", "warning", "note")
 
 
@@ -43,9 +47,9 @@ class Imported:
 
     @property
     def cohort(self) -> Cohort:
-        """Raises the first finding that stops the import, if there is one."""
+        """Raises the findings that stop the import, if there are any."""
         if self._cohort is None or self.stopped:
-            raise InputError(self.findings[0].message())
+            raise _refusal(self.findings)
         return self._cohort
 
     def to_dict(self) -> dict[str, Any]:
@@ -72,43 +76,94 @@ def check(
     *,
     scoring: bool = False,
     until: float = np.inf,
+    adding_to: Cohort | None = None,
 ) -> Imported:
     """Reads and checks the files. For `scoring`, outcomes are used if present but not needed.
 
     Problems in rows become findings. An unreadable file or a missing column raises `InputError`.
     For a forecast at one time, give it as `until`: later rows then give their outcomes, but are
     not checked and supply no covariate, so the cohort must be cut there.
+
+    Files that hold only new rows for the cohort `adding_to` may lack any marker, covariate, start
+    date or event, or all outcomes, and a patient with no new result is kept for their outcome.
     """
-    tables = [read_table(results, mapping.sheet, mapping.columns)]
-    if patients is not None:
-        tables.append(read_table(patients, mapping.patients_sheet, mapping.columns))
-    elif len(tables[0].sheets) > 1 and mapping.patients_sheet not in (None, tables[0].sheet):
-        tables.append(read_table(results, mapping.patients_sheet, mapping.columns))
-    files = Files(tables, mapping, scoring)
-    for table in tables:
+    files = Files(_tables(results, mapping, patients), mapping, scoring, adding_to)
+    for table in files.tables:
         _report_layout(files, table)
     clock = Clock(files, _time_columns(files))
-    times = clock.read(mapping.time, files.time)
-    after_forecast = times.values > until * (1 + SAME_TIME)
-    outcomes = Outcomes(files, clock, times, after_forecast)
-    files.findings.unused[files.results] = after_forecast
-    markers = {name: result_rows.read_marker(files, name) for name in mapping.markers}
-    covariates = [read_covariate(files, name, times.values) for name in mapping.covariates]
+    column = files.find(mapping.status)
+    causes = name_causes(files, column)
+    status = Status(files, column, causes) if column else None
+    periods = settle_periods(files, clock, status)
+    times = clock.elapsed(files.time)
+    after_forecast = times.values > until + SAME_TIME * abs(until)
+    outcomes = Outcomes(files, clock, status, causes, periods, times, after_forecast)
     flow = Flow(files.patients.owners[files.results], outcomes.event)
-    rows, values = _select(files, flow, outcomes, times, markers)
+    elsewhere, derived = _other_episodes(periods, outcomes, flow), _derived_rows(files)
+    files.findings.unused[files.results] = after_forecast | elsewhere
+    markers = {name: read_marker(files, name, times.values) for name in mapping.markers}
+    covariates = [
+        c for name in mapping.covariates if (c := read_covariate(files, name, times.values))
+    ]
+    flow.drop_rows("In another episode", elsewhere)
+    rows, values = _select(files, flow, outcomes, times, markers, derived)
     cohort = None
     if flow.patients.any():
-        _report_missing(files, flow, outcomes, covariates)
+        _report_missing(files, flow, outcomes, markers, covariates)
         cohort = _cohort(files, flow, outcomes, covariates, times.values[rows], rows, values)
-        if not scoring and not files.findings.stopped:
+        if not (files.partial or files.findings.stopped or (status and status.question)):
             check_adequacy(cohort, mapping, files.findings)
-    else:
+    elif not files.findings.stopped:
         reasons = "; ".join(step.label.lower() for step in flow.steps[1:])
         advice = "Check that each column has the right meaning, and that the ids match."
         files.findings.say("no_patients", f"No patient is left ({reasons}).", "stop", advice)
+    if status and status.question:
+        raise _refusal(files.findings.found, status.question)
     findings = sorted(files.findings.found, key=lambda finding: _LEVELS.index(finding.level))
     steps = [*flow.steps, flow.remaining("Analysed")]
     return Imported(files.mapping, findings, steps, outcomes.statuses, cohort)
+
+
+def _refusal(findings: list[Finding], *first: str) -> InputError:
+    stops = [*first, *(finding.message() for finding in findings if finding.level == "stop")]
+    return InputError(" Also: ".join(stops[:_MOST_STOPS]))
+
+
+def _tables(results: File, mapping: Mapping, patients: File | None) -> list[Table]:
+    wanted = [*mapping.columns, *shapes.PARAMETERS, *shapes.DERIVED]
+    first = read_table(results, mapping.sheet, wanted)
+    wide = shapes.visit_columns(first.headers)
+    if (
+        wide
+        and any(names.matches(name, list(wide.columns)) for name in mapping.markers)
+        and not any(names.matches(name, first.headers) for name in mapping.markers)
+    ):
+        time = _time_of_visits(first, wide, mapping)
+        spent = [first.headers[at] for each in wide.columns.values() for at in each.values()]
+        first = shapes.lengthen(read_table(results, first.sheet, [*wanted, *spent]), wide, time)
+    if patients is not None:
+        return [first, read_table(patients, mapping.patients_sheet, wanted)]
+    if len(first.sheets) > 1 and mapping.patients_sheet not in (None, first.sheet):
+        return [first, read_table(results, mapping.patients_sheet, wanted)]
+    return [first]
+
+
+def _time_of_visits(table: Table, wide: shapes.Visits, mapping: Mapping) -> str:
+    """A name for the column of the visits' numbers, which are times only if their unit is clear."""
+    if names.matches(mapping.time, [shapes.VISIT_NUMBER, *wide.columns]):
+        return shapes.VISIT_NUMBER
+    unit = mapping.column_units.get(mapping.time, mapping.time_unit)
+    if wide.unit == unit and not names.matches(mapping.time, table.headers):
+        return mapping.time
+    advice = (
+        f"Their names give times in {wide.unit}, so choose that unit, and a new name for the time "
+        f"(--time visit --unit-of visit={wide.unit}, with --time-unit)."
+        if wide.unit
+        else "Give each visit a column of times too, such as date1 and date2 (--time date), or "
+        f"take the numbers in the names as times (--time '{shapes.VISIT_NUMBER}')."
+    )
+    visited = names.listed(wide.columns)
+    raise InputError(f"{table.name} is wide, with a column for each visit of {visited}. {advice}")
 
 
 def _report_layout(files: Files, table: Table) -> None:
@@ -126,10 +181,17 @@ def _report_layout(files: Files, table: Table) -> None:
 
 def _time_columns(files: Files) -> dict[str, Column]:
     mapping, columns = files.mapping, {}
-    if mapping.start and mapping.start != FIRST_RESULT:
+    adding = files.adding_to is not None
+    ends = (mapping.follow_up, mapping.status, mapping.event_time, *mapping.competing_times)
+    optional = files.scoring or (adding and not any(map(files.find, ends)))
+    if (
+        mapping.start
+        and mapping.start != FIRST_RESULT
+        and (files.find(mapping.start) or not adding)
+    ):
         columns[mapping.start] = files.require(mapping.start, "the start date")
-    if not files.scoring:
-        if not (mapping.follow_up and (mapping.status or mapping.event_time)):
+    if not optional:
+        if not (mapping.event_time or (mapping.follow_up and mapping.status)):
             raise InputError(
                 "Choose the column for the end of follow-up, and one for the status or the time "
                 "of the event (--follow-up, and --status or --event-time)."
@@ -143,13 +205,14 @@ def _time_columns(files: Files) -> dict[str, Column]:
         (mapping.transplant_time, "the transplant time"),
         *((name, "the time of a competing event") for name in mapping.competing_times),
     ):
-        if not name or (files.scoring and not files.find(name)):
+        if not name or ((optional or (adding and name not in ends)) and not files.find(name)):
             continue
         column = files.require(name, role)
         # Names match in any letter case, so 'Time' finds 'time' in a file that has only that.
-        if not (other := files.result_role(column)):
+        other = files.result_role(column)
+        if not other or (other == "time" and name == mapping.entry):
             columns[name] = column
-        elif not files.scoring:
+        elif not optional:
             raise InputError(
                 f"Column '{column.header}' is both the {other} of the result and {role}. "
                 "Give it one meaning, or add the patients table (--patients FILE)."
@@ -157,8 +220,29 @@ def _time_columns(files: Files) -> dict[str, Column]:
     return columns
 
 
+def _other_episodes(periods: Periods, outcomes: Outcomes, flow: Flow) -> np.ndarray:
+    times, chosen = outcomes.results.values, periods.broken & (periods.choice in ("first", "last"))
+    outside = (times < 0) | (times > spread(just_after(outcomes.follow_up), flow.owner, np.nan))
+    return periods.elsewhere | (outside & spread(chosen, flow.owner, False))
+
+
+def _derived_rows(files: Files) -> np.ndarray:
+    """Rows that the file itself marks as not measured, if they are to go."""
+    column = shapes.unasked_column(files.results, shapes.DERIVED, files.mapping)
+    if column is None:
+        return np.zeros(len(files.results), bool)
+    rows = filled(column.cells) & ~matching(column.cells, r"(?i)^(0(\.0*)?|no?|false|observed)$")
+    summary = f"Column '{column.header}' marks {{rows}} as carried forward or otherwise derived."
+    return rows & (files.flag("derived", column, rows, summary, rule="derived") != "keep")
+
+
 def _select(
-    files: Files, flow: Flow, outcomes: Outcomes, times: Times, markers: dict[str, Measure]
+    files: Files,
+    flow: Flow,
+    outcomes: Outcomes,
+    times: Times,
+    markers: dict[str, Measure],
+    derived: np.ndarray,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Leaves out what cannot be used. Returns a row for each result, and the markers there."""
     owner = flow.owner
@@ -169,43 +253,72 @@ def _select(
     flow.drop_rows("No patient id", owner < 0)
     for reason, patients in outcomes.left_out.items():
         flow.drop_patients(reason, patients)
-    flow.drop_rows("Other tests, or no value" if files.mapping.test else "No value", unmeasured())
-    flow.drop_rows("Negative or unreadable time", times.bad)
+    given = np.logical_or.reduce([filled(marker.column.cells) for marker in markers.values()])
+    flow.drop_rows(_OTHER_TESTS if files.mapping.test else _NO_VALUE, ~given)
+    flow.drop_rows(_BLANKED, unmeasured())
+    flow.drop_rows("Carried forward or derived", derived)
+    flow.drop_rows("Unreadable time", times.bad)
     timeless = np.isnan(times.values) & flow.rows
     summary = f"No time in column '{times.column.header}' on {{rows}}: left out."
     files.flag("no_time", times.column, timeless, summary)
     flow.drop_rows("No time", timeless)
+    _settle_early_results(files, flow, outcomes.clock, times)
+    _settle_late_results(files, flow, outcomes, times)
 
-    # When scoring, a result after the last recorded contact only shows that the record is behind.
-    end = np.where(outcomes.ended | (not files.scoring), outcomes.follow_up, np.nan)
-    late = (times.values > spread(end * (1 + SAME_TIME), owner, np.nan)) & flow.rows
-    # Care goes on after a competing event such as a transplant, so these rows are no fault.
-    competed = late & spread(outcomes.cause >= 0, owner, False)
-    flow.drop_rows("After a competing event", competed & outcomes.within_contact(times))
-    late &= flow.rows
-    files.flag(
-        "late_result",
-        times.column,
-        late,
-        "A result falls after the event or the last contact on {rows}.",
-        rule="late_result",
-        advice="Check that all times have the same unit and start." * int(late.mean() > 0.05),
-    )
-    flow.drop_rows("After the end of follow-up", late)
-
-    order = result_rows.in_order(owner, times.values, flow.rows)
-    visit = result_rows.number_visits(owner, times.values, order)
+    order = visits.in_order(owner, times.values, flow.rows)
+    visit = visits.number_visits(owner, times.values, order)
     for name, marker in markers.items():
         result_rows.settle_repeats(files, name, marker, order, visit, flow)
     flow.drop_rows("Repeats", unmeasured())
-    _drop_patients_without_results(files, flow, outcomes)
+    if files.adding_to is None:
+        _drop_patients_without_results(files, flow, outcomes, given)
     if files.mapping.test:
         return result_rows.side_by_side(markers, order, visit)
     rows = order[flow.rows[order]]
     return rows, {name: marker.values[rows] for name, marker in markers.items()}
 
 
-def _drop_patients_without_results(files: Files, flow: Flow, outcomes: Outcomes) -> None:
+def _settle_early_results(files: Files, flow: Flow, clock: Clock, times: Times) -> None:
+    early = (times.values < 0) & flow.rows
+    summary = f"Column '{times.column.header}' has {clock.too_early(times.column)} on {{rows}}."
+    choice = files.flag("negative_time", times.column, early, summary, rule="early_result")
+    if choice == "zero":
+        times.values[early] = 0
+    elif choice == "drop":
+        flow.drop_rows("Before time zero", early)
+
+
+def _settle_late_results(files: Files, flow: Flow, outcomes: Outcomes, times: Times) -> None:
+    def late() -> np.ndarray:
+        # When scoring, a result after the last contact only shows that the record is behind.
+        end = np.where(outcomes.ended | (not files.scoring), outcomes.follow_up, np.nan)
+        return (times.values > spread(end * (1 + SAME_TIME), flow.owner, np.nan)) & flow.rows
+
+    # Care goes on after a competing event such as a transplant, so those rows are no fault.
+    competed = files.patients.rows_of(files.results, outcomes.ended & ~outcomes.event)
+    flow.drop_rows("After a competing event", late() & competed)
+    rows = late()
+    alive = int((files.patients.having(files.results, rows) & ~(outcomes.status > CENSORED)).sum())
+    many = not few(rows.sum(), flow.rows.sum(), 0.25)
+    choice = files.flag(
+        "late_result",
+        times.column,
+        rows,
+        "A result falls after the event or the last contact on {rows}"
+        + (f", so the last contact is behind for {plural(alive, 'patient')}." if alive else "."),
+        rule="late_result",
+        advice="Check that all times have the same unit and start." * many,
+        usual=not many and few(alive, flow.patients.sum(), 0.01),
+    )
+    if choice == "contact" and not files.scoring:
+        outcomes.count_results_as_contacts()
+    flow.drop_rows("After the end of follow-up", late())
+
+
+def _drop_patients_without_results(
+    files: Files, flow: Flow, outcomes: Outcomes, given: np.ndarray
+) -> None:
+    """`given` are the rows that had a value before any rule was applied."""
     patients = files.patients
     listed = patients.having(files.results)
     for kind, label, table, chosen in (
@@ -214,19 +327,33 @@ def _drop_patients_without_results(files: Files, flow: Flow, outcomes: Outcomes)
     ):
         chosen = chosen & flow.patients & ~patients.having(files.results, flow.rows)
         events = int(outcomes.event[chosen].sum())
+        undecided = chosen & ~patients.having(files.results, given)
         outcomes.flag(
             kind,
             patients.id_columns[table],
             chosen,
-            f"{label}: {{patients}}, with {plural(events, 'event')}. Left out.",
+            f"{label}: {{patients}}, with {plural(events, 'event')}.",
+            rule=None if files.scoring else "incomplete",
+            usual=not outcomes.biased_without(undecided),
             advice="Leaving out events makes survival look better than it is." * (events > 0),
         )
         flow.drop_patients(label, chosen)
 
 
 def _report_missing(
-    files: Files, flow: Flow, outcomes: Outcomes, covariates: list[Covariate]
+    files: Files,
+    flow: Flow,
+    outcomes: Outcomes,
+    markers: dict[str, Measure],
+    covariates: list[Covariate],
 ) -> None:
+    for name, marker in markers.items() if files.adding_to is None else ():
+        measured = flow.rows & ~np.isnan(marker.values) | files.findings.unused[files.results]
+        never = flow.patients & ~files.patients.having(files.results, measured)
+        events = plural(int(outcomes.event[never].sum()), "event")
+        summary = f"'{name}' was never measured in {{patients}}, with {events}."
+        advice = "They are used, and their forecasts rest on their other markers."
+        outcomes.flag("missing", marker.column, never, summary, advice=advice)
     advice = "" if files.scoring else "A fit that uses it leaves them out."
     for each in covariates:
         column, missing = each.column, np.isnan(each.values)
@@ -239,6 +366,16 @@ def _report_missing(
         else:
             summary = f"'{each.name}' is missing on {{rows}}."
             files.flag("missing", column, missing & flow.rows, summary, level="note", advice=advice)
+
+
+def _left_out(files: Files, flow: Flow) -> list[str]:
+    """Empty cells were never results, and values are counted by name, not again by row."""
+    uncounted = (_OTHER_TESTS, _NO_VALUE, _BLANKED)
+    return [step.sentence() for step in flow.steps[1:] if step.label not in uncounted] + [
+        f"Left out at import, doubtful values of '{name}': {count:,}."
+        for name, count in files.blanked.items()
+        if count
+    ]
 
 
 def _cohort(
@@ -265,5 +402,5 @@ def _cohort(
         start_day=None if outcomes.clock.start is None else outcomes.clock.start[kept],
         time_unit=files.mapping.time_unit,
         competing={name: had[kept] for name, had in outcomes.competing.items()},
-        left_out=[step.sentence() for step in flow.steps[1:] if step.label not in _NOT_RESULTS],
+        left_out=_left_out(files, flow),
     )

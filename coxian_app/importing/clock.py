@@ -1,10 +1,10 @@
 """Elapsed times and dates -> time since each patient's start, in the cohort's unit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coxian_app.importing import dates, names
+from coxian_app.importing import dates, names, suspects
 from coxian_app.importing.files import Files
 from coxian_app.importing.findings import Column
 from coxian_app.importing.mapping import FIRST_RESULT
@@ -13,6 +13,8 @@ from coxian_app.importing.table import filled, spread
 from coxian_core.errors import InputError
 
 _ORDERS = ("day-first", "month-first")
+_DAY = 86_400  # seconds
+_SHORT_STAY = 60  # days of follow-up, below which the hour matters
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,47 +36,87 @@ class Clock:
             if name == start
             or dates.mostly_dates(column.cells, serials=bool(start) and name not in elapsed)
         }
-        self.order = self._date_order()
-        self.no_start = np.zeros(len(files.patients), bool)  # (n,) dates that cannot be placed
-        self.start_days: np.ndarray | None = None  # for each row, if the start is a column
-        self.start = self._start() if self.dates else None  # (n,) days since 1970
+        order = self._date_order()
+        self._values = {column: read.read(order).copy() for column, read in self.dates.items()}
+        self._bad = {c: self._unreadable(c, days, "a date") for c, days in self._values.items()}
+        self.day = 1 / DAYS_PER[files.mapping.time_unit]
+        self.start: np.ndarray | None = None  # (n,) days since 1970
+        self.timed = False  # whether times of day count
+        if self.dates:
+            self._settle_swapped()
+            self._settle_impossible()
+            self.find_start()
+            self._settle_times_of_day()
 
-    def read(self, name: str, column: Column) -> Times:
+    def elapsed(self, column: Column) -> Times:
+        """Times may be negative."""
+        if self.start is None or column not in self.dates:
+            if column not in self._values:
+                self._read_numbers(column)
+            return Times(column, self._values[column].copy(), self._bad[column])
+        start = spread(self.start, self.files.patients.owners[column.table], np.nan)
+        days = self._values[column] - start
+        if self.timed:
+            # A date with no hour is not before an hour on that day.
+            days[np.isnan(self.dates[column].clock) & (days < 0) & (days > -1)] = 0
+            days = np.round(days * _DAY) / _DAY
+        return Times(column, days / DAYS_PER[self.files.mapping.time_unit], self._bad[column])
+
+    def read(self, column: Column) -> Times:
+        """For a time that cannot come before the start."""
+        times = self.elapsed(column)
+        negative = times.values < 0
+        summary = f"Column '{column.header}' has {self.too_early(column)} on {{rows}}."
+        self.files.flag("negative_time", column, negative, summary, rule="bad_time")
+        times.values[negative] = np.nan
+        return replace(times, bad=times.bad | negative)
+
+    def too_early(self, column: Column) -> str:
+        return "a date before the patient's start" if column in self.dates else "a negative time"
+
+    def find_start(self) -> None:
         files = self.files
-        unit = files.mapping.time_unit
-        if self.start is not None and column in self.dates:
-            days, bad = self._days(name, column)
-            start = spread(self.start, files.patients.owners[column.table], np.nan)
-            values = (days - start) / DAYS_PER[unit]
-            what = "a date before the patient's start"
-        else:
-            values = files.figures(column)[0]
-            bad = self._unreadable(column, values, "a number")
-            files.blank_placeholders(name, column, values)
-            own = files.mapping.column_units.get(name, unit)
-            first = files.first_qualifier(name, column.header)
-            if (stated := names.time_unit_in(column.header)) not in (None, own):
-                renamed = names.time_unit_in(f"{name} {first}") not in (None, stated)
-                files.findings.say(
-                    "time_unit",
-                    f"Column '{column.header}' is read as {own}, but its name suggests {stated}.",
-                    "stop" if renamed else "warning",
-                    advice="Check the unit of time (--time-unit, or --unit-of COL=UNIT).",
-                )
-            if own != unit:
-                values = values * DAYS_PER[own] / DAYS_PER[unit]
-            what = "a negative time"
-        negative = values < 0
-        summary = f"Column '{column.header}' has {what} on {{rows}}."
-        files.flag("negative_time", column, negative, summary, rule="bad_time")
-        values[negative] = np.nan
-        return Times(column, values, bad | negative)
+        mapping, known = files.mapping, files.known_starts()
+        if not mapping.start:
+            raise InputError(
+                f"Column '{next(iter(self.dates)).header}' holds dates. Choose the date that each "
+                f"patient's time counts from (--start COL, or --start {FIRST_RESULT})."
+            )
+        column = files.time if mapping.start == FIRST_RESULT else self.columns.get(mapping.start)
+        if column is None:
+            self.start = known
+            return
+        if column not in self.dates:
+            raise InputError(
+                f"Column '{mapping.time}' does not hold dates, so time cannot count from the "
+                "first result. Choose a column of start dates (--start COL)."
+            )
+        own = files.patients.extreme(np.fmin, column.table, self._values[column])
+        first, second = (known, own) if column is files.time else (own, known)
+        self.start = np.where(np.isnan(first), second, first)
 
-    def _days(self, name: str, column: Column) -> tuple[np.ndarray, np.ndarray]:
-        days = self.dates[column].read(self.order).copy()
-        bad = self._unreadable(column, days, "a date")
-        self.files.blank(name, column, days, dates.is_placeholder(days))
-        return days, bad
+    def _read_numbers(self, column: Column) -> None:
+        files, name = self.files, column.name
+        values, unit = files.figures(column)[0], files.mapping.time_unit
+        self._bad[column] = self._unreadable(column, values, "a number")
+        if name not in files.mapping.bounds:
+            files.mapping.bounds[name] = suspects.plausible_bounds(values)
+        odd = suspects.nines(values, files.mapping.bounds[name])
+        if column is not files.time:  # a result that is far too late falls after follow-up
+            owner = files.patients.owners[column.table]
+            odd |= suspects.isolated(np.where(odd, np.nan, values), owner, low=False)
+        self._blank_stand_ins(column, values, odd)
+        own = files.mapping.column_units.get(name, unit)
+        first = files.first_qualifier(name, column.header)
+        if (stated := names.time_unit_in(column.header)) not in (None, own):
+            renamed = names.time_unit_in(f"{name} {first}") not in (None, stated)
+            files.findings.say(
+                "time_unit",
+                f"Column '{column.header}' is read as {own}, but its name suggests {stated}.",
+                "stop" if renamed else "warning",
+                advice="Check the unit of time (--time-unit, or --unit-of COL=UNIT).",
+            )
+        self._values[column] = values if own == unit else values * DAYS_PER[own] / DAYS_PER[unit]
 
     def _unreadable(self, column: Column, values: np.ndarray, what: str) -> np.ndarray:
         bad = filled(column.cells) & np.isnan(values)
@@ -82,27 +124,80 @@ class Clock:
         self.files.flag("unreadable_time", column, bad, summary, rule="bad_time")
         return bad
 
-    def _start(self) -> np.ndarray:
-        mapping, patients = self.files.mapping, self.files.patients
-        if not mapping.start:
-            raise InputError(
-                f"Column '{next(iter(self.dates)).header}' holds dates. Choose the date that each "
-                f"patient's time counts from (--start COL, or --start {FIRST_RESULT})."
-            )
-        if mapping.start == FIRST_RESULT:
-            if self.files.time not in self.dates:
-                raise InputError(
-                    f"Column '{mapping.time}' does not hold dates, so time cannot count from the "
-                    "first result. Choose a column of start dates (--start COL)."
+    def _blank_stand_ins(self, column: Column, values: np.ndarray, odd: np.ndarray) -> None:
+        summary = f"'{column.name}' has what looks like a placeholder, not a time, on {{rows}}."
+        if self.files.flag("placeholder", column, odd, summary, rule="placeholder") != "keep":
+            values[odd] = np.nan
+
+    def _settle_swapped(self) -> None:
+        """A spreadsheet set for another country makes 02/04 a date, and leaves 22/04 as text."""
+        for table in self.files.tables:
+            suspect, mixed = {}, False
+            for column, read in self.dates.items():
+                days = self._values[column]
+                stored, as_text = (rows & ~np.isnan(days) for rows in (read.stored, ~read.stored))
+                if column.table is table and (dates.day_of_month(days[stored]) <= 12).all():
+                    suspect[column] = stored
+                    enough = len(np.unique(days[stored])) > 5 or not read.ambiguous.any()
+                    mixed |= bool(stored.any() and as_text.any() and enough)
+            for column, stored in suspect.items() if mixed else ():
+                summary = (
+                    f"Day and month seem to be swapped in column '{column.header}' on {{rows}}: a "
+                    "spreadsheet has stored them as dates, none with a day above 12, and left "
+                    "the other dates as text."
                 )
-            days = self.dates[self.files.time].read(self.order)
-            days = np.where(dates.is_placeholder(days), np.nan, days)
-            return patients.extreme(np.fmin, self.files.results, days)
-        column = self.columns[mapping.start]
-        self.start_days = self._days(mapping.start, column)[0]
-        start = patients.extreme(np.fmin, column.table, self.start_days)
-        self.no_start = np.isnan(start)
-        return start
+                if (
+                    self.files.flag("swapped_dates", column, stored, summary, rule="swapped_dates")
+                    != "keep"
+                ):
+                    self._values[column][stored] = dates.swapped(self._values[column][stored])
+
+    def _settle_impossible(self) -> None:
+        today = dates.today()
+        results = self._values.get(self.files.time, next(iter(self._values.values())))
+        results = np.unique(results[~np.isnan(results) & ~dates.stand_ins(results, shifted=True)])
+        shifted = 2 * (results > today).sum() > len(results)
+        if shifted:
+            summary = "Most dates are in the future, as when they are shifted for privacy."
+            self.files.findings.say(
+                "shifted", summary, "note", "Only the times between them count."
+            )
+        for column, days in self._values.items():
+            odd = dates.stand_ins(days, shifted)
+            future = (days > today) & (days < today + 70 * 365) & (not shifted)
+            self._blank_stand_ins(column, days, odd & ~future)
+            summary = f"Column '{column.header}' has a date in the future on {{rows}}."
+            if (
+                self.files.flag("future_date", column, future, summary, rule="future_date")
+                != "keep"
+            ):
+                days[future] = np.nan
+
+    def _settle_times_of_day(self) -> None:
+        """Over years of whole days, an hour would only put day one's result after time zero."""
+        files = self.files
+        clocks = {c: read.clock for c, read in self.dates.items() if not np.isnan(read.clock).all()}
+        if not clocks:
+            return
+        ends = [files.patients.extreme(np.fmax, c.table, days) for c, days in self._values.items()]
+        spans = np.fmax.reduce(ends) - self.start
+        matter = (spans < _SHORT_STAY).sum() > (spans >= _SHORT_STAY).sum()
+        complete = len(clocks) == len(self.dates)
+        files.mapping.rules.setdefault("time_of_day", "use" if matter or complete else "ignore")
+        column, clock = next(iter(clocks.items()))
+        self.timed = files.mapping.rules["time_of_day"] == "use"
+        summary = f"Column '{column.header}' has a time of day on {{rows}}."
+        level = "warning" if matter and not self.timed else "note"
+        if not (self.timed and complete):
+            files.flag(
+                "time_of_day", column, ~np.isnan(clock), summary, rule="time_of_day", level=level
+            )
+        if self.timed:
+            begins = (files.mapping.time, files.mapping.start, files.mapping.entry)
+            for column, read in self.dates.items():
+                hourless = 0 if column.name in begins else 1 - 1 / _DAY  # an end lasts all day
+                self._values[column] += np.nan_to_num(read.clock, nan=hourless)
+            self.find_start()
 
     def _date_order(self) -> str:
         """Settled by any date such as 25/03/2024; asked for when no date settles it."""

@@ -9,8 +9,9 @@ from coxian_app.formatting import plural
 from coxian_app.importing import names, numbers
 from coxian_app.importing.files import Files
 from coxian_app.importing.findings import Column
-from coxian_app.importing.results import in_order, number_visits
+from coxian_app.importing.measures import find_test, read_numbers
 from coxian_app.importing.table import factorize, spread
+from coxian_app.importing.visits import in_order, number_visits
 from coxian_core.data.cohort import Column as Values
 
 MOST_LEVELS = 50  # more are names or notes, and must not be written into a mapping
@@ -36,62 +37,98 @@ class Covariate:
         )
 
 
-def read_covariate(files: Files, name: str, times: np.ndarray) -> Covariate:
-    """`times` are those of the results table's rows."""
+def read_covariate(files: Files, name: str, times: np.ndarray) -> Covariate | None:
+    """`times` are those of the results table's rows. Rows added to a cohort may lack it."""
     mapping, patients = files.mapping, files.patients
-    as_test = bool(mapping.test and not files.find(name) and files.test_rows(name).any())
+    as_test = bool(
+        mapping.test and not files.find(name) and (rows := find_test(files, name, times)).any()
+    )
     if as_test:
-        column = files.test_values(name, files.test_rows(name))
+        column = files.test_values(name, rows)
+    elif files.adding_to is not None and not files.find(name):
+        return None
     else:
         changing = [files.results] if mapping.scopes.get(name) == "result" else []
         column = files.find(name, changing) or files.require(name, "that covariate")
         files.refuse_namesake(name, column)
     table, levels = column.table, None
     if name not in mapping.kinds:
-        numeric = numbers.mostly_figures(column.cells) and not numbers.are_bands(column.cells)
-        mapping.kinds[name] = "number" if numeric else "category"
+        mapping.kinds[name] = "number" if _is_amount(column) else "category"
     if mapping.kinds[name] == "category":
         values, levels = _categories(files, name, column)
     else:
-        values = files.measurements(name, column)
-        if as_test:
-            files.check_unit(name, column, values)
+        values = read_numbers(files, column, times if table is files.results else None, as_test)
     if table is files.results:
         values[files.findings.unused[table]] = np.nan
-    low, high = (patients.extreme(pick, table, values) for pick in (np.fmin, np.fmax))
-    changes = low < high
+
+    def changes(values: np.ndarray) -> np.ndarray:
+        return patients.extreme(np.fmin, table, values) < patients.extreme(np.fmax, table, values)
+
     if name not in mapping.scopes:
-        per_result = table is files.results and (as_test or changes.any())
+        per_result = as_test
+        if table is files.results and not as_test:
+            over_time = changes(np.where(np.isnan(times), np.nan, values))
+            per_result = bool(over_time.any())
+            if over_time.sum() <= max(1, len(over_time) // 100):
+                files.flag(
+                    "rarely_changes",
+                    column,
+                    patients.rows_of(table, over_time),
+                    f"'{name}' changes over time for only {plural(int(over_time.sum()), 'patient')}"
+                    ", so it is read result by result.",
+                    advice="If it should never change, correct those rows.",
+                )
         mapping.scopes[name] = "result" if per_result else "patient"
-        if per_result and not as_test and changes.sum() <= max(1, len(changes) // 100):
-            files.flag(
-                "rarely_changes",
-                column,
-                patients.rows_of(table, changes),
-                f"'{name}' changes over time for only {plural(int(changes.sum()), 'patient')}, so "
-                "it is read result by result.",
-                advice="If it should never change, correct those rows.",
-            )
     owner = patients.owners[files.results]
     if table is files.results and mapping.scopes[name] == "result":
-        if levels is None:
-            files.settle_tenfold(name, column, values)
         if as_test:
             values = _shared_by_visit(values, owner, times)
         return Covariate(name, column, values, levels, per_patient=False)
     if table is files.results:
         _report_late_values(files, name, column, values, times)
-    if changes.any():
-        summary = f"'{name}' should have one value for each patient, but changes on {{rows}}: the "
-        summary += "earliest is used."
-        files.flag("changing_covariate", column, patients.rows_of(table, changes), summary)
-        when = times if table is files.results else np.arange(len(table), dtype=float)
-        when = np.where(np.isnan(values), np.nan, np.nan_to_num(when, nan=-1))
-        first = spread(patients.extreme(np.fmin, table, when), patients.owners[table], np.nan)
-        low = patients.extreme(np.fmin, table, np.where(when == first, values, np.nan))
+    each = _one_each(files, column, values, times, changes(values))
     if mapping.scopes[name] == "result":
-        return Covariate(name, column, spread(low, owner, np.nan), levels, per_patient=False)
-    return Covariate(name, column, low, levels, per_patient=True)
+        return Covariate(name, column, spread(each, owner, np.nan), levels, per_patient=False)
+    return Covariate(name, column, each, levels, per_patient=True)
+
+
+def _is_amount(column: Column) -> bool:
+    """A file may label every code of a category, but only a few values of an amount."""
+    if column.labels:
+        return not names.all_labelled(factorize(column.cells)[1].to_pylist(), column.labels)
+    return numbers.mostly_figures(column.cells) and not numbers.are_bands(column.cells)
+
+
+def _one_each(
+    files: Files, column: Column, values: np.ndarray, times: np.ndarray, changes: np.ndarray
+) -> np.ndarray:
+    """(n,) Where a patient has two values, the earlier stands if their times tell which that is."""
+    patients, table = files.patients, column.table
+    each, owner = patients.extreme(np.fmin, table, values), patients.owners[table]
+    rows = patients.rows_of(table, changes) & ~np.isnan(values)
+    if not rows.any():
+        return each
+    when = times if table is files.results else np.full(len(table), np.nan)
+    examples = [
+        f"patient {names.shortened(patients.ids[i])} has "
+        + names.listed(dict.fromkeys(column.cells.filter(rows & (owner == i)).to_pylist()), 4)
+        for i in np.flatnonzero(changes)[:3]
+    ]
+    choice = files.flag(
+        "changing_covariate",
+        column,
+        rows,
+        f"'{column.name}' should have one value for each patient, but has conflicting values for "
+        f"{plural(int(changes.sum()), 'patient')}.",
+        rule="changing",
+        example=f"In {table.name}, {'; '.join(examples)}.",
+        usual=not np.isnan(when[rows]).any(),
+    )
+    order = in_order(owner, np.nan_to_num(when, nan=-1e300), rows)[:: -1 if choice == "last" else 1]
+    whose, first = np.unique(owner[order], return_index=True)
+    each[whose] = np.nan if choice == "blank" else values[order[first]]
+    files.blanked[column.name] += len(whose) * (choice == "blank")
+    return each
 
 
 def _report_late_values(
@@ -118,6 +155,11 @@ def _categories(files: Files, name: str, column: Column) -> tuple[np.ndarray, li
     """Spellings that differ only in letter case are one level: the saved or the commonest."""
     codes, written = factorize(column.cells)
     spellings = [names.level(text) for text in written.to_pylist()]
+    saved = {names.code(level) for level in files.mapping.levels.get(name, ())}
+    spellings = [
+        each if names.code(each) in saved else column.labels.get(names.code(each), each)
+        for each in spellings
+    ]
     counts = np.bincount(codes[codes >= 0], minlength=len(spellings))
     ranked = [spelling for _, spelling in sorted(zip(counts, spellings, strict=True))]
     chosen = {names.code(each): each for each in (*ranked, *files.mapping.levels.get(name, ()))}

@@ -1,4 +1,4 @@
-"""Text -> whole days since 1970. Without the hour, a result on the day of death is not after it."""
+"""Text -> days since 1970, and the time of day."""
 
 import calendar
 import datetime
@@ -11,7 +11,10 @@ import pyarrow.compute as pc
 
 from coxian_app.importing.table import Cells, factorize, matching, spread
 
-_CLOCK = r"(?i)(T|,?\s+|:)\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m)?\s*(Z|UTC|GMT|[+-]\d\d:?\d*)?$"
+_CLOCK = (
+    r"(?i)(?:T|,?\s+|:)(?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d\d)(?:[.,]\d+)?)?\s*(?P<half>[ap]m)?"
+    r"\s*(?:Z|UTC|GMT|(?P<sign>[+-])(?P<zh>\d\d):?(?P<zm>\d*))?$"
+)
 _MONTHS = [name.lower() for name in calendar.month_name[1:]]
 _YEAR_FIRST = re.compile(r"(\d{4})([-/. ]?)(\d\d?)\2(\d\d?)", re.ASCII)
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)", re.ASCII)
@@ -26,7 +29,7 @@ _NAMED = [
 _SERIAL = re.compile(r"([1-7]\d{4})([.,]\d+)?", re.ASCII)  # a spreadsheet's days, 1927 to 2119
 _EPOCH = datetime.date(1970, 1, 1)
 _SERIAL_ZERO = (datetime.date(1899, 12, 30) - _EPOCH).days
-_REAL = ((datetime.date(1901, 1, 2) - _EPOCH).days, (datetime.date(2099, 1, 1) - _EPOCH).days)
+_YEAR = 365.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,8 @@ class Dates:
 
     day_first: np.ndarray
     month_first: np.ndarray
+    clock: np.ndarray  # as a share of the day; NaN if there is none, or only ever midnight
+    stored: np.ndarray  # rows spelled as a program stores a date: year first, or a serial number
 
     def read(self, order: str) -> np.ndarray:
         return self.day_first if order == "day-first" else self.month_first
@@ -52,7 +57,32 @@ def parse(cells: Cells, serials: bool) -> Dates:
     codes, values = factorize(cells)
     days_of, days = factorize(pc.replace_substring_regex(pa.chunked_array([values]), _CLOCK, ""))
     readings = np.array([_read(text, serials) for text in days.to_pylist()]).reshape(-1, 2)
-    return Dates(*(spread(readings[days_of, i], codes, np.nan) for i in range(2)))
+    stored = [bool(_YEAR_FIRST.fullmatch(t) or _SERIAL.fullmatch(t)) for t in days.to_pylist()]
+    whole, hours = np.divmod(readings[days_of], 1)
+    clock = np.fmax(_clock(values), np.where(hours[:, 0] > 0, hours[:, 0], np.nan))
+    return Dates(
+        *(spread(whole[:, i], codes, np.nan) for i in range(2)),
+        spread(clock, codes, np.nan),
+        spread(np.array(stored, bool)[days_of], codes, False),
+    )
+
+
+def _clock(values: pa.Array) -> np.ndarray:
+    found = pc.extract_regex(values, _CLOCK)
+
+    def part(name: str) -> pa.Array:
+        return pc.struct_field(found, name)
+
+    def number(name: str) -> np.ndarray:
+        return pc.utf8_lpad(part(name), 1, "0").cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+    hours = number("h")
+    hours = np.where(matching(part("half"), "."), hours % 12, hours)
+    minutes = 60 * (hours + 12 * matching(part("half"), "(?i)p")) + number("m") + number("s") / 60
+    if not (minutes > 0).any():
+        return np.full(len(values), np.nan)
+    zone = (60 * number("zh") + number("zm")) * np.where(matching(part("sign"), "-"), -1, 1)
+    return (minutes - zone) / 1440
 
 
 def mostly_dates(cells: Cells, serials: bool) -> bool:
@@ -63,9 +93,48 @@ def mostly_dates(cells: Cells, serials: bool) -> bool:
     return 2 * int((~np.isnan(np.fmax(dates.day_first, dates.month_first))).sum()) > len(sample)
 
 
-def is_placeholder(days: np.ndarray) -> np.ndarray:
-    """1900-01-01, 9999-12-31 and the like, which databases write for 'none'."""
-    return (days < _REAL[0]) | (days >= _REAL[1])
+def day_number(date: datetime.date) -> int:
+    return (date - _EPOCH).days
+
+
+def today() -> int:
+    """In the time zone that is furthest ahead."""
+    return day_number(datetime.date.today()) + 1
+
+
+def stand_ins(days: np.ndarray, shifted: bool) -> np.ndarray:
+    """1900-01-01 and 9999-12-31, which databases write for 'none', and dates far from the rest.
+
+    `shifted` dates were moved into the future for privacy.
+    """
+    first, last = datetime.date(1901, 1, 2), datetime.date(2400 if shifted else 2099, 1, 1)
+    odd = (days < day_number(first)) | (days >= day_number(last))
+    distinct = np.unique(days[~odd & ~np.isnan(days)])
+    if len(distinct) < 3:
+        return odd
+    trim = max(len(distinct) // 10, 1) if len(distinct) > 3 else 0
+    span = distinct[-1 - trim] - distinct[trim]
+    for at in np.flatnonzero(np.diff(distinct) > 5 * _YEAR):
+        early = at < len(distinct) / 2 - 1
+        beyond = distinct[: at + 1] if early else distinct[at + 1 :]
+        turn_of_year = all(str(day)[-5:] in ("01-01", "12-31") for day in beyond.astype("M8[D]"))
+        far = distinct[at + 1] - distinct[at] > max(15 * _YEAR, 1.5 * span)
+        if (far or turn_of_year) and len(beyond) <= max(1, len(distinct) / 5):
+            odd |= np.isin(days, beyond)
+    return odd
+
+
+def day_of_month(days: np.ndarray) -> np.ndarray:
+    dates = days.astype("M8[D]")
+    return (dates - dates.astype("M8[M]")).astype(int) + 1
+
+
+def swapped(days: np.ndarray) -> np.ndarray:
+    """With day and month exchanged. Every day of the month must be 12 or less."""
+    dates = days.astype("M8[D]")
+    month = dates.astype("M8[M]").astype(int) % 12
+    first = dates.astype("M8[Y]").astype("M8[M]") + day_of_month(days) - 1
+    return (first.astype("M8[D]") + month).astype(float)
 
 
 def _read(text: str, serials: bool) -> tuple[float, float]:
@@ -78,7 +147,7 @@ def _read(text: str, serials: bool) -> tuple[float, float]:
     elif (match := _YEAR_FIRST.fullmatch(text)) and (match[2] or len(text) == 8):
         day = _day(match[1], int(match[3]), int(match[4]))
     elif match := _SERIAL.fullmatch(text):
-        day = _SERIAL_ZERO + int(match[1]) if serials else np.nan
+        day = _SERIAL_ZERO + float(text.replace(",", ".")) if serials else np.nan
     elif match := next(filter(None, (pattern.fullmatch(text) for pattern in _NAMED)), None):
         month = next((i for i, m in enumerate(_MONTHS, 1) if m.startswith(match["m"].lower())), 0)
         day = _day(match["y"], month, int(match["d"]))

@@ -1,41 +1,66 @@
-"""The tables of one import, read through its mapping: named columns as checked numbers."""
+"""The tables of one import, read through its mapping: columns and tests by name, and numbers."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
-from coxian_app.importing import names, numbers, suspects
+from coxian_app.importing import names, numbers
 from coxian_app.importing.findings import Column, Findings
 from coxian_app.importing.mapping import Mapping
 from coxian_app.importing.patients import identify
-from coxian_app.importing.table import Table, factorize, filled, matching, spread
+from coxian_app.importing.shapes import one_parameter
+from coxian_app.importing.table import Table, factorize, matching
+from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
 
 
 class Files:
-    def __init__(self, tables: Sequence[Table], mapping: Mapping, scoring: bool) -> None:
-        self.tables, self.results = tables, tables[0]
+    def __init__(
+        self, tables: Sequence[Table], mapping: Mapping, scoring: bool, adding_to: Cohort | None
+    ) -> None:
         self.mapping = replace(mapping)  # a copy, whose dictionaries this import settles
-        self.scoring = scoring
-        self.findings = Findings(self.mapping.rules)
+        self.scoring, self.adding_to = scoring, adding_to
+        self.partial = scoring or adding_to is not None  # so what never occurs is no fault
+        self.findings = Findings(self.mapping)
         self.flag = self.findings.flag
-        ids = [self.require(mapping.id, "the patient's id", [self.results])]
-        for table in tables[1:]:
-            ids.append(self.require(mapping.patients_id or mapping.id, "the patient's id", [table]))
+        self.blanked: Counter[str] = Counter()  # values of each name that a rule made missing
+        self.tables, ids = tables, []
+        for table in tables:
+            name = mapping.patients_id or mapping.id if ids else mapping.id
+            column = self.require(name, "the patient's id", [table])
+            own = one_parameter(column, self.mapping, self.findings, of_results=not ids)
+            ids.append(self.require(name, "the patient's id", [own]))
+        self.tables = [column.table for column in ids]
+        self.results = self.tables[0]
         self.patients = identify(ids, self.findings)
         self.time = self.require(mapping.time, "the result's time", [self.results])
 
     def find(self, name: str | None, tables: Sequence[Table] = ()) -> Column | None:
         """The named column, from the patients table if both have it."""
         for table in tables or self.tables[::-1]:
-            if name and (at := table.find(name)) is not None:
-                return Column(table, table.headers[at], table.cells[at])
+            for spelling in (name, *self.mapping.aliases.get(name, ())) if name else ():
+                if (at := table.find(spelling)) is not None:
+                    return Column(table, table.headers[at], table.cells[at], name or "")
         return None
+
+    def settle(self, **fields: Any) -> None:
+        """Sets fields of this import's own copy of the mapping, which is otherwise frozen."""
+        vars(self.mapping).update(fields)
+
+    def known_starts(self) -> np.ndarray:
+        """(n,) time zero of those who are already in the cohort that these rows are added to."""
+        stored = self.adding_to
+        if stored is None or stored.start_day is None:
+            return np.full(len(self.patients), np.nan)
+        days = dict(zip(stored.ids, stored.start_day, strict=True))
+        return np.array([days.get(each, np.nan) for each in self.patients.ids], float)
 
     def result_role(self, column: Column) -> str | None:
         """What the column says of a result. CDISC's AVAL is a value here and follow-up there."""
@@ -75,7 +100,8 @@ class Files:
             )
         if found:
             self.first_qualifier(name, tests[found[0]])
-        return np.isin(codes, found)
+        later = {names.code(alias) for alias in self.mapping.aliases.get(name, ())}
+        return np.isin(codes, found + [i for i, t in enumerate(tests) if names.code(t) in later])
 
     def first_qualifier(self, name: str, header: str) -> str:
         """That of the name as it was given, or else of its header in the first import."""
@@ -101,96 +127,16 @@ class Files:
     def test_values(self, name: str, rows: np.ndarray) -> Column:
         """A lab extract's value column, empty on the rows of other tests."""
         column = self.require(self.mapping.value or "", "the test's value", [self.results])
-        return replace(column, cells=pc.if_else(rows, column.cells, None))
+        return replace(column, cells=pc.if_else(rows, column.cells, None), name=name)
 
     def figures(self, column: Column) -> tuple[np.ndarray, str]:
         """The cells that are plainly numbers, and the decimal mark they were read with."""
         mark = self._decimal_mark(column)
         return numbers.parse(column.cells, mark), mark
 
-    def measurements(self, name: str, column: Column) -> np.ndarray:
-        """A marker or numeric covariate after its rules."""
-        values, mark = self.figures(column)
-        text = filled(column.cells) & np.isnan(values)
-        choice = self.flag(
-            "text",
-            column,
-            text,
-            f"'{name}' has text instead of a number on {{rows}}.",
-            rule="text",
-            advice="" if name in self.mapping.markers else _IF_CATEGORY,
-        )
-        if choice in ("limit", "half"):
-            cells = column.cells.filter(text)
-            limit = numbers.parse(pc.replace_substring_regex(cells, numbers.LIMIT, ""), mark)
-            halved = matching(cells, numbers.LOWER_LIMIT) & (choice == "half")
-            values[text] = np.where(halved, limit / 2, limit)
-        self.blank_placeholders(name, column, values)
-        return values
-
-    def blank_placeholders(self, name: str, column: Column, values: np.ndarray) -> None:
-        if name not in self.mapping.bounds:
-            self.mapping.bounds[name] = suspects.plausible_bounds(values)
-        self.blank(name, column, values, suspects.placeholders(values, self.mapping.bounds[name]))
-
-    def blank(self, name: str, column: Column, values: np.ndarray, suspect: np.ndarray) -> None:
-        summary = f"'{name}' has what looks like a placeholder, not a value, on {{rows}}."
-        if self.flag("placeholder", column, suspect, summary, rule="placeholder") != "keep":
-            values[suspect] = np.nan
-
-    def check_unit(self, name: str, column: Column, values: np.ndarray) -> None:
-        """Settles the unit of a marker or a test, and refuses a file that states another."""
-        units = self.mapping.marker_units
-        stated = "" if self.mapping.test else names.split_unit(column.header)[1]
-        expected = units.get(name) or (names.split_unit(name)[1] if stated else "")
-        if names.units_differ(stated, expected):
-            raise InputError(
-                f"Column '{column.header}' of {column.table.name} is in {stated}, but '{name}' is "
-                f"expected in {expected}. Convert the column, and name it so."
-            )
-        if self.mapping.unit and (beside := self.find(self.mapping.unit, [self.results])):
-            codes, written = factorize(beside.cells)
-            spellings = written.to_pylist()
-            used = codes[~np.isnan(values) & (codes >= 0)]
-            stated = spellings[np.bincount(used).argmax()] if len(used) else ""
-            unit = expected or stated
-            other = spread([not names.same_unit(each, unit) for each in spellings], codes, False)
-            other &= ~np.isnan(values)
-            summary = f"'{name}' is in {unit}, but has another unit on {{rows}}."
-            if self.flag("other_unit", beside, other, summary, rule="other_unit") == "blank":
-                values[other] = np.nan
-        if stated:
-            units.setdefault(name, stated)
-
-    def settle_tenfold(self, name: str, column: Column, values: np.ndarray) -> None:
-        if name not in self.mapping.usual:
-            spread = 0.12 if name in self.mapping.markers else 0.075
-            self.mapping.usual[name] = suspects.usual_size(values, spread)
-        usual = self.mapping.usual[name]
-        off = suspects.decades_off(values, usual)
-        owner = self.patients.owners[column.table]
-        # Rows after a forecast must not decide whether an earlier value is refused.
-        known = np.where(self.findings.unused.get(column.table, False), np.nan, values)
-        if "tenfold" not in self.mapping.rules and suspects.only_tails(known, usual, owner):
-            summary = f"'{name}' is usually near {usual:g}, but is far from that on {{rows}}: kept."
-            self.flag("far_value", column, off != 0, summary, advice="Check those values.")
-            return
-        choice = self.flag(
-            "tenfold",
-            column,
-            off != 0,
-            f"'{name}' is usually near {usual:g}, but is out by a factor of about ten or more on "
-            "{rows}, as after a change of unit such as g/dL to g/L.",
-            rule="tenfold",
-        )
-        if choice == "convert":
-            values /= 10.0**off
-        elif choice == "blank":
-            values[off != 0] = np.nan
-
     def _decimal_mark(self, column: Column) -> str:
         """What the column proves, or else what its table proves, or else the analyst's answer."""
-        table, chosen = column.table, self.mapping.rules.get("decimal")
+        table, chosen = column.table, self.findings.chosen("decimal", column.name)
         grouped = numbers.may_group_by_points(column.cells) and not self._table_marks[table]
         if not (grouped or numbers.has_commas(column.cells)) and (
             table.typed or not (chosen == "comma" or self._with_commas[table])
@@ -218,6 +164,3 @@ class Files:
     @cached_property
     def _with_commas(self) -> dict[Table, bool]:
         return {t: any(map(numbers.has_commas, t.cells.values())) for t in self.tables}
-
-
-_IF_CATEGORY = "If these are categories, mark the covariate as one (--category COL)."

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from coxian_app.formatting import plural
+from coxian_app.importing import names
+from coxian_app.importing.mapping import Mapping, Seen
 from coxian_app.importing.names import shortened
-from coxian_app.importing.rules import RULES
+from coxian_app.importing.rules import RULES, rule_key, split_key
 from coxian_app.importing.table import Cells, Table
 
 
@@ -20,6 +24,12 @@ class Column:
     table: Table
     header: str
     cells: Cells
+    name: str = ""  # as the mapping calls it
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """What an SPSS or Stata file says its codes mean."""
+        return self.table.labels.get(self.header, {})
 
     def place(self, index: int) -> str:
         cell = self.cells[index].as_py()
@@ -39,6 +49,14 @@ class Finding:
     column: Column | None = None
     indexes: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # into the column
     ids: Cells | None = None  # the id column of the same table
+    key: str | None = None  # in `Mapping.rules`, of a choice for this finding
+    offered: Sequence[str] = ()  # values from the file, in place of one that is typed
+
+    @property
+    def choices(self) -> dict[str, str]:
+        """Each with what it does."""
+        rule = RULES[self.rule or ""]
+        return {value: rule.action(value) or "" for value in self.offered} | rule.choices
 
     @property
     def rows(self) -> np.ndarray:
@@ -48,35 +66,64 @@ class Finding:
     @property
     def action(self) -> str:
         """What the chosen rule does."""
-        return RULES[self.rule].choices[self.choice] if self.rule and self.choice else ""
+        return (RULES[self.rule].action(self.choice) or "") if self.rule and self.choice else ""
 
     def message(self) -> str:
         """For the command line and Python, where a rule is picked by its option."""
         parts = [self.summary, self.example, self.advice]
-        if self.rule and self.choice:
-            parts.append(f"Rule: {self.action} ({RULES[self.rule].option} {self.choice}).")
-        elif self.rule:
-            rule = RULES[self.rule]
-            ways = (f"{rule.option} {choice} to {does}" for choice, does in rule.choices.items())
-            parts.append(f"Correct the file, or pass {', or '.join(ways)}.")
+        if self.rule:
+            rule, choices = RULES[self.rule], self.choices
+            if rule.typed and not self.offered:
+                choices[rule.typed.placeholder] = rule.typed.does.format(rule.typed.placeholder)
+            if self.choice:
+                others = ", ".join(choice for choice in choices if choice != self.choice)
+                others = others and f"; other choices: {others}"
+                parts.append(f"Rule: {self.action} ({rule.option} {self.choice}{others}).")
+            else:
+                ways = (f"{rule.option} {shlex.quote(c)} to {does}" for c, does in choices.items())
+                parts.append(f"Correct the file, or pass {', or '.join(ways)}.")
         return " ".join(filter(None, parts))
 
     def to_dict(self) -> dict[str, Any]:
-        fields = ("kind", "summary", "level", "example", "advice", "rule", "choice", "action")
-        return {name: getattr(self, name) for name in fields} | {"rows": len(self.indexes)}
+        fields = (
+            "kind",
+            "summary",
+            "level",
+            "example",
+            "advice",
+            "rule",
+            "choice",
+            "action",
+            "key",
+        )
+        counted = {"rows": len(self.indexes), "offered": list(self.offered)}
+        return {name: getattr(self, name) for name in fields} | counted
+
+
+def few(count: float, total: float, share: float) -> bool:
+    return count <= max(2, share * total)
 
 
 class Findings:
     """Collects findings and answers which rule applies to each."""
 
-    def __init__(self, rules: dict[str, str]) -> None:
-        self.rules = rules
+    def __init__(self, mapping: Mapping) -> None:
+        self.rules, self.seen = mapping.rules, mapping.seen
+        self._seen_before = dict(mapping.seen)
         self.found: list[Finding] = []
         self.ids: dict[Table, Cells] = {}  # each table's id column, to say whose a row is
         self.unused: dict[Table, np.ndarray] = {}  # rows whose faults can do no harm
 
     def say(self, kind: str, summary: str, level: str = "warning", advice: str = "") -> None:
         self.found.append(Finding(kind, summary, level, advice=advice))
+
+    def chosen(self, rule: str, column: str = "") -> str | None:
+        """The analyst's choice for this column, or else for every column."""
+        implied = (
+            c for (other, its), c in RULES[rule].implied.items() if self.rules.get(other) == its
+        )
+        own = self.rules.get(_spelling(rule_key(rule, column), self.rules))
+        return own or self.rules.get(rule) or next(implied, None)
 
     def flag(
         self,
@@ -88,36 +135,62 @@ class Findings:
         rule: str | None = None,
         level: str = "warning",
         advice: str = "",
+        example: str = "",
+        usual: bool = True,
         ask_again: bool = False,
-        expected: bool = False,
+        values: Sequence[str] | None = None,
+        offered: Sequence[str] = (),
     ) -> str | None:
         """Records the rows under this mask, if any. Returns the rule's choice, if there is one.
 
-        '{rows}' in the summary becomes their count. `ask_again` sets the rule's choice aside. For
-        `expected` rows the rule's default holds however many they are.
+        '{rows}' in the summary becomes their count. A rule's default holds only if the finding is
+        `usual`, and `ask_again` sets its choice aside. A choice covers only the `values`, such as
+        units, for which it was made.
         """
         if column.table in self.unused:
             rows = rows & ~self.unused[column.table]
         indexes = np.flatnonzero(rows)
+        key = choice = None
+        if rule and (len(indexes) or values is not None):
+            name = column.name if RULES[rule].per_column else ""
+            key, choice = _spelling(rule_key(rule, name), self.rules), self.chosen(rule, name)
+            now = Seen(len(indexes), round(len(indexes) / len(rows), 4), tuple(values or ()))
+            if choice and (news := self._news(key, now, choice in RULES[rule].bounded)):
+                choice, advice = None, f"{news} {advice}".strip()
+            choice = None if ask_again else choice or (RULES[rule].default if usual else None)
+            level = level if choice else "stop"
         if not len(indexes):
             return None
-        choice = None
-        if ask_again:
-            level = "stop"
-        elif rule:
-            few = expected or len(indexes) <= max(2, RULES[rule].most_share * len(rows))
-            choice = self.rules.get(rule, RULES[rule].default if few else None)
-            level = level if choice else "stop"
         ids = self.ids[column.table]
         patient = ids is not column.cells and ids[indexes[0]].as_py()
         whose = f" (patient {shortened(patient)})" if patient else ""
         summary = summary.replace("{rows}", plural(len(indexes), "row"))
-        example = f"{'First: ' * (len(indexes) > 1)}{column.place(indexes[0])}{whose}."
-        self.found.append(
-            Finding(kind, summary, level, example, advice, rule, choice, column, indexes, ids)
-        )
+        example = example or f"{'First: ' * (len(indexes) > 1)}{column.place(indexes[0])}{whose}."
+        said = (kind, summary, level, example, advice, rule, choice)
+        self.found.append(Finding(*said, column, indexes, ids, key, offered))
         return choice
+
+    def _news(self, key: str, now: Seen, bounded: bool) -> str:
+        """Why a choice that was made for an earlier file does not cover this one, if so."""
+        before = self._seen_before.get(_spelling(key, self._seen_before))
+        if before is None:
+            self.seen[key] = now.together_with(self.seen.get(key, now))
+            return ""
+        known = {names.unit_key(value) for value in before.values}
+        if new := [value for value in now.values if names.unit_key(value) not in known]:
+            return f"The saved rule was chosen before {names.listed(new, 5)} appeared."
+        if bounded and now.rows > 2 * before.rows + 5 and now.share > 2 * before.share:
+            return f"The saved rule was chosen for only {plural(before.rows, 'row')}."
+        return ""
 
     @property
     def stopped(self) -> bool:
         return any(finding.level == "stop" for finding in self.found)
+
+
+def _spelling(key: str, known: dict[str, Any]) -> str:
+    """The key as it is written among these, since a column's name may vary from file to file."""
+    rule, column = split_key(key)
+    columns = [name for other, name in map(split_key, known) if other == rule and name]
+    found = [name for name in columns if names.key(name) == names.key(column)]
+    return key if key in known or not found else rule_key(rule, found[0])

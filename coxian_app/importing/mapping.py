@@ -7,17 +7,30 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from coxian_app.importing.names import DAYS_PER, code, key, listed, split_unit
-from coxian_app.importing.rules import RULES
+from coxian_app.importing.rules import RULES, split_key
 from coxian_core.data.spec import DAYS_IN
 from coxian_core.errors import InputError
 
 TIME_ROLES = ("time", "follow_up", "event_time", "entry", "transplant_time")
 MEANINGS = ("censored", "transplant", "competing", "event")
-SETTLED = ("scopes", "levels", "bounds", "usual", "qualifiers")
+SETTLED = ("scopes", "levels", "bounds", "usual", "sizes", "floors", "qualifiers", "aliases")
 """Fields that an import fills in for each column, and that no option or form sets."""
 
 FIRST_RESULT = "first-result"
 """As `Mapping.start`: each patient's clock starts on the date of their first row."""
+
+
+@dataclass(frozen=True)
+class Seen:
+    """How much of a finding there was when its rule was chosen."""
+
+    rows: int
+    share: float  # of the table's rows
+    values: tuple[str, ...] = ()  # such as units
+
+    def together_with(self, other: Seen) -> Seen:
+        values = tuple(sorted({*self.values, *other.values}))
+        return Seen(max(self.rows, other.rows), max(self.share, other.share), values)
 
 
 @dataclass(frozen=True)
@@ -53,7 +66,7 @@ class Mapping:
     marker_units: dict[str, str] = field(default_factory=dict)
     log_markers: tuple[str, ...] = ()
     event_name: str = "death"
-    rules: dict[str, str] = field(default_factory=dict)  # see rules.RULES
+    rules: dict[str, str] = field(default_factory=dict)  # by `rules.rule_key`
     # Settled by the first import, so that later rows cannot change how earlier ones are read.
     kinds: dict[str, str] = field(default_factory=dict)  # covariate -> number | category
     scopes: dict[str, str] = field(default_factory=dict)  # covariate -> patient | result
@@ -65,6 +78,10 @@ class Mapping:
     competing_values: dict[str, str] = field(default_factory=dict)  # by status value
     competing_times: dict[str, str] = field(default_factory=dict)  # by column of times or dates
     others_censored: bool = False  # however many are left, as mappings saved by 0.1 read them
+    aliases: dict[str, list[str]] = field(default_factory=dict)  # later names of a column or test
+    seen: dict[str, Seen] = field(default_factory=dict)  # what each rule was chosen for
+    sizes: dict[str, list[float]] = field(default_factory=dict)  # see suspects.size
+    floors: dict[str, float] = field(default_factory=dict)  # for zeros on the log scale
 
     def __post_init__(self) -> None:
         for entry in fields(self):
@@ -95,7 +112,20 @@ class Mapping:
     def columns(self) -> list[str]:
         """Every name that may be a column of the files."""
         others = (self.id, self.patients_id, self.status, self.test, self.value, self.unit)
-        return [*filter(None, others), *self.time_columns, *self.markers, *self.covariates]
+        named = [*filter(None, others), *self.time_columns, *self.markers, *self.covariates]
+        return [*named, *(alias for name in named for alias in self.aliases.get(name, ()))]
+
+    def with_rules(self, choices: dict[str, str]) -> Mapping:
+        """These choices in place of the saved ones, to cover whatever the next file holds."""
+
+        def stands(saved: str) -> bool:
+            rule, column = split_key(saved)
+            made = {(other, key(name)) for other, name in map(split_key, choices)}
+            return not {(rule, ""), (rule, key(column))} & made
+
+        rules = {saved: choice for saved, choice in self.rules.items() if stands(saved)}
+        seen = {saved: each for saved, each in self.seen.items() if stands(saved)}
+        return replace(self, rules=rules | choices, seen=seen)
 
     def label(self, marker: str) -> str:
         """A marker's name with its unit, for an axis."""
@@ -110,6 +140,10 @@ class Mapping:
             entry: {name: value for name, value in getattr(self, entry).items() if name in kept}
             for entry in ("marker_units", "kinds", *SETTLED)
         }
+        unused = {*self.markers, *self.covariates} - kept
+        for entry in ("rules", "seen"):
+            saved = getattr(self, entry)
+            settled[entry] = {k: saved[k] for k in saved if split_key(k)[1] not in unused}
         return replace(
             self,
             **settled,
@@ -125,7 +159,7 @@ class Mapping:
     def from_dict(cls, saved: Any) -> Mapping:
         try:
             if "qualifiers" in saved and "others_censored" not in saved:
-                saved = {**saved, "others_censored": saved.get("censored_values") is None}
+                saved = _from_first_release(saved)
             return cls(**saved)
         except InputError:
             raise
@@ -193,15 +227,28 @@ class Mapping:
         _choose("time unit", self.column_units.values(), DAYS_PER)
         _choose("kind of covariate", self.kinds.values(), ("number", "category"))
         _choose("scope of covariate", self.scopes.values(), ("patient", "result"))
-        _choose("rule", self.rules, RULES)
-        for name, choice in self.rules.items():
-            _choose(f"rule for {RULES[name].subject}:", [choice], RULES[name].choices)
+        for saved, choice in self.rules.items():
+            name, column = split_key(saved)
+            _choose("rule", [name], RULES)
+            rule = RULES[name]
+            if column and not rule.per_column:
+                raise InputError(f"The rule for {rule.subject} takes no column ({rule.option} X).")
+            if not (isinstance(choice, str) and rule.action(choice)):
+                typed = [rule.typed.placeholder] if rule.typed else []
+                choices = ", ".join([*rule.choices, *typed])
+                raise InputError(f"Unknown rule for {rule.subject}: '{choice}'. Give {choices}.")
 
     def _check_settled(self) -> None:
         """For a file edited by hand: `from_dict` words what this raises."""
         self.bounds.update({n: [float(low), float(high)] for n, (low, high) in self.bounds.items()})
         self.usual.update({name: float(size) for name, size in self.usual.items()})
-        self.levels.update({name: list(map(str, each)) for name, each in self.levels.items()})
+        self.sizes.update({n: [float(size), float(sd)] for n, (size, sd) in self.sizes.items()})
+        self.floors.update({name: float(floor) for name, floor in self.floors.items()})
+        for lists in (self.levels, self.aliases):
+            lists.update({name: list(map(str, each)) for name, each in lists.items()})
+        for name, each in self.seen.items():
+            seen = Seen(**each) if isinstance(each, dict) else Seen(**asdict(each))
+            self.seen[name] = Seen(int(seen.rows), float(seen.share), tuple(map(str, seen.values)))
         for texts in (
             self.marker_units,
             self.qualifiers,
@@ -209,6 +256,13 @@ class Mapping:
             self.competing_times,
         ):
             texts.update({name: str(text) for name, text in texts.items()})
+
+
+def _from_first_release(saved: dict[str, Any]) -> dict[str, Any]:
+    """Version 0.1 censored every status that was not named, and counted whole days."""
+    rules = {"time_of_day": "ignore"} if saved.get("start") else {}
+    censored = saved.get("censored_values") is None
+    return saved | {"others_censored": censored, "rules": rules | saved.get("rules", {})}
 
 
 def _choose(what: str, given: Iterable[str], choices: Iterable[str]) -> None:

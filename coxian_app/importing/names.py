@@ -51,7 +51,7 @@ def units_differ(one: str, other: str) -> bool:
 
 def same_unit(one: str, other: str) -> bool:
     """'µmol/L' is 'umol/l', and 'yrs' is 'years'."""
-    return _unit_key(one) == _unit_key(other)
+    return unit_key(one) == unit_key(other)
 
 
 def qualifier(name: str) -> str:
@@ -84,6 +84,22 @@ def code(text: str) -> str:
     """
     folded = level(unicodedata.normalize("NFKC", text)).casefold().removesuffix(".")
     return {"true": "1", "false": "0"}.get(folded, folded)
+
+
+def says_unknown(label: str) -> bool:
+    pattern = r"\b(missing|unknown|refused|not|no answer|don.?t know|n ?a|invalid|lost|failed)\b"
+    return bool(re.search(pattern, words(label)))
+
+
+def abbreviates(one: str, other: str) -> bool:
+    """'Hb' and 'HGB' do for 'Haemoglobin', and the other way round."""
+    short, long = sorted((_bare_key(one), _bare_key(other)), key=len)
+    return len(short) > 1 and bool(re.match(".*".join(map(re.escape, short[:8])), long[:40]))
+
+
+def all_labelled(values: Sequence[str], labels: dict[str, str]) -> bool:
+    """Allowing for a stray code or two that nobody labelled."""
+    return 2 * sum(code(value) in labels for value in values) > len(values)
 
 
 def matches(name: str, headers: Sequence[str]) -> list[int]:
@@ -120,7 +136,7 @@ def without_options(message: str) -> str:
     return re.sub(r" \(--[a-z][^()]*\)", "", message)
 
 
-def _unit_key(unit: str) -> str:
+def unit_key(unit: str) -> str:
     return (unit.isalpha() and time_unit_in(unit)) or key(unit).replace("μ", "u")
 
 

@@ -1,98 +1,94 @@
 """One outcome for each patient, whether it is repeated on every row or given once."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from coxian_app.formatting import plural
-from coxian_app.importing import names, wording
+from coxian_app.importing import dates, names, wording
 from coxian_app.importing.clock import Clock, Times
 from coxian_app.importing.files import Files
-from coxian_app.importing.findings import Column
-from coxian_app.importing.patients import patients_with
-from coxian_app.importing.table import distinct_codes, spread
-from coxian_core.errors import InputError
+from coxian_app.importing.findings import Column, few
+from coxian_app.importing.periods import Periods
+from coxian_app.importing.rules import iso_date, positive_number
+from coxian_app.importing.status import CENSORED, COMPETING, EVENT, TRANSPLANT, Status, StatusValue
+from coxian_app.importing.table import spread
 
-# A status as a number. Competing events count up from COMPETING, and the event outranks them all.
-CENSORED, TRANSPLANT, COMPETING, EVENT = 0, 1, 2, 1_000_000
-_RANKS = {"censored": CENSORED, "transplant": TRANSPLANT, "event": EVENT}
 SAME_TIME = 1e-9  # relative: a change of unit must not move a result past its own day
-
-
-@dataclass(frozen=True, order=True)
-class StatusValue:
-    value: str
-    meaning: str
-    patients: int
-    name: str = ""  # of a competing event
+_LATE_REPORT = 31  # days after a death in which a result may still be filed
 
 
 class Outcomes:
-    """(n,) arrays for every patient in the files, and those to leave out by reason."""
+    """(n,) arrays for every patient in the files, and those to leave out by reason.
+
+    `status` says how follow-up ended, as a number from `status.py`.
+    """
 
     def __init__(
-        self, files: Files, clock: Clock, result_times: Times, after_forecast: np.ndarray
+        self,
+        files: Files,
+        clock: Clock,
+        status: Status | None,
+        causes: list[str],
+        periods: Periods,
+        results: Times,
+        after_forecast: np.ndarray,
     ) -> None:
         self.files, self.clock, self.patients = files, clock, files.patients
+        self.causes, self.periods, self.results = causes, periods, results
         mapping = files.mapping
         self.left_out: dict[str, np.ndarray] = {}
         self.statuses: list[StatusValue] = []
-        self.causes = self._name_causes()
+        self.ids = self.patients.id_columns[files.results]
+        self.end = clock.columns.get(mapping.follow_up or "") or clock.columns.get(
+            mapping.event_time or ""
+        )
+        # A file to forecast from, or a lab's new rows, need not say how follow-up ended.
+        self.required = not files.scoring and bool(self.end or status)
+        self.last_result = self.patients.extreme(np.fmax, files.results, results.values)
         self._check_patients_table()
-        if clock.start_days is not None and mapping.start:
-            self._one_each(clock.columns[mapping.start], clock.start_days, np.fmin)
-            self._exclude("No start date", clock.columns[mapping.start], clock.no_start)
-        last_contact, rows = self._time(mapping.follow_up, np.fmax)
-        event_time = self._time(mapping.event_time, np.fmax)[0]
-        self.entry = self._time(mapping.entry, np.fmin)[0]
-        transplant = self._time(mapping.transplant_time, np.fmin)[0]
-        dated = ~np.isnan(event_time)
-        self.follow_up = np.where(dated, event_time, last_contact)
-        status = np.where(dated, EVENT, CENSORED).astype(float)
-        if column := files.find(mapping.status):
-            status = self._status(column, rows, result_times)
-            self._conflict(
-                column,
-                dated & (status == CENSORED),
-                f"a time in '{mapping.event_time}' but a status that means censored",
-            )
-            status[dated] = EVENT
-            self._settle_no_status(column, np.isnan(status) & ~np.isnan(self.follow_up))
-        # An undated event cannot have come by the forecast if there is a result after that.
-        seen = self.patients.having(files.results, after_forecast)
-        self.event = (status == EVENT) & ~(seen & np.isnan(self.follow_up))
-        ended = (status == TRANSPLANT) & np.isnan(transplant)
-        self.transplant_time = np.where(ended, self.follow_up, transplant)
-        self.last_contact = np.fmax(last_contact, self.follow_up)
-        self.cause = np.where((status >= COMPETING) & (status < EVENT), status - COMPETING, -1)
-        for name, cause in mapping.competing_times.items():
-            when = self._time(name, np.fmin)[0]
-            first = ~np.isnan(when) & ~(self.ended & (self.follow_up <= when * (1 + SAME_TIME)))
-            self.follow_up[first], self.event[first] = when[first], False
-            self.cause[first] = self.causes.index(cause)
-        self._check_times()
+        self._leave_out("Several episodes", periods.broken & (periods.choice == "drop"))
+        self.last_contact, rows = self._time(mapping.follow_up, np.fmax)
+        self.follow_up = self.last_contact.copy()
+        self.status = self._status(status, rows) if status else np.zeros(len(self.patients))
+        self._read_events(status)
+        self.entry = np.fmin(self._time(mapping.entry, np.fmin)[0], periods.entry)
+        self.transplant_time = self._time(mapping.transplant_time, np.fmin)[0]
+        if clock.start is not None:
+            start = clock.columns.get(mapping.start or "", self.ids)
+            self.exclude("No start date", start, np.isnan(clock.start))
+        if self.required:
+            self._settle_seen_after_death()
+            self._settle_undated_events()
+            self._settle_no_end()
+            if status:
+                self._settle_no_status(status.column)
+        else:
+            # An undated event cannot have come by the forecast if there is a result after that.
+            undated = self.ended & np.isnan(self.follow_up)
+            self.status[undated & self.patients.having(files.results, after_forecast)] = CENSORED
+            summary = "The event is recorded with no time for {patients}: left out."
+            self.flag("no_event_time", self.ids, undated & self.ended, summary)
+            self._leave_out("Event at an unknown time", undated & self.ended)
+        self._check_transplants()
+        self._check_entry()
+
+    @property
+    def event(self) -> np.ndarray:
+        return self.status == EVENT
 
     @property
     def ended(self) -> np.ndarray:
         """Who had the event or a competing one."""
-        return self.event | (self.cause >= 0)
+        return self.status >= COMPETING
 
     @property
     def competing(self) -> dict[str, np.ndarray]:
-        return {name: self.cause == i for i, name in enumerate(self.causes)}
+        return {name: self.status == COMPETING + i for i, name in enumerate(self.causes)}
 
-    def within_contact(self, results: Times) -> np.ndarray:
-        owner = self.patients.owners[self.files.results]
-        return results.values <= spread(self.last_contact * (1 + SAME_TIME), owner, np.nan)
-
-    def _name_causes(self) -> list[str]:
-        mapping, causes = self.files.mapping, []
-        for named in (mapping.competing_values, mapping.competing_times):
-            named.update({text: name or wording.event_name(text) for text, name in named.items()})
-            causes += named.values()
-        replace(mapping)  # checks the names
-        return list(dict.fromkeys(causes))
+    @property
+    def remaining(self) -> np.ndarray:
+        return ~np.any([np.zeros(len(self.patients), bool), *self.left_out.values()], axis=0)
 
     def flag(
         self, kind: str, column: Column, chosen: np.ndarray, summary: str, **details: Any
@@ -100,43 +96,56 @@ class Outcomes:
         """Flags these patients' rows. '{patients}' in the summary becomes their count."""
         if not chosen.any():
             return None
+        if not self.patients.having(column.table)[chosen].all():
+            column = self.ids
         summary = summary.replace("{patients}", plural(int(chosen.sum()), "patient"))
         rows = self.patients.rows_of(column.table, chosen)
         return self.files.flag(kind, column, rows, summary, **details)
 
+    def biased_without(self, chosen: np.ndarray) -> bool:
+        """Whether leaving these out moves the share with the event, and by more than chance."""
+        everyone = self.event[self.remaining | chosen]
+        count, share = int(chosen.sum()), everyone.mean() if len(everyone) else 0.0
+        excess = abs(self.event[chosen].sum() - count * share)
+        chance = 2.5 * np.sqrt(count * share * (1 - share) * (1 - count / max(len(everyone), 1)))
+        return count > 2 and excess > max(0.02 * (len(everyone) - count), chance)
+
+    def exclude(self, reason: str, column: Column, chosen: np.ndarray) -> None:
+        chosen = chosen & self.remaining
+        kind, summary = names.words(reason).replace(" ", "_"), f"{reason} for {{patients}}."
+        usual = not self.required or not self.biased_without(chosen)
+        self.flag(kind, column, chosen, summary, rule="incomplete", usual=usual)
+        self._leave_out(reason, chosen)
+
+    def count_results_as_contacts(self) -> None:
+        alive = ~(self.status > CENSORED)
+        self.follow_up[alive] = np.fmax(self.follow_up, self.last_result)[alive]
+
     def _leave_out(self, reason: str, chosen: np.ndarray) -> None:
         self.left_out[reason] = self.left_out.get(reason, False) | chosen
 
-    def _exclude(self, reason: str, column: Column, chosen: np.ndarray) -> None:
-        for gone in self.left_out.values():
-            chosen = chosen & ~gone
-        if not self.patients.having(column.table)[chosen].all():
-            column = self.patients.id_columns[self.files.results]
-        summary = f"{reason} for {{patients}}: left out."
-        self.flag(names.words(reason).replace(" ", "_"), column, chosen, summary)
-        self._leave_out(reason, chosen)
-
     def _check_patients_table(self) -> None:
-        files = self.files
-        absent = ~self.patients.having(files.tables[-1])
-        ids = self.patients.id_columns[files.results]
-        fate = "" if files.scoring else " Left out."
-        summary = f"{{patients}} with results but no row in {files.tables[-1].name}.{fate}"
-        self.flag("only_in_results", ids, absent, summary)
-        if not files.scoring:
+        table = self.files.tables[-1]
+        absent = ~self.patients.having(table)
+        summary = f"{{patients}} with results but no row in {table.name}."
+        if self.required:
+            usual = few(absent.sum(), len(absent), 0.05)
+            self.flag("only_in_results", self.ids, absent, summary, rule="incomplete", usual=usual)
             self._leave_out("Not in the patients table", absent)
+        else:
+            self.flag("only_in_results", self.ids, absent, summary)
 
     def _time(self, name: str | None, pick: np.ufunc) -> tuple[np.ndarray, Times | None]:
         if name is None or name not in self.clock.columns:
             return np.full(len(self.patients), np.nan), None
-        times = self.clock.read(name, self.clock.columns[name])
+        times = self.clock.read(self.clock.columns[name])
         bad = self.patients.having(times.column.table, times.bad)
         self._leave_out("Impossible or unreadable time in the outcome", bad)
         return self._one_each(times.column, times.values, pick), times
 
     def _one_each(self, column: Column, values: np.ndarray, pick: np.ufunc) -> np.ndarray:
         low, high = (self.patients.extreme(f, column.table, values) for f in (np.fmin, np.fmax))
-        differ = high - low > SAME_TIME * high
+        differ = (high - low > SAME_TIME * np.abs(high)) & ~self.periods.several
         self._conflict(column, differ, f"more than one value in column '{column.header}'")
         return low if pick is np.fmin else high
 
@@ -145,134 +154,165 @@ class Outcomes:
         if self.flag("conflict", column, chosen, summary, rule="conflict") != "latest":
             self._leave_out("Conflicting outcomes", chosen)
 
-    def _status(self, column: Column, follow_up: Times | None, result_times: Times) -> np.ndarray:
-        table = column.table
-        codes, values = distinct_codes(column.cells)
-        status = spread(self._meanings(column, codes, values), codes, np.nan)
-        self._one_each(column, status, np.fmax)
+    def _status(self, status: Status, follow_up: Times | None) -> np.ndarray:
+        table, ranks = status.column.table, status.ranks.copy()
+        owner = self.patients.owners[table]
+        self._one_each(status.column, ranks, np.fmax)
         # Where rows disagree, the latest is that with the longest follow-up, then the last result.
-        for times in (follow_up, result_times):
-            if times and times.column.table is table:
-                known = np.where(np.isnan(status), np.nan, times.values)
-                latest = self.patients.extreme(np.fmax, table, known)
-                status[known < spread(latest, self.patients.owners[table], np.nan)] = np.nan
-        return self.patients.extreme(np.fmax, table, status)
+        orders = [t.values for t in (follow_up, self.results) if t and t.column.table is table]
+        for order in (*orders, status.ranks, status.codes):
+            known = np.where(np.isnan(ranks), np.nan, order)
+            ranks[known < spread(self.patients.extreme(np.fmax, table, known), owner, np.nan)] = (
+                np.nan
+            )
+        self.statuses = status.counted(~np.isnan(ranks))
+        return self.patients.extreme(np.fmax, table, ranks)
 
-    def _meanings(self, column: Column, codes: np.ndarray, values: list[str]) -> list[int]:
+    def _read_events(self, status: Status | None) -> None:
+        """From their own columns of times. Follow-up ends at the first."""
         mapping = self.files.mapping
-        said = {names.code(v): m for m, group in mapping.status_values.items() for v in group}
-        causes = {names.code(value): name for value, name in mapping.competing_values.items()}
-        known = {
-            code: COMPETING + self.causes.index(causes[code]) if code in causes else _RANKS[meaning]
-            for code, meaning in said.items()
-        }
-        meanings = {names.code(value): known.get(names.code(value), CENSORED) for value in values}
-        counts = patients_with(codes, self.patients.owners[column.table], len(values))
-        self.statuses = sorted(
-            StatusValue(value, said.get(code, "censored"), int(count), causes.get(code, ""))
-            for value, code, count in zip(values, meanings, counts, strict=True)
-        )
-        unknown = [value for value in values if names.code(value) not in known]
-        if mapping.censored_values is None:
-            self._check_spelling(column, meanings)
-            if unknown and (len(unknown) == 1 or mapping.others_censored):
-                settled = {"censored_values": tuple(unknown), "others_censored": False}
-                self.files.mapping, unknown = replace(mapping, **settled), []
-        elif self.files.scoring:
-            unknown = [value for value in unknown if wording.plain_meaning(value) != "censored"]
-        if unknown:
-            first = int((codes == values.index(unknown[-1])).argmax())
-            raise InputError(
-                f"Status {names.listed(unknown, 8)} {'have' if unknown[1:] else 'has'} no meaning "
-                f"yet: {column.place(first)}. Say whether each means censoring, a competing event, "
-                "a transplant or the event (--censored, --competing, --transplant, --event VALUE)."
-            )
-        if names.key(column.header) == "cnsr" and meanings.get("0") == CENSORED:
-            self.files.findings.say(
-                "cnsr",
-                f"In CDISC's CNSR, 0 is the event, but here 0 in '{column.header}' is censored.",
-                advice="Check the status values (--event 0).",
-            )
-        return list(meanings.values())
+        when = self._time_of_event(mapping.event_time)
+        dated = ~np.isnan(when)
+        if status:
+            problem = f"a time in '{mapping.event_time}' but a status that means censored"
+            self._conflict(status.column, dated & (self.status == CENSORED), problem)
+        self.undated = self.event & ~dated & (mapping.event_time in self.clock.columns)
+        self.follow_up[dated], self.status[dated] = when[dated], EVENT
+        self.transplanted = np.where(self.status == TRANSPLANT, self.follow_up, np.nan)
+        for name, cause in mapping.competing_times.items():
+            when = self._time_of_event(name)
+            rank = COMPETING + self.causes.index(cause)
+            # An earlier event stands, as does one whose time is not known.
+            stands = self.ended & (self.status != rank) & ~(self.follow_up > when * (1 + SAME_TIME))
+            first = ~np.isnan(when) & ~stands
+            self.follow_up[first], self.status[first] = when[first], rank
+        self.undated &= self.event
 
-    def _check_spelling(self, column: Column, meanings: dict[str, int]) -> None:
-        """A value that is named but never occurs may be written another way."""
-        mapping = self.files.mapping
-        if not self.files.scoring:
-            for value in (*mapping.event_values, *mapping.competing_values):
-                if names.code(value) not in meanings:
-                    raise self._never_occurs(column, value)
-            for value in mapping.transplant_values:  # another cohort may well have none
-                if names.code(value) not in meanings:
-                    summary = f"Status '{value}' never occurs in column '{column.header}'."
-                    advice = "Check which value means a transplant (--transplant VALUE)."
-                    self.files.findings.say("no_transplant", summary, advice=advice)
-        elif len(meanings) > 1 and mapping.event_values and EVENT not in meanings.values():
-            # Words where the fit had numbers, or the reverse: the dead would get forecasts.
-            numeric = {names.code(value).isdecimal() for value in mapping.event_values}
-            if numeric.isdisjoint(code.isdecimal() for code in meanings):
-                raise self._never_occurs(column, mapping.event_values[0])
-            self.files.findings.say(
-                "no_event",
-                f"Status {names.listed(mapping.event_values)} never occurs in column "
-                f"'{column.header}', so nobody is taken to have had the event.",
-                advice="If this file writes the event another way, say how (--event VALUE).",
-            )
+    def _time_of_event(self, name: str | None) -> np.ndarray:
+        when = self._time(name, np.fmax)[0]
+        return np.where(when >= self.periods.next_begins, np.nan, when)
 
-    def _never_occurs(self, column: Column, value: str) -> InputError:
-        seen = ", ".join(
-            f"'{names.shortened(status.value)}' ({plural(status.patients, 'patient')})"
-            for status in self.statuses[:12]
+    def _settle_seen_after_death(self) -> None:
+        dead = self.event & wording.says_death(self.files.mapping.event_name)
+        for cause, had in self.competing.items():
+            dead |= had & wording.says_death(cause)
+        table, day = self.files.results, self.clock.day
+        end = spread(self.follow_up + _LATE_REPORT * day, self.patients.owners[table], np.nan)
+        late = np.where(self.results.values > end, self.results.values, np.nan)
+        # One late result may be misdated, and late results for most mean two units of time.
+        tested = dead & (self.patients.extreme(np.fmin, table, late) < self.last_result)
+        tested &= ~self.periods.broken & few(tested.sum(), dead.sum(), 0.5)
+        seen = (
+            tested | (dead & (self.last_contact - self.follow_up > 0.9999 * day))
+        ) & self.remaining
+        choice = self.flag(
+            "seen_after_death",
+            self.end or self.ids,
+            seen,
+            "Conflicting outcomes: {patients} with a death before a later contact or result.",
+            rule="seen_after_death",
+            advice="If the event is not a death, give it its own name (--event-name TEXT).",
         )
-        none = all(status.meaning != "event" for status in self.statuses)
-        return InputError(
-            f"{'There are no events. ' * none}Status '{value}' never occurs in column "
-            f"'{column.header}' of {column.table.name}, which holds {seen or 'nothing'}. "
-            "Give the value as it is written there (--event VALUE)."
+        if choice == "alive":
+            self.status[seen] = CENSORED
+            self.follow_up[seen] = np.fmax(self.last_contact, self.last_result)[seen]
+        elif choice != "death":
+            self._leave_out("Conflicting outcomes", seen)
+
+    def _settle_undated_events(self) -> None:
+        undated = (self.undated | (self.ended & np.isnan(self.follow_up))) & self.remaining
+        column = self.clock.columns.get(self.files.mapping.event_time or "") or self.end or self.ids
+        summary = f"{{patients}} with an event but no time or date in column '{column.header}'."
+        if (
+            self.flag("undated_event", column, undated, summary, rule="undated_event")
+            == "last-seen"
+        ):
+            self.follow_up[undated] = np.fmax(self.last_contact, self.last_result.clip(min=0))[
+                undated
+            ]
+            undated &= np.isnan(self.follow_up)
+        self._leave_out("Event at an unknown time", undated)
+
+    def _settle_no_end(self) -> None:
+        """Leaving out the living, who have no date of death, would leave only the dead."""
+        chosen = np.isnan(self.follow_up) & self.remaining
+        closing, advice = self._closing_times(self.files.findings.chosen("no_end"))
+        choice = self.flag(
+            "no_follow_up_time",
+            self.end or self.ids,
+            chosen,
+            "No end of follow-up for {patients} with no event.",
+            rule="no_end",
+            advice=advice or "Leaving out survivors makes survival look worse than it is.",
+            ask_again=bool(advice),
+        )
+        if choice not in (None, "drop"):
+            self.follow_up[chosen] = closing[chosen]
+        self._leave_out("No follow-up time", np.isnan(self.follow_up))
+
+    def _closing_times(self, choice: str | None) -> tuple[np.ndarray, str]:
+        """(n,) where the choice ends follow-up, and why it cannot, if so."""
+        date, start, clock = iso_date(choice), self.clock.start, self.clock
+        if date and start is not None:
+            closing = (dates.day_number(date) + clock.timed - start) * clock.day
+            if dates.day_number(date) > dates.today() > np.nanmin(start):
+                return closing, f"The closing date {choice} is in the future."
+        elif date:
+            return self.last_result, "These files have no dates, so close at a time, such as 36."
+        elif time := positive_number(choice):
+            closing = np.full(len(self.patients), time)
+        else:
+            return self.last_result.clip(min=0), ""
+        latest = np.fmax(np.fmax(self.last_result, self.follow_up), 0)
+        beyond = (latest > closing * (1 + SAME_TIME)).any()
+        return closing, f"The files go on after {choice}, so they close later than that." * bool(
+            beyond
         )
 
-    def _settle_no_status(self, column: Column, unknown: np.ndarray) -> None:
-        if self.files.scoring:
-            return
+    def _settle_no_status(self, column: Column) -> None:
+        unknown = np.isnan(self.status) & self.remaining
         summary = f"{{patients}} with a follow-up time but no value in column '{column.header}'."
         if self.flag("no_status", column, unknown, summary, rule="no_status") != "censor":
             self._leave_out("No status", unknown)
 
-    def _check_times(self) -> None:
-        mapping, columns = self.files.mapping, self.clock.columns
-        end = self.follow_up * (1 + SAME_TIME)
-        if mapping.entry in columns:
-            late = self.entry > end
-            summary = "Entry comes after the end of follow-up for {patients}."
-            self.flag("late_entry", columns[mapping.entry], late, summary, rule="bad_time")
-            self._leave_out("Entry after the end of follow-up", late)
-            summary = "No entry time for {patients}: they count as observed from time zero."
-            self.flag(
-                "missing", columns[mapping.entry], np.isnan(self.entry), summary, level="note"
-            )
-        self.entry = np.fmin(np.nan_to_num(self.entry), self.follow_up)
-        if mapping.transplant_time in columns:
-            late = self.transplant_time > end
+    def _check_transplants(self) -> None:
+        if column := self.clock.columns.get(self.files.mapping.transplant_time or ""):
+            late = self.transplant_time > self.follow_up * (1 + SAME_TIME)
             summary = "The transplant comes after the end of follow-up for {patients}: not counted."
-            self.flag("late_transplant", columns[mapping.transplant_time], late, summary)
+            self.flag("late_transplant", column, late, summary)
             self.transplant_time[late] = np.nan
             self.flag(
                 "zero_transplant",
-                columns[mapping.transplant_time],
+                column,
                 self.transplant_time == 0,
                 "The transplant is at time zero for {patients}.",
                 advice="If 0 stands for no transplant, leave those cells empty.",
             )
-        column = columns.get(mapping.follow_up or mapping.event_time or "")
-        unknown = np.isnan(self.follow_up)
-        if self.files.scoring:
-            summary = "The event is recorded with no time for {patients}: left out."
-            ids = self.patients.id_columns[self.files.results]
-            self.flag("no_event_time", ids, unknown & self.ended, summary)
-            self._leave_out("Event at an unknown time", unknown & self.ended)
-        elif column:
-            self._exclude("No follow-up time", column, unknown)
-            zero = self.follow_up == 0
-            summary = "Follow-up ends at time zero for {patients}."
-            if self.flag("zero_follow_up", column, zero, summary, rule="zero_follow_up") == "drop":
-                self._leave_out("Follow-up of zero", zero)
+        by_status = np.where(self.status == TRANSPLANT, self.follow_up, self.transplanted)
+        by_status[by_status > self.follow_up] = np.nan
+        self.transplant_time = np.where(
+            np.isnan(self.transplant_time), by_status, self.transplant_time
+        )
+
+    def _check_entry(self) -> None:
+        if column := self.clock.columns.get(self.files.mapping.entry or ""):
+            late = self.entry > self.follow_up * (1 + SAME_TIME)
+            summary = "Entry comes after the end of follow-up for {patients}."
+            self.flag("late_entry", column, late, summary, rule="bad_time")
+            self._leave_out("Entry after the end of follow-up", late)
+            summary = "No entry time for {patients}: they count as observed from time zero."
+            self.flag("missing", column, np.isnan(self.entry), summary, level="note")
+        self.entry = np.fmin(np.nan_to_num(self.entry), self.follow_up)
+        if not self.required:
+            return
+        all_go = self.files.findings.chosen("zero_follow_up") == "drop"
+        instant = (self.follow_up <= self.entry) & (self.ended | all_go) & self.remaining
+        events = plural(int(self.ended[instant].sum()), "event")
+        summary = f"Follow-up is zero for {{patients}}, whose {events} a fit cannot use."
+        choice = self.flag(
+            "zero_follow_up", self.end or self.ids, instant, summary, rule="zero_follow_up"
+        )
+        if choice == "half-day":
+            self.follow_up[instant] += self.clock.day / 2
+        elif choice != "keep":
+            self._leave_out("Follow-up of zero", instant)

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from coxian_app.importing import dates, names, numbers
+from coxian_app.importing import dates, names, numbers, shapes
 from coxian_app.importing.patients import patients_with
 from coxian_app.importing.reading import read_table
 from coxian_app.importing.table import Cells, Source, Table, distinct_codes, factorize
 
-MOST_VALUES = 500  # a column with more is neither a status nor a list of tests
+MOST_VALUES = 500  # a column with more is not a status
+MOST_TESTS = 5_000
+TEST_NAMES = r"\b(test|analyte|assay|param\w*|component|item ?id|loinc|code|lbtest\w*)\b"
 _SAMPLE = 100_000
 _ID_NAMES = (
     r"usubjid|(patient|pat|pt|subject|subj|person|participant|record)(id|no|nr|number)",
@@ -74,10 +76,17 @@ class Profile:
         return replace(cls(**saved), columns=columns)
 
 
-def describe(file: Source | Path | str, sheet: str | None = None) -> Profile:
+def describe(
+    file: Source | Path | str, sheet: str | None = None, *, of_results: bool = True
+) -> Profile:
     table = read_table(file, sheet)
     at = _id_position(table)
     owner, ids = factorize(table.cells[at])
+    if of_results and len(ids) > 0.9 * len(table) and (wide := shapes.visit_columns(table.headers)):
+        header = table.headers[at]
+        table = shapes.lengthen(table, wide, wide.unit or shapes.VISIT_NUMBER)
+        at = table.headers.index(header) if header in table.headers else 0
+        owner, ids = factorize(table.cells[at])
     columns = [_column(table, i, owner) for i in table.cells]
     return Profile(
         table.name, len(table), len(ids), table.headers[at], columns, table.sheet, [*table.sheets]
@@ -110,6 +119,14 @@ def _column(table: Table, position: int, owner: np.ndarray) -> ColumnProfile:
     any_value = np.zeros(owner.max(initial=0) + 1, codes.dtype)
     any_value[whose] = codes
     changing = len(np.unique(whose[codes != any_value[whose]]))
+    labels, most = table.labels.get(header, {}), MOST_VALUES if kind == "text" else 30
+    if re.search(TEST_NAMES, names.words(header)) and "result" not in names.words(header):
+        most = MOST_TESTS
+
+    def labelled(text: str) -> str:
+        label = labels.get(names.code(text), text)
+        return text if label == text else f"{text} ({label})"
+
     return ColumnProfile(
         header=header,
         kind=kind,
@@ -117,10 +134,8 @@ def _column(table: Table, position: int, owner: np.ndarray) -> ColumnProfile:
         distinct=len(distinct),
         changes=changing / max(int((np.bincount(whose) > 1).sum()), 1),
         largest=largest,
-        examples=[names.shortened(text) for text in distinct[:3].to_pylist()],
-        values=_values(cells, owner, table.labels.get(header, {}))
-        if len(distinct) <= (MOST_VALUES if kind == "text" else 30)
-        else [],
+        examples=[names.shortened(labelled(text)) for text in distinct[:3].to_pylist()],
+        values=_values(cells, owner, labels) if len(distinct) <= most else [],
     )
 
 
@@ -133,7 +148,7 @@ def _kind(cells: Cells) -> str:
 
 
 def _values(cells: Cells, owner: np.ndarray, labels: dict[str, str]) -> list[Value]:
-    if pc.count_distinct(cells).as_py() > MOST_VALUES:
+    if pc.count_distinct(cells).as_py() > MOST_TESTS:
         return []
     merged, spellings = distinct_codes(cells)
     rows = np.bincount(merged[merged >= 0], minlength=len(spellings))

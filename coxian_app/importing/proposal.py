@@ -34,7 +34,12 @@ def propose(profiles: Sequence[Profile], saved: Mapping | None) -> tuple[Form, l
     lost: list[str] = []
 
     def present(wanted: Sequence[str], known: Sequence[str]) -> dict[str, str]:
-        found = {name: known[at[0]] for name in wanted if (at := names.matches(name, known))}
+        found = {
+            name: known[at]
+            for name in wanted
+            for spelling in (*saved.aliases.get(name, ()), name)
+            for at in names.matches(spelling, known)[:1]
+        }
         lost.extend(name for name in wanted if name not in found)
         return found
 
@@ -54,7 +59,7 @@ def propose(profiles: Sequence[Profile], saved: Mapping | None) -> tuple[Form, l
         form["marker_units"] = {
             markers[k]: v for k, v in saved.marker_units.items() if k in markers
         }
-    for field in (*(f"{meaning}_values" for meaning in MEANINGS), "event_name"):
+    for field in (*(f"{meaning}_values" for meaning in MEANINGS), "event_name", "others_censored"):
         form[field] = getattr(saved, field)
     columns = present(list(saved.competing_times), headers)
     form["competing_times"] = {columns[name]: saved.competing_times[name] for name in columns}
@@ -62,6 +67,7 @@ def propose(profiles: Sequence[Profile], saved: Mapping | None) -> tuple[Form, l
         "covariates": list(covariates.values()),
         "categories": [covariates[n] for n in covariates if saved.kinds.get(n) == "category"],
         "time_unit": saved.time_unit,
+        "aliases": {name: None for name in (*saved.markers, *saved.covariates) if name in lost},
         "column_units": _column_units(form, saved),
     }, lost
 
@@ -81,7 +87,13 @@ def _column_units(form: Form, saved: Mapping) -> dict[str, str]:
 
 def to_mapping(form: Form, profiles: Sequence[Profile], saved: Mapping | None) -> Mapping:
     """Markers and covariates keep their saved names, and what the first import settled."""
-    markers, covariates = form.get("markers") or [], form.get("covariates") or []
+    markers, covariates = [*(form.get("markers") or ())], [*(form.get("covariates") or ())]
+    aliases, logs = dict(saved.aliases) if saved else {}, [*form.get("log_markers", ())]
+    for old, new in form.get("aliases", {}).items():
+        if saved and new:
+            aliases[old] = [*aliases.get(old, ()), new]
+            (markers if old in saved.markers else covariates).append(new)
+            logs = [name for name in logs if name != new] + [new] * (old in saved.log_markers)
     known = marker_choices(profiles[0], form.get("test"))
     renamed = {}
     for header in markers:
@@ -90,7 +102,8 @@ def to_mapping(form: Form, profiles: Sequence[Profile], saved: Mapping | None) -
             renamed[header] = bare
     chosen = list(dict.fromkeys([*markers, *covariates]))
     for name in (*saved.markers, *saved.covariates) if saved else ():
-        renamed |= {chosen[at]: name for at in names.matches(name, chosen)[:1]}
+        for spelling in (name, *aliases.get(name, ())):
+            renamed |= {chosen[at]: name for at in names.matches(spelling, chosen)[:1]}
 
     def named(headers: Sequence[str]) -> list[str]:
         return [renamed.get(header, header) for header in headers]
@@ -103,18 +116,19 @@ def to_mapping(form: Form, profiles: Sequence[Profile], saved: Mapping | None) -
         "id": form.get("id"),
         "time": form.get("time"),
         "markers": named(markers),
-        "log_markers": named(form.get("log_markers", ())),
+        "log_markers": named(logs),
         "marker_units": {renamed.get(name, name): unit for name, unit in units.items() if unit},
         "covariates": named([name for name in covariates if name not in taken]),
         "kinds": dict.fromkeys(numbers, "number") | dict.fromkeys(categories, "category"),
     }
     if saved:
         # Fitted models and entered results count in the cohort's unit, so it cannot change.
-        fields |= {name: getattr(saved, name) for name in (*SETTLED, "rules", "time_unit")}
+        fields |= {name: getattr(saved, name) for name in (*SETTLED, "rules", "seen", "time_unit")}
+        fields["marker_units"] = saved.marker_units | fields["marker_units"]
         for name, unit in fields["marker_units"].items():
             if names.units_differ(unit, saved.marker_units.get(name, "")):
                 raise InputError(
                     f"This cohort has '{name}' in {saved.marker_units[name]}, not {unit}. "
                     "Convert the column, or import these files as a new cohort."
                 )
-    return Mapping.from_dict(fields)
+    return Mapping.from_dict({"others_censored": False} | fields | {"aliases": aliases})

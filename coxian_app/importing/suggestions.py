@@ -13,7 +13,10 @@ from coxian_core.data.spec import DAYS_IN
 _DEATH = r"death|died|dead|deceased|dth"
 _TIME = r"(?<!pro)(?<!prothrombin )time|date|day|week|month|year"
 _PATTERNS = {
-    "test": [r"^(lb ?test|param)$", r"\b(test|analyte|assay|parameter|component|paramcd)\b"],
+    "test": [
+        r"^(lb ?test|param)$",
+        r"\b(test|analyte|assay|parameter|component|paramcd|item ?id|loinc)\b",
+    ],
     "value": [r"^(lb ?stresn|aval|valuenum)$", r"\b(value|result|lborres)\b"],
     "unit": [r"\b(units?|uom|valueuom|lbstresu)\b"],
     "status": [
@@ -23,6 +26,7 @@ _PATTERNS = {
     "transplant_time": [
         r"\b(transplant\w*|tx)\b.*\b(time|date|day|month|year)|(date|time).*transp"
     ],
+    "interval": [r"^t? ?(start|begin)$"],
     "entry": [r"\b(entry|tstart|truncation)\b"],
     "event_time": [rf"\b({_DEATH}|dod|dthdt|event|failure)\b"],
     "follow_up": [
@@ -38,6 +42,7 @@ _PATTERNS = {
     ],
 }
 _MARKERS = (r"ha?emoglobin|^hb$|^hgb$|ha?ematocrit|bili|cd4|gfr|psa|meld|prothro", r"creat|albumin")
+_STOP = r"t?(stop|end)(time|date|day)?|time2"
 _SKEWED = r"bili|psa|\bcrp\b|ferritin|bnp|troponin|\bafp\b|viral load"
 _NOT_COVARIATES = r"\b((sur|fore)?name|address|postcode|phone|dob|birth|notes?|comments?|id)\b"
 MOST_SUGGESTED_COVARIATES = 30
@@ -71,18 +76,26 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
         return column.kind == "date" or (column.kind == "number" and column.distinct > 2)
 
     found: dict[str, ColumnProfile | None] = {}
-    test = take("test", lambda c: of_result(c) and c.kind == "text" and c.values)
+    test = take("test", lambda c: of_result(c) and c.values and (c.kind == "text" or _is_code(c)))
     if test and (value := take("value", lambda c: of_result(c) and c.kind == "number")):
         found |= {"test": test, "value": value, "unit": take("unit", of_result)}
-    found["time"] = take("time", lambda c: of_result(c) and timed(c) and not steady(c))
+    found["time"] = take("time", lambda c: of_result(c) and timed(c) and not steady(c)) or take(
+        "interval", lambda c: of_result(c) and timed(c) and not steady(c)
+    )
     found["status"] = take("status", lambda c: c.kind != "date" and c.distinct <= 8 and steady(c))
     found["transplant_time"] = take("transplant_time", lambda c: timed(c) and steady(c))
     found["follow_up"] = take("follow_up", lambda c: timed(c) and steady(c))
     found["event_time"] = take("event_time", lambda c: steady(c) and (timed(c) or _is_date(c)))
-    if not found["follow_up"]:
+    if not found["follow_up"] and found["time"]:  # of start-stop intervals
+        stop = (c for c in free if timed(c) and re.fullmatch(_STOP, names.key(c.header)))
+        found["follow_up"] = next(stop, None)
+        free[:] = [column for column in free if column is not found["follow_up"]]
+    if not found["follow_up"] and found["status"]:
         found["follow_up"], found["event_time"] = found["event_time"], None
     found["time"] = found["time"] or take("time", lambda c: of_result(c) and timed(c))
-    found["status"] = found["status"] or take("status", lambda c: c.distinct <= 8)
+    found["status"] = found["status"] or take(
+        "status", lambda c: c.kind != "date" and c.distinct <= 8
+    )
     dated = any(column and _is_date(column) for column in found.values())
     if dated:
         found["start"] = take("start", lambda c: _is_date(c) and steady(c))
@@ -171,6 +184,10 @@ def _is_date(column: ColumnProfile) -> bool:
     return column.kind == "date" or serial
 
 
+def _is_code(column: ColumnProfile) -> bool:
+    return column.kind == "number" and bool(re.search(r"code|id$|loinc", names.key(column.header)))
+
+
 def _likeliest_marker(candidates: list[str]) -> list[str]:
     for pattern in _MARKERS:
         for name in candidates:
@@ -182,7 +199,9 @@ def _likeliest_marker(candidates: list[str]) -> list[str]:
 def _is_covariate(column: ColumnProfile) -> bool:
     if column.distinct < 2 or re.search(_NOT_COVARIATES, names.words(column.header)):
         return False
-    if re.search(rf"^column \d+$|rownames|redcap|status|{_DEATH}", names.words(column.header)):
+    if re.search(
+        rf"^column \d+$|rownames|redcap|status|^dtype$|^param|{_DEATH}", names.words(column.header)
+    ):
         return False
     return not _is_date(column) and (column.kind == "number" or column.distinct <= 12)
 

@@ -1,10 +1,16 @@
 """Numbers that are probably not measurements: placeholders, and values in another unit."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 import numpy as np
 
 _NINES = np.array([10.0**digits - 1 for digits in range(1, 13)] + [99.9, 99.99, 999.9, 999.99])
 _FAR = 0.6  # decades from the usual size: a factor of four
 _NEARLY_TENFOLD = 0.75  # decades: a factor of 5.6
+_LEAST_RATIO = np.log(1.4)  # between two units: g/dL and mmol/L of haemoglobin differ by 1.6
+_TAIL = 20  # distinct values that show how fast a tail thins out
+_SAMPLE = 200_000
 
 
 def plausible_bounds(values: np.ndarray) -> list[float]:
@@ -17,10 +23,178 @@ def plausible_bounds(values: np.ndarray) -> list[float]:
     return [_rounded(3 * low, 1), max(_rounded(3 * high, 1), 9.0 if len(others) < 50 else 0.0)]
 
 
-def placeholders(values: np.ndarray, bounds: list[float]) -> np.ndarray:
+def nines(values: np.ndarray, bounds: list[float]) -> np.ndarray:
     outside = (values < bounds[0]) | (values > bounds[1])
     outside[outside] = _all_nines(values[outside])
     return outside
+
+
+def codes(values: np.ndarray, bounds: list[float]) -> np.ndarray:
+    """What people write for 'not known': all nines, a negative among positives, or a lone zero."""
+    found = nines(values, bounds) | ((values < bounds[0]) & (values == np.round(values)))
+    rest = values[~found & ~np.isnan(values)]
+    distinct = np.unique(rest)
+    below, above = distinct[distinct < 0], distinct[distinct > 0]
+    if not len(above):
+        return found
+    # The smallest step between positive values would also lead from them to a real zero or -1.
+    step = np.median(np.diff(above[:10])) if len(above) > 1 else above[0]
+    clear = len(above) >= 10 and above[0] > max(np.median(rest) / 4, 5 * step)
+    runs_on = len(below) > 1 and (np.diff([*below, 0]) == 1).all() and 0 in distinct
+    whole = len(below) <= 5 and (below == np.round(below)).all() and not runs_on
+    if (whole or clear) and (rest < 0).mean() < (0.5 if clear else 0.2):
+        found |= values < 0
+    if clear and (rest == 0).mean() < 0.2:
+        found |= values == 0
+    if 2 <= len(distinct) <= 10 and (np.diff(distinct[distinct >= 0][:-1]) == 1).all():
+        found |= (
+            (values == above[-1]) & (above[-1] > max(2 * distinct[-2], 7)) & (len(distinct) > 2)
+        )
+    return found
+
+
+def isolated(values: np.ndarray, patient: np.ndarray, *, low: bool = True) -> np.ndarray:
+    """Values beyond a gap far wider than the tail's own gaps would lead one to expect.
+
+    In a tail of logs, the i-th gap from the end is about exponential with mean t / i, so the
+    gaps before a value give t. Less is asked of a value that several patients share, since that
+    is how a code looks. A lone value within reach of the patient's other results is left alone.
+    """
+    found = np.zeros(len(values), bool)
+    distinct = np.unique(values[values > 0])
+    if len(distinct) <= _TAIL:
+        return found
+    for sign in (1, -1) if low else (1,):
+        ordered = distinct[::sign]
+        gaps = np.abs(np.diff(np.log(ordered)))
+        wide = np.flatnonzero(gaps > np.log(1.5 if sign > 0 else 3))
+        for at in wide[wide >= max(_TAIL, 0.75 * len(gaps))]:
+            tail = (gaps[at - _TAIL : at] * np.arange(_TAIL, 0, -1)).mean()
+            beyond = (sign * values > sign * ordered[at]) & (values > 0)
+            shared = len(np.unique(patient[values == ordered[at + 1]])) >= 3
+            if shared and gaps[at] > 6 * tail:
+                found |= beyond
+            elif sign > 0 and gaps[at] > max(np.log(2), 12 * tail):
+                highest = np.zeros(patient.max() + 2)
+                np.fmax.at(highest, patient[~beyond], values[~beyond])
+                found |= beyond & (values > 3 * highest[patient])
+    return found
+
+
+def size(values: np.ndarray) -> list[float] | None:
+    """The median of a positive column, and the standard deviation of its logs, both rounded."""
+    positive = values[values > 0]
+    if (values < 0).any() or len(np.unique(positive[:_SAMPLE])) < 10:
+        return None
+    return [_rounded(np.median(positive), 2), _rounded(np.log(positive).std(), 2)]
+
+
+@dataclass(frozen=True, eq=False)
+class Apart:
+    """Values that seem to be in another unit."""
+
+    rows: np.ndarray
+    ratio: float  # of their size to that of the rest
+
+
+def differ_in_size(values: np.ndarray, patient: np.ndarray, usual: list[float]) -> float | None:
+    """The ratio of these values to the `size` of others, if their being other patients' cannot
+    explain it."""
+    known = values > 0
+    if not known.any():
+        return None
+    count = len(np.unique(patient[known]))
+    ratio = np.median(values[known]) / usual[0]
+    least = max(_LEAST_RATIO if count >= 10 else np.log(8), usual[1] * (1.5 + 4 / np.sqrt(count)))
+    return float(ratio) if abs(np.log(ratio)) > least else None
+
+
+def second_unit(
+    values: np.ndarray, patient: np.ndarray, order: np.ndarray, usual: float | None
+) -> Apart | None:
+    """A change of unit copies the logs at a distance: among the values, or among the steps from
+    each patient's result to their next. `order` lists the rows by patient and time.
+    """
+    order = order[values[order] > 0]
+    if len(order) < 30 or (values < 0).any():
+        return None
+    logs, whose = np.log(values[order]), patient[order]
+    centre = np.log(usual) if usual else np.median(logs)
+    first = np.diff(whose, prepend=-2) != 0
+    steps = np.where(first, 0, np.diff(logs, prepend=0))
+    if (cut := _valley(logs, whose)) is not None:
+        # Where the two overlap, a run of results without a jump stays together.
+        distance = np.median(logs[logs > cut]) - np.median(logs[logs <= cut])
+        run = np.cumsum(first | (np.abs(steps) > distance / 2)) - 1
+        high = (np.bincount(run, logs) / np.bincount(run))[run] > cut
+        low = ~high
+    elif (cut := _valley(steps[~first], whose[~first])) is not None:
+        level = np.cumsum(np.sign(steps) * (np.abs(steps) > abs(cut)))
+        starts, owner = np.flatnonzero(first), np.cumsum(first) - 1
+        high = level > np.minimum.reduceat(level, starts)[owner]
+        low = ~high & np.logical_or.reduceat(high, starts)[owner]
+    else:
+        return None
+    if not (high.any() and low.any()):
+        return None
+    usual_part, odd = sorted((low, high), key=lambda part: abs(np.median(logs[part]) - centre))
+    rows = np.zeros(len(values), bool)
+    rows[order[odd]] = True
+    return Apart(rows, float(np.exp(np.median(logs[odd]) - np.median(logs[usual_part]))))
+
+
+def _valley(logs: np.ndarray, patient: np.ndarray) -> float | None:
+    """The point between two clusters of like spread, if many patients bear out the dip there."""
+    logs, patient = logs[-_SAMPLE:], np.unique(patient[-_SAMPLE:], return_inverse=True)[1]
+    if len(logs) < 30:
+        return None
+    weights = np.bincount(patient)[patient] ** -0.5
+    for valley, peak, cut in _dips(logs, weights):
+        excess = np.bincount(patient, weights * (peak.astype(int) - valley))
+        parts = logs[logs <= cut], logs[logs > cut]
+        if (
+            excess.sum() < 3 * np.sqrt((excess**2).sum())
+            or min(len(np.unique(p)) for p in parts) < 5
+        ):
+            continue
+        low, high = (np.quantile(part, [0.15, 0.5, 0.85]) for part in parts)
+        spreads = sorted([np.ptp(low), np.ptp(high)])
+        if high[1] - low[1] > max(_LEAST_RATIO, 1.5 * spreads[0]) and spreads[1] < 2.5 * spreads[0]:
+            return cut
+    return None
+
+
+def _dips(logs: np.ndarray, weights: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
+    """On each side of the mode, the clearest dip: its rows, those of the rise beyond, and where."""
+    ordered, part = np.sort(logs), int(0.4 * len(logs))
+    at = int(np.argmin(ordered[part:] - ordered[:-part]))
+    mode, width = ordered[at + part // 2], max(ordered[at + part] - ordered[at], 0.04)
+    for step in (width, -width, width / 2, -width / 2, width / 4, -width / 4):
+        bins = np.floor((logs - mode) / step).astype(int)
+        side = bins >= 0
+        counts = np.convolve(np.bincount(bins[side], weights[side]), [1, 1])[1:]
+        lowest = np.minimum.accumulate(counts)
+        rise = np.where(2 * lowest <= counts, (counts - lowest) / np.sqrt(counts + lowest + 1), 0)
+        if rise.max() > 0:
+            peak = int(rise.argmax())
+            floor = np.flatnonzero(counts[:peak] == lowest[peak])
+            dip = floor[len(floor) // 2]
+            yield *(np.isin(bins, [i, i + 1]) for i in (dip, peak)), mode + (dip + 1) * step
+
+
+def carried_forward(values: np.ndarray, patient: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Results, in time order, that equal the one before, and whether rounding cannot explain them.
+
+    An assay's limit repeats for a better reason, so the least and greatest values do not count.
+    """
+    same_patient = np.diff(patient, prepend=-2) == 0
+    steps = np.abs(np.diff(values, prepend=np.nan))
+    if len(np.unique(values[:_SAMPLE])) < 10:
+        return same_patient & (steps == 0), False
+    inner = same_patient & (values > values.min()) & (values < values.max())
+    repeats = inner & (steps == 0)
+    others = np.unique(steps[inner & ~repeats].round(9), return_counts=True)[1]
+    return repeats, bool(repeats.sum() > max(20, 0.1 * inner.sum(), 3 * others.max(initial=0)))
 
 
 def usual_size(values: np.ndarray, spread: float) -> float:
@@ -31,7 +205,7 @@ def usual_size(values: np.ndarray, spread: float) -> float:
     largest standard deviation of log10 that counts as steady.
     """
     logs = np.log10(values[values > 0])
-    sample = logs[:: len(logs) // 200_000 + 1]
+    sample = logs[:: len(logs) // _SAMPLE + 1]
     if len(logs) < 20 or (values < 0).any() or len(np.unique(sample)) < 10:
         return 0.0
     direction = np.exp(2j * np.pi * sample).mean()
@@ -88,12 +262,6 @@ def tenfold_steps(patient: np.ndarray, values: np.ndarray) -> np.ndarray:
     step[np.diff(patient, prepend=-1) != 0] = np.nan
     tenfold = step >= 0.8
     return tenfold & (tenfold.sum() > ((step >= 0.5) & (step < 0.8)).sum())
-
-
-def extremes(values: np.ndarray) -> np.ndarray:
-    """Values fifty times larger than all but the top hundredth."""
-    sizes = np.abs(values)
-    return sizes / 50 > np.quantile(sizes, 0.99, method="lower") if len(sizes) else sizes > 0
 
 
 def _all_nines(values: np.ndarray) -> np.ndarray:

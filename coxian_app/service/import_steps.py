@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 
 from sqlalchemy import update
 from sqlalchemy.orm import Session
@@ -15,7 +14,7 @@ from coxian_app.importing.profile import Profile, describe
 from coxian_app.importing.suggestions import suggest
 from coxian_app.importing.table import Source
 from coxian_app.jobs.kinds import Job, Save, job_kind
-from coxian_app.service import cohorts, updates
+from coxian_app.service import cohort_names, cohorts, updates
 from coxian_app.service.access import (
     Account,
     create_cohort,
@@ -66,6 +65,8 @@ def run(job: Job, progress: Progress) -> Save:
         # The write makes a second click on Save wait here, and then find the import closed.
         db.execute(update(UploadRow).filter_by(id=upload_id).values(name=UploadRow.name))
         upload = unsaved(db, account, upload_id)
+        if (upload.details or {}).get("rules") != state.get("rules"):
+            return {}  # a later choice has its own check under way
         if planned and not changes:
             _store_update(db, account, upload, planned)
         elif imported and not changes:
@@ -82,7 +83,7 @@ def _read(sources: list[Source], state: Document) -> Document:
     sheet, patients_sheet = state.get("sheets") or (None, None)
     profiles = [describe(sources[0], sheet)]
     if len(sources) > 1 or patients_sheet:
-        profiles.append(describe(sources[-1], patients_sheet))
+        profiles.append(describe(sources[-1], patients_sheet, of_results=False))
     elif "sheets" not in state and not suggest(profiles[0])["follow_up"]:
         profiles += _sheet_of_patients(sources[0], profiles[0])
     form, lost = proposal.propose(profiles, saved)
@@ -92,14 +93,14 @@ def _read(sources: list[Source], state: Document) -> Document:
         "profiles": [profile.to_dict() for profile in profiles],
         "form": form,
         "lost": lost,
-        "simulated": "simulated" in labels,
+        "simulated": state.get("simulated") or "simulated" in labels,
     }
 
 
 def _sheet_of_patients(workbook: Source, results: Profile) -> list[Profile]:
     for sheet in [sheet for sheet in results.sheets if sheet != results.sheet][:5]:
         try:
-            profile = describe(workbook, sheet)
+            profile = describe(workbook, sheet, of_results=False)
         except InputError:
             continue  # notes, or a chart
         if suggest(results, profile)["follow_up"]:
@@ -109,7 +110,9 @@ def _sheet_of_patients(workbook: Source, results: Profile) -> list[Profile]:
 
 def _store_cohort(db: Session, account: Account, upload: UploadRow, imported: Imported) -> None:
     state = upload.details or {}
-    cohort = create_cohort(db, account, state["name"], simulated=state["simulated"])
+    cohort = create_cohort(
+        db, account, cohort_names.unused(db, state["name"]), simulated=state["simulated"]
+    )
     ids = [file.id for file in files_of(db, account, upload)]
     extract = cohorts.add_imported(db, cohort.id, imported, by=account.name, upload_ids=ids)
     record(db, account, "imported extract", cohort, detail=f"number {extract.number}")
@@ -161,4 +164,4 @@ def saved_mapping(state: Document) -> Mapping | None:
 
 def mapping_of(state: Document) -> Mapping:
     mapping = proposal.to_mapping(state["form"], profiles_of(state), saved_mapping(state))
-    return replace(mapping, rules=mapping.rules | state.get("rules", {}))
+    return mapping.with_rules(state.get("rules", {}))

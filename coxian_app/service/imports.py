@@ -14,7 +14,7 @@ from coxian_app.importing.profile import Profile
 from coxian_app.importing.proposal import Form
 from coxian_app.jobs import queue
 from coxian_app.jobs.kinds import Job
-from coxian_app.service import cohorts, jobs, updates
+from coxian_app.service import cohort_names, cohorts, jobs, updates
 from coxian_app.service.access import (
     ANALYST,
     Account,
@@ -23,6 +23,7 @@ from coxian_app.service.access import (
     require_role,
     require_upload,
 )
+from coxian_app.service.cohort_names import LONGEST_NAME
 from coxian_app.service.import_steps import (
     files_of,
     mapping_of,
@@ -41,7 +42,7 @@ from coxian_core.data.spec import no_progress
 from coxian_core.errors import InputError
 
 SMALL_BYTES = 2_000_000
-LONGEST_NAME = 100
+_BUSY = "These files are still being read. Wait for that to finish."
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Draft:
     append: bool  # the files add to the cohort, and do not replace its extract
     update: Changes | None  # what saving would change in an existing cohort
     reasons: list[str]  # for which these files stopped, if they were sent unattended
+    rules: dict[str, str]  # chosen during this import
 
 
 def receive(
@@ -94,7 +96,7 @@ def begin(
         for file in files:
             file.cohort_id = cohort_id
         saved = updates.next_mapping(db, cohort) if cohort else None
-        name = cohort.name if cohort else PurePath(files[0].name).stem
+        name = cohort.name if cohort else cohort_names.unused(db, PurePath(files[0].name).stem)
         files[0].details = opening(name, patients_id, saved)
     _advance(account, upload_id, "read")
 
@@ -124,6 +126,7 @@ def draft(account: Account, upload_id: str) -> Draft:
         append=state.get("append", False),
         update=Changes.from_dict(state["update"]) if state.get("update") else None,
         reasons=state.get("reasons", []),
+        rules=state.get("rules", {}),
     )
 
 
@@ -133,23 +136,50 @@ def choose_sheets(
     _advance(account, upload_id, "read", sheets=[sheet, patients_sheet])
 
 
+def keep_name(account: Account, upload_id: str, name: str, simulated: bool) -> None:
+    """What has been typed so far, before the form is drawn afresh."""
+    with transaction() as db:
+        upload = unsaved(db, account, upload_id)
+        if not upload.cohort_id:
+            note(upload, name=names.plain(name)[:LONGEST_NAME], simulated=bool(simulated))
+
+
+def remove_patients_file(account: Account, upload_id: str) -> None:
+    if draft(account, upload_id).job:
+        raise InputError(_BUSY)
+    with transaction() as db:
+        upload = unsaved(db, account, upload_id)
+        state = upload.details or {}
+        if state.get("patients"):
+            uploads.remove(db, state["patients"])
+        note(upload, patients=None, sheets=[(state.get("sheets") or [None])[0], None])
+    _advance(account, upload_id, "read")
+
+
 def confirm(account: Account, upload_id: str, form: Form, name: str, simulated: bool) -> None:
     """Checks the files with these meanings. An incomplete form is refused and nothing changes."""
-    state = _state(account, upload_id)
-    if not (name := names.plain(name)[:LONGEST_NAME]):
-        raise InputError("Give the cohort a name.")
+    with transaction() as db:
+        upload = unsaved(db, account, upload_id)
+        state = upload.details or {}
+        name = state["name"] if upload.cohort_id else cohort_names.checked(db, name)
     form = form | {key: state["form"].get(key) for key in ("sheet", "patients_sheet")}
     mapping = proposal.to_mapping(form, profiles_of(state), saved_mapping(state))
-    if not (state.get("append") or (mapping.follow_up and (mapping.status or mapping.event_time))):
-        raise InputError("Choose the end of follow-up, and the status or the date of the event.")
-    if mapping.status and not (mapping.event_values or mapping.event_time):
-        raise InputError(f"Mark the value of '{mapping.status}' that means the event.")
+    if not (state.get("append") or mapping.event_time or (mapping.follow_up and mapping.status)):
+        raise InputError("Choose the end of follow-up and the status, or the date of the event.")
     _advance(account, upload_id, "check", form=form, name=name, simulated=bool(simulated))
 
 
 def choose_rules(account: Account, upload_id: str, rules: dict[str, str]) -> None:
-    state = _state(account, upload_id)
-    chosen = mapping_of(state | {"rules": state.get("rules", {}) | rules}).rules
+    """Takes the place of a check that an earlier choice started."""
+    with transaction() as db:
+        upload = unsaved(db, account, upload_id)
+        state = upload.details or {}
+        chosen = state.get("rules", {}) | rules
+        mapping_of(state | {"rules": chosen})  # refuses what is no choice
+        job = db.get(JobRow, state["job"]) if state.get("job") else None
+        if job and job.params["step"] == "check":
+            queue.cancel(db, JobRow.id == job.id)
+            note(upload, job=None)
     _advance(account, upload_id, "check", rules=chosen)
 
 
@@ -198,7 +228,7 @@ def problems_csv(account: Account, upload_id: str) -> bytes:
 
 def _advance(account: Account, upload_id: str, step: str, **changes: object) -> None:
     if draft(account, upload_id).job:
-        raise InputError("These files are still being read. Wait for that to finish.")
+        raise InputError(_BUSY)
     with transaction() as db:
         upload = unsaved(db, account, upload_id)
         note(upload, **changes, error=None, job=None)

@@ -80,8 +80,9 @@ def checked(
 ) -> Imported:
     """The results file, and any patients file, read as an update of this cohort."""
     with transaction() as db:
-        require_cohort(db, account, cohort_id, ANALYST)
-    return check(files[0], mapping, *files[1:])
+        cohort = require_cohort(db, account, cohort_id, ANALYST)
+        stored = cache.extract_data(db, cohort, extract_of(db, cohort).id) if append else None
+    return check(files[0], mapping, *files[1:], adding_to=stored)
 
 
 def plan(account: Account, cohort_id: str, arrival: Arrival) -> Plan:

@@ -37,8 +37,9 @@ def test_choices_and_rules_are_kept_for_the_next_extract(analyst_page, tmp_path)
     importing.upload(page, saved(tmp_path, edited(table[:200], (5, "hb", "<8")), sep=";"))
     assert accessibility_faults(page) == []
     page.click("#import-check")
-    expect(page.locator("#import-problem")).to_contain_text("that means the event")
-    page.get_by_role("row", name=markup).get_by_text("Event").click()
+    expect(page.locator("#import-problem")).to_contain_text("Say what status")
+    page.get_by_role("row", name="here").get_by_text("Censored").click()
+    page.get_by_role("row", name=markup).get_by_text("Event", exact=True).click()
     page.get_by_label("Unit of hb").fill("g/dL")
     importing.confirm_columns(page)
     page.click("#import-back")
@@ -55,9 +56,9 @@ def test_choices_and_rules_are_kept_for_the_next_extract(analyst_page, tmp_path)
     cohort_id = importing.save(page)
     assert totals(page) == ["50", "25", "199"]
     mapping = json.loads(downloaded(page, "Mapping").read_text())
-    assert (mapping["rules"], mapping["marker_units"]) == ({"text": "blank"}, {"hb": "g/dL"})
+    assert (mapping["rules"], mapping["marker_units"]) == ({"text:hb": "blank"}, {"hb": "g/dL"})
 
-    importing.upload(page, saved(tmp_path, edited(table, (9, "hb", "<8"))), cohort_id=cohort_id)
+    importing.upload(page, saved(tmp_path, edited(table, (5, "hb", "<8"))), cohort_id=cohort_id)
     importing.confirm_columns(page)
     assert importing.save(page) == cohort_id
     assert totals(page) == ["80", "40", "319"]

@@ -11,13 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coxian_app.importing import limits, names
-from coxian_app.importing.table import Table, clean, wanted_positions
+from coxian_app.importing.table import Cells, Table, clean, matching, wanted_positions
 from coxian_core.errors import InputError
 
 HEAD_ROWS = 100  # the header is looked for among these
 
 _FIGURE = re.compile(r"[<>≤≥+\-\s]*\d[\d\s.,:/eE+\-TZ]*")
 _UNIT = re.compile(r"[(\[].*[)\]]|\S+/\S+|%|units?|kg|[cm]m|mmHg|fL|pg|date|text|[dmy\-/.]+", re.I)
+_DASHES = pa.array(["-", "--", "---", "–", "—", "/  /", "/ /", "0000-00-00", "00/00/0000"])
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt|mean|average", re.I)
 
 
@@ -70,6 +71,17 @@ def _is_units(row: Sequence[str]) -> bool:
     return all(map(_is_word, cells)) and 2 * (units + dashes) > len(cells) + dashes
 
 
+def _without_dashes(cells: Cells) -> Cells:
+    """Among dates and numbers a dash is an empty cell. Beside '+' or words it is a value."""
+    dashes = pc.is_in(cells, _DASHES)
+    if not pc.any(dashes).as_py():
+        return cells
+    others = pc.if_else(dashes, None, cells)
+    sample = others.drop_null()[:1000]
+    figures = 2 * matching(sample, r"\d").sum() >= len(sample)
+    return others if figures and not matching(sample, r"^\d?\++$").any() else cells
+
+
 class Collector:
     """Gathers batches of rows into a `Table`, keeping only the wanted columns."""
 
@@ -113,13 +125,13 @@ class Collector:
         ]
         self.add(columns, np.asarray(numbers, dtype=np.int64))
 
-    def table(self, **details: Any) -> Table:
+    def table(self, notes: Sequence[str] = (), **details: Any) -> Table:
         rows = np.concatenate(self.numbers)
         cells = {i: pa.chunked_array(chunks, pa.string()) for i, chunks in self.chunks.items()}
         if (np.diff(rows) < 0).any():
             order = np.argsort(rows)
             rows, cells = rows[order], {i: column.take(order) for i, column in cells.items()}
-        notes = []
+        notes, cells = [*notes], {i: _without_dashes(column) for i, column in cells.items()}
         if self.total_row[1]:
             notes.append(f"Row {rows[-1]} of {self.name} holds totals and was not read as data.")
             rows, cells = rows[:-1], {i: column[:-1] for i, column in cells.items()}

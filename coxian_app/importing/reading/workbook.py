@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from coxian_app.importing import limits, names
 from coxian_app.importing.reading.layout import HEAD_ROWS, Collector, find_header
@@ -62,13 +62,18 @@ def _check_unpacked(source: Source) -> None:
 def _read(
     file: str, book: CalamineWorkbook, sheet: str | None, wanted: Sequence[str] | None
 ) -> Table:
-    sheets = book.sheet_names
-    if sheet is not None:
-        if not (found := names.matches(sheet, sheets)):
-            raise names.not_found(sheet, "sheet", file, sheets, _OTHER_SHEET)
+    sheets, notes = book.sheet_names, []
+    visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    if sheet is None:
+        sheet = _choose_sheet(file, book, visible, wanted)
+    elif found := names.matches(sheet, sheets):
         sheet = sheets[found[0]]
-    else:
-        sheet = _choose_sheet(file, book, wanted)
+    else:  # a monthly extract's one table may be named after its month
+        tables = [each for each in visible if _is_table(book, each)]
+        if len(tables) != 1:
+            raise names.not_found(sheet, "sheet", file, sheets, _OTHER_SHEET)
+        notes.append(f"{file} has no sheet '{sheet}', so its only table, '{tables[0]}', is read.")
+        sheet = tables[0]
     page = book.get_sheet_by_name(sheet, load_merged_cells=True)
     name = f"{file}, sheet '{page.name}'" if len(sheets) > 1 else file
     if page.end is None:
@@ -82,13 +87,20 @@ def _read(
     while batch := list(islice(body, _BATCH_CELLS // page.width)):
         collector.add_rows(batch, range(done + 1, done + len(batch) + 1))
         done += len(batch)
-    return collector.table(sheet=page.name, sheets=sheets, typed=True)
+    return collector.table(notes, sheet=page.name, sheets=sheets, typed=True)
 
 
-def _choose_sheet(file: str, book: CalamineWorkbook, wanted: Sequence[str] | None) -> str:
-    """The one sheet that has most of the wanted columns; with none wanted, the longest."""
-    if len(book.sheet_names) == 1:
-        return book.sheet_names[0]
+def _is_table(book: CalamineWorkbook, sheet: str) -> bool:
+    page = book.get_sheet_by_name(sheet, load_merged_cells=False)
+    return page.height > 1 and page.width > 2
+
+
+def _choose_sheet(
+    file: str, book: CalamineWorkbook, visible: list[str], wanted: Sequence[str] | None
+) -> str:
+    """The visible sheet that has most of the wanted columns; with none wanted, the longest."""
+    if len(visible) == 1:
+        return visible[0]
 
     def score(sheet: str) -> int:
         page = book.get_sheet_by_name(sheet, load_merged_cells=False)
@@ -97,7 +109,7 @@ def _choose_sheet(file: str, book: CalamineWorkbook, wanted: Sequence[str] | Non
         cells = [_text(cell) for row in islice(page.iter_rows(), 20) for cell in row]
         return sum(bool(names.matches(name, cells)) for name in wanted)
 
-    scores = {sheet: score(sheet) for sheet in book.sheet_names}
+    scores = {sheet: score(sheet) for sheet in visible}
     best = [sheet for sheet in scores if scores[sheet] == max(scores.values())]
     if not best or (len(best) > 1 and wanted is not None):
         raise InputError(

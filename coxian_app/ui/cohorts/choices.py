@@ -55,6 +55,8 @@ def read_form(fields: Sequence[dict], values: Sequence[dict], ticks: Sequence[di
             for value in meanings
             if meanings[value] == "competing"
         },
+        "aliases": _group("renamed", values),
+        "others_censored": False,
         "competing_times": {
             column: names.plain(timed.get(column) or "")
             for column in form.get("competing_times") or ()
@@ -97,7 +99,7 @@ def status_rows(draft: Draft, status: str | None) -> Content:
         confirmed = {
             names.code(v): m for m in MEANINGS for v in draft.form.get(f"{m}_values") or ()
         }
-        if draft.form["censored_values"] is None:
+        if draft.form.get("others_censored"):
             confirmed = {names.code(value.text): "censored" for value in column.values} | confirmed
     if draft.cohort_id and confirmed:  # a value that is new to the cohort is not guessed at
         meanings = dict.fromkeys(meanings)
@@ -137,6 +139,23 @@ def cause_rows(draft: Draft, headers: Sequence[str], values: Sequence[dict]) -> 
                 value=named.get(header) or wording.event_name(header),
             )
             for header in headers
+        )
+    )
+
+
+def renamed_rows(lost: dict[str, str | None], choices: Sequence[str]) -> Content:
+    """For each saved marker or covariate that these files lack, its new name if it has one."""
+    return field_grid(
+        *(
+            dmc.Select(
+                id=_item("renamed", name),
+                label=f"‘{name}’ is now called",
+                data=list(dict.fromkeys(choices)),
+                value=new,
+                placeholder="It is not in these files",
+                searchable=True,
+            )
+            for name, new in lost.items()
         )
     )
 

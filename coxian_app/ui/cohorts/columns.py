@@ -16,6 +16,7 @@ from coxian_app.ui.cohorts.choices import (
     field,
     field_grid,
     marker_rows,
+    renamed_rows,
     status_rows,
     unit_rows,
 )
@@ -26,7 +27,7 @@ from coxian_core.data.spec import DAYS_IN
 NAME, SIMULATED = "import-name", "import-simulated"
 SHEET, PATIENTS_SHEET = "import-sheet", "import-patients-sheet"
 MARKER_ROWS, STATUS_ROWS, UNIT_ROWS = "import-markers", "import-statuses", "import-units"
-CAUSE_ROWS = "import-causes"
+CAUSE_ROWS, NO_PATIENTS = "import-causes", "import-no-patients"
 
 _COMPETING_HINT = "Such as a date of death, when the event is graft failure. The first one counts."
 _MARKERS_HINT = "The repeated measurements to forecast from. Each fit may use one or several."
@@ -46,7 +47,7 @@ def columns_form(draft: Draft) -> Component:
         labels = {column.header: column.header for column in among}
         if role == "start":
             labels[FIRST_RESULT] = "Each patient's first result"
-        optional = role not in ("id", "patients_id", "time", "follow_up")
+        optional = role not in ("id", "patients_id", "time")
         return dmc.Select(
             id=field(role),
             label=label,
@@ -134,7 +135,23 @@ def columns_form(draft: Draft) -> Component:
         several("categories", "Numbers that stand for categories", choices, _CATEGORIES_HINT),
         title="Covariates",
     )
-    return page(_files_card(draft), results_card, outcome_card, covariates_card)
+    return page(
+        _files_card(draft),
+        _renamed_card(draft, choices),
+        results_card,
+        outcome_card,
+        covariates_card,
+    )
+
+
+def _renamed_card(draft: Draft, choices: Sequence[str]) -> Component | None:
+    if not (lost := draft.form.get("aliases")):
+        return None
+    return card(
+        renamed_rows(lost, choices),
+        title="Renamed?",
+        description="A marker or covariate keeps its old name here, so that models still find it.",
+    )
 
 
 def covariate_choices(draft: Draft, test: str | None) -> list[str]:
@@ -181,7 +198,15 @@ def _files_card(draft: Draft) -> Component:
         checked=draft.simulated,
         display="block" if new else "none",
     )
-    return card(field_grid(*inputs), simulated, [_preview(each) for each in draft.profiles])
+    previews = [_preview(each) for each in draft.profiles]
+    remove = html.Div(remove_patients_button(draft)) if draft.two_files else None
+    return card(field_grid(*inputs), simulated, previews, remove)
+
+
+def remove_patients_button(draft: Draft) -> Component | None:
+    if not draft.two_files:
+        return None
+    return dmc.Button("Remove the patients file", id=NO_PATIENTS, variant="default")
 
 
 def _preview(profile: Profile) -> Component:

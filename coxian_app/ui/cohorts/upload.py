@@ -33,7 +33,8 @@ def drop_zone(store: str, prompt: str) -> Component:
         html.Div(id=f"{store}-status", role="status"),
         html.Progress(id=f"{store}-bar", max=100, hidden=True, **aria(label="Upload progress")),
     ]
-    return page(zone, html.Div(status, className="upload-status"), dcc.Store(id=store))
+    remove = html.Button("Remove this file", id=f"{store}-remove", className="upload-remove")
+    return page(zone, html.Div([*status, remove], className="upload-status"), dcc.Store(id=store))
 
 
 for _store in (RESULTS, PATIENTS):

@@ -13,7 +13,7 @@ THREE = edited(CLEAN, (slice(4, 7), "status", 3))  # patient 002
 
 
 def test_a_third_status_is_asked_about(tmp_path):
-    with pytest.raises(InputError, match=r"'3', '0' have no meaning.*--censored, --competing"):
+    with pytest.raises(InputError, match=r"'0', '3' have no meaning.*--censored, --competing"):
         imported(tmp_path, THREE)
     assert not imported(tmp_path, THREE, censored_values=["0", "3"]).cohort.competed.any()
 
@@ -44,8 +44,9 @@ def test_follow_up_ends_at_the_first_event(tmp_path):
     # Before the event; after the last contact; after the event; on the day of the event.
     died = {"001": 100, "002": ends[1] + 5, "003": ends[2] + 5, "005": ends[4]}
     table = CLEAN.assign(died_on=CLEAN["id"].map(died))
+    rules = {"seen_after_death": "death"}
     named = {"event_name": "graft failure", "competing_times": {"died_on": ""}}
-    cohort = imported(tmp_path, table, **named).cohort
+    cohort = imported(tmp_path, table, rules=rules, **named).cohort
     assert cohort.follow_up[:5].tolist() == [100, ends[1] + 5, *ends[2:5]]
     assert np.flatnonzero(cohort.competing["death"]).tolist() == [0, 1]
     assert cohort.event[:5].tolist() == [False, False, True, False, True]

@@ -209,7 +209,7 @@ def test_jumps_and_extremes_in_a_variable_marker_are_pointed_out(tmp_path):
     wide = CLEAN["hb"] * 1.1 ** CLEAN["id"].astype(int)
     table = edited(CLEAN.assign(hb=wide), (3, "hb", wide[3] * 10), (7, "hb", 12345678))
     result = imported(tmp_path, table)
-    assert finding(result, "tenfold_step").rows.tolist() == [5, 9]
+    assert finding(result, "tenfold_step").rows.tolist() == [5]
     assert finding(result, "extreme").rows.tolist() == [9]
 
 

@@ -85,7 +85,7 @@ def test_any_cells_under_any_rules_leave_a_flow_that_adds_up(tmp_path):
             start = generator.randrange(len(table))
             rows = slice(start * (generator.random() < 0.9), start + generator.choice([0, 3, 99]))
             table.loc[rows, generator.choice(list(table))] = generator.choice(CELLS)
-        rules = {name: generator.choice(list(rule.choices)) for name, rule in RULES.items()}
+        rules = {name: generator.choice([*rule.choices] or "x") for name, rule in RULES.items()}
         with contextlib.suppress(InputError):
             mapping = DATED if case % 2 else MAPPING
             result = imported(tmp_path, table, None, mapping, case % 3 == 0, rules=rules)
