@@ -17,7 +17,7 @@ def keep(db: Session, fit_id: str, kind: str, extract_id: str, forecasts: pd.Dat
 def cohorts_of(db: Session, fit_id: str) -> dict[str, str]:
     """By kind of validation, the cohort whose patients' forecasts are kept."""
     kept = select(HeldOutRow.kind, ExtractRow.cohort_id).join(ExtractRow)
-    return dict(db.execute(kept.where(HeldOutRow.fit_id == fit_id)).tuples().all())
+    return dict(db.execute(kept.where(HeldOutRow.fit_id == fit_id)).all())
 
 
 def read(db: Session, fit_id: str, kind: str) -> pd.DataFrame | None:

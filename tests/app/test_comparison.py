@@ -1,0 +1,82 @@
+"""Fits side by side."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.installations import add_cohort, small_cohort
+
+from coxian_app.report.comparison import Rival, comparison
+from coxian_app.report.content import Notice, Table
+from coxian_app.service import fits, jobs, publishing, validation
+from coxian_app.service.comparison import rivals
+from coxian_app.verdict import verdict_on
+from coxian_core import ModelSpec, fit
+from coxian_core.validation.held_out import paired_brier
+
+SPEC = ModelSpec(("hb",), method="two-stage", phases=1)
+
+
+def tables_of(found):
+    return {block.key: block for block in comparison(found) if isinstance(block, Table)}
+
+
+def unchecked(model):
+    return Rival("A fit", model, 1, verdict_on(model, {}))
+
+
+def test_brier_scores_are_paired_with_the_published_fits(accounts, run_jobs):
+    analyst, cohort_id = accounts.analyst, add_cohort(small_cohort(120))
+    started = [fits.start(analyst, cohort_id, s) for s in (SPEC, replace(SPEC, link="value"))]
+    run_jobs()
+    first, second = (jobs.status(analyst, each).result["fit_id"] for each in started)
+    briers = [
+        validation.results(analyst, each)["validation"]["average"]["scores"]["model"]["brier"]
+        for each in (first, second)
+    ]
+    publishing.publish(analyst, second)
+    validation.start(analyst, first, cohort_id, [0.5], 3)  # which the other cannot be set against
+    run_jobs()
+
+    tables = tables_of(rivals(analyst, cohort_id, [first, second, "deleted"]))
+    own, reference = tables["comparison-accuracy"].rows
+    difference = own[4]
+    assert difference["estimate"] == pytest.approx(briers[0]["estimate"] - briers[1]["estimate"])
+    assert 0 < difference["upper"] - difference["lower"] < briers[0]["upper"] - briers[0]["lower"]
+    assert reference[4:] == [None, "The reference"]
+    assert ["(published)" in name for name in tables["comparison"].rows[0][1:]] == [False, True]
+
+
+def test_pairing_uses_only_the_patients_whom_both_fits_forecast():
+    died = np.arange(30) % 3 == 0
+    first = pd.DataFrame({"id": np.arange(30).astype(str), "at": 1.0, "horizon": 2.0, "risk": 0.5})
+    first = first.assign(outcome=np.where(died, "event", "event-free"), time=np.where(died, 1, 2.0))
+    paired = paired_brier(first, first.assign(risk=0.2).iloc[:5:-1])
+    assert paired.patients == 24
+    assert paired.difference["estimate"] == pytest.approx(0.25 - (0.8**2 + 2 * 0.2**2) / 3)
+    assert paired_brier(first, first.assign(horizon=3.0)) is None
+
+
+def test_a_fits_doubts_are_counted_and_spelled_out():
+    model = replace(fit(small_cohort(120), SPEC), notes=("A doubt.",))
+    blocks = comparison([unchecked(model)])
+    assert ["Cautions", "1"] in tables_of([unchecked(model)])["comparison"].rows
+    assert any(isinstance(each, Notice) and "A doubt." in each.sentences for each in blocks)
+
+
+@pytest.mark.parametrize(
+    ("unit", "change", "shared"),
+    [
+        ("years", {"log_markers": ("hb",)}, ["sex"]),
+        ("years", {"reference_levels": {"sex": "M"}}, ["level", "trend"]),
+        ("months", {}, ["level", "sex"]),
+    ],
+)
+def test_effects_share_a_row_only_if_they_are_on_one_scale(unit, change, shared):
+    spec = replace(SPEC, risk_covariates=("sex",), reference_levels={"sex": "F"})
+    cohort = small_cohort(120)
+    models = fit(cohort, spec), fit(cohort.in_unit(unit), replace(spec, **change))
+    rows = tables_of(list(map(unchecked, models)))["comparison-effects"].rows
+    together = [label for label, *cells in rows if all(cells)]
+    assert all(word in label for word, label in zip(shared, together, strict=True))
