@@ -148,6 +148,8 @@ def verdict(result: Result | None) -> Verdict:
     doubts += [f"{where} of {forecasts}, {fault}." for fault in faults]
     for cause, scored in result.get("competing", {}).items():
         doubts += [f"{where} of {cause}, {fault}." for fault in miscalibration(scored["average"])]
+    if unsound := sum(not (fold and fold["converged"]) for fold in result.get("folds", ())):
+        doubts.append(f"{where}, {unsound} of the refits failed or did not converge.")
     if result.get("looks_like_own_cohort"):
         doubts.append(f"It was checked on {_patients(result)}.")
     tone: Any = "info" if 0 in sides.values() else "success"

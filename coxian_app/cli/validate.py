@@ -169,8 +169,8 @@ def _account(result: Result) -> list[str]:
     ]
     return [
         f"Landmarks {landmarks}; horizon {result['horizon']:g} ({result['time_unit']})",
-        aligned(scores.comparison_table(result)),
-        *(f"\n{aligned(scores.on_its_side(table))}" for table in tables),
+        aligned(scores.for_terminal(scores.comparison_table(result))),
+        *(f"\n{aligned(scores.for_terminal(table, turned=True))}" for table in tables),
         "",
         *(f"Caution: {caution}" for caution in result["cautions"]),
         result["summary"],

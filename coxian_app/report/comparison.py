@@ -1,7 +1,7 @@
 """Fits of one cohort side by side."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from string import ascii_uppercase as LETTERS
 from typing import Any
 
@@ -11,17 +11,19 @@ from coxian_app.figures.base import base_figure, line, series_style
 from coxian_app.figures.checks import SHARE_AXIS
 from coxian_app.formatting import count, interval, number, per, plural, two_places
 from coxian_app.report.content import Block, Chart, Column, Notice, Table
-from coxian_app.report.estimates import effects
 from coxian_app.report.scores import Estimates, four_places, three_places
 from coxian_app.report.survival import average_patient
 from coxian_app.report.validation import when
 from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS, as_modelled, time_axis
 from coxian_app.verdict import Verdict, side
 from coxian_core.data.spec import DAYS_IN
+from coxian_core.estimands import Estimate
 from coxian_core.model import FittedModel
 from coxian_core.validation.held_out import Paired
 from coxian_core.validation.result import MODEL, Result
 
+_PARTS = {"level": "level", "trend": "trend a year, after a year", "value": "current value"}
+_WIDEST = np.log(1e6)  # a factor beyond it says nothing
 _IT_IS = {-1: "Better than", 0: "Not clearly different from", 1: "Worse than"}
 
 
@@ -36,6 +38,7 @@ class Rival:
     id: str = ""
     against: int | None = None  # the place of the rival that it is paired with
     paired: Paired | None = None
+    units: Mapping[str, str] = field(default_factory=dict)  # of its markers
 
 
 def lettered(rivals: Sequence[Rival]) -> list[str]:
@@ -46,7 +49,6 @@ def comparison(rivals: Sequence[Rival]) -> list[Block]:
     letters = LETTERS[: len(rivals)]
     named = [Column("Fit", None), *(Column(letter, None) for letter in letters)]
     described = [_described(rival) for rival in rivals]
-    factors = [_factors(rival.model) for rival in rivals]
     likelihoods = Table(
         "comparison-likelihoods",
         "Which fits the data best?",
@@ -59,7 +61,7 @@ def comparison(rivals: Sequence[Rival]) -> list[Block]:
         _likelihoods(rivals, letters),
         "Lower AIC is better, but only among comparable fits, and it need not forecast better.",
         "That needs the same method, patients, results and markers. The published link is not a "
-        "likelihood, so it is never ranked against another.",
+        "likelihood, so it is never ranked against another. A rolling fit has no AIC.",
     )
     return [
         _accuracy(rivals),
@@ -69,9 +71,11 @@ def comparison(rivals: Sequence[Rival]) -> list[Block]:
         Table(
             "comparison-effects",
             "Effects on the rates",
-            named,
-            _by_label(factors),
-            "exp(−α) for one unit more, with its 95% interval from the standard error.",
+            [Column("Term", None), Column("Difference", None), *named[1:]],
+            _effects(rivals),
+            "The factor exp(−α) on every rate, with its 95% interval from the standard error.",
+            "It is not a hazard ratio, and changes with the method and the number of phases. "
+            "Each fit's Effects tab gives ratios of risks.",
         ),
         *_curves(rivals, letters),
     ]
@@ -80,7 +84,7 @@ def comparison(rivals: Sequence[Rival]) -> list[Block]:
 def comparable(rival: Rival) -> Hashable | None:
     """Equal for fits whose likelihoods are of the same data. None: it can be ranked with none."""
     model, spec = rival.model, rival.model.spec
-    if model.log_likelihood is None or not model.converged:
+    if model.chosen.aic is None or not model.converged:
         return None
     size = model.scope.patients, model.scope.events, model.scope.results
     markers = frozenset(spec.markers), frozenset(spec.log_markers)
@@ -96,7 +100,12 @@ def _likelihoods(rivals: Sequence[Rival], letters: str) -> list[list[Any]]:
         rows.append(
             [
                 f"{letters[place]}. {rival.name}",
-                *(fit.parameter_count, fit.log_likelihood, fit.aic, fit.bic),
+                *(
+                    fit.parameter_count,
+                    None if fit.aic is None else fit.log_likelihood,
+                    fit.aic,
+                    fit.bic,
+                ),
                 aics[0] - min(aics) if peers else None,
                 ", ".join(letters[k] for k in peers) or "none",
             ]
@@ -106,19 +115,20 @@ def _likelihoods(rivals: Sequence[Rival], letters: str) -> list[list[Any]]:
 
 def _described(rival: Rival) -> dict[str, str]:
     model, spec, scope = rival.model, rival.model.spec, rival.model.scope
-    fitted, transplant = rival.extract is not None, spec.method == "transplant"
+    fitted = rival.extract is not None
+    variant = TRANSPLANT_MODELS[spec.transplant_variant] if spec.method == "transplant" else None
     size = f"{count(scope.patients)} patients, {count(scope.events)} events"
     return {
         "Name": rival.name + " (published)" * rival.published,
         "Data": f"Extract {rival.extract}: {size}, in {model.time_unit}" if fitted else "None",
         "Method": METHODS[spec.method][0] if fitted else "Entered",
-        "Link or model": (
-            TRANSPLANT_MODELS[spec.transplant_variant] if transplant else LINKS[spec.link]
-        )[0],
+        "Link or model": (variant or LINKS.get(spec.link, ("None", "")))[0],
         "Markers": ", ".join(as_modelled(spec, name) for name in spec.markers),
         "Own trends": "Yes" if spec.random_slope else "No",
         "Covariates of the markers": ", ".join(spec.covariates) or "None",
         "Covariates of the risk": ", ".join(spec.risk_covariates) or "None",
+        "Covariates of the trend": ", ".join(spec.trend_covariates) or "None",
+        "Competing events": ", ".join(model.competing) or "None",
         "Phases": str(model.phases),
         "Cautions": str(len(rival.verdict.doubts)) if model.converged else "Did not converge",
         "Validation": rival.verdict.text,
@@ -168,12 +178,43 @@ def _doubts(rivals: Sequence[Rival]) -> list[Block]:
     ]
 
 
-def _factors(model: FittedModel) -> dict[str, str]:
-    return {
-        effect.term: number(effect.factor)
-        + f" ({interval(effect.lower, effect.upper)})" * bool(effect.standard_error > 0)
-        for effect in effects(model)
-    }
+def _effects(rivals: Sequence[Rival]) -> list[list[str | None]]:
+    """A row for each term on each scale, for the same difference in every fit that has it."""
+    found = [dict(_named_effects(rival)) for rival in rivals]
+    rows: list[list[str | None]] = []
+    for label in dict.fromkeys(label for each in found for label in each):
+        effects = [each.get(label) for each in found]
+        step = float(f"{next(filter(None, effects)).estimand.step or 1:.1g}")
+        rows.append([label, f"+{step:g}", *(each and _factor(each, step) for each in effects)])
+    return rows
+
+
+def _named_effects(rival: Rival) -> Iterator[tuple[str, Estimate]]:
+    """With time in years, whatever the fit's unit."""
+    model = rival.model
+    yearly = DAYS_IN["years"] / DAYS_IN[model.time_unit]
+    for effect in model.effects:
+        term = effect.estimand
+        label = term.label
+        if term.part == "drift":
+            effect = Estimate(term, effect.value * yearly, effect.standard_error * yearly)
+            label += ", after a year"
+        elif term.part == "covariate":
+            reference = model.design.reference_levels.get(term.column)
+            label += f", against {reference}" if reference else ""
+        else:
+            unit = rival.units.get(term.column) if term.column not in model.spec.log_markers else ""
+            marker = as_modelled(model.spec, term.column) + (f" ({unit})" if unit else "")
+            label = f"{marker}: {_PARTS[term.part]}"
+        if term.part == "trend":  # it multiplies a trend by a time, so it has no unit of time
+            effect = effect._replace(estimand=term._replace(step=term.step * yearly))
+        yield label, effect
+
+
+def _factor(effect: Estimate, step: float) -> str:
+    logs = -step * np.array([effect.value, *effect.limits[::-1]])
+    factor, lower, upper = np.where(np.abs(logs) < _WIDEST, np.exp(logs.clip(max=_WIDEST)), np.nan)
+    return number(factor) + f" ({interval(lower, upper)})" * bool(upper > lower)
 
 
 def _by_label(each: Sequence[dict[str, str]]) -> list[list[str | None]]:
@@ -189,7 +230,8 @@ def _curves(rivals: Sequence[Rival], letters: str) -> list[Block]:
         (rival.model.scope.support or 0) * scale
         for rival, scale in zip(rivals, scales, strict=True)
     ]
-    times = np.linspace(0, max(ends) or 5 * DAYS_IN["years"] / DAYS_IN[unit], 121)
+    start = min(rival.model.origin * scale for rival, scale in zip(rivals, scales, strict=True))
+    times = np.linspace(start, max(ends) or start + 5 * DAYS_IN["years"] / DAYS_IN[unit], 121)
     survival, hazard = [], []
     for place, (rival, scale) in enumerate(zip(rivals, scales, strict=True)):
         curves, style = average_patient(rival.model, times / scale), series_style(place)
@@ -201,6 +243,7 @@ def _curves(rivals: Sequence[Rival], letters: str) -> list[Block]:
             "comparison-survival",
             "The average patient's survival",
             base_figure(axis, "Survival (%)", *survival, yaxis=SHARE_AXIS),
+            "With no competing event. In a rolling fit, the typical patient at the start.",
         ),
         Chart(
             "comparison-hazard",

@@ -23,13 +23,13 @@ _MEAN = "Mean"
 
 @dataclass(frozen=True)
 class Estimates(Column):
-    """Its cells are an `Estimate`, or None."""
+    """Its cells are an `Estimate`, whose interval goes on a second line, or None."""
 
     def text(self, cell: Estimate | None) -> str:
         if cell is None:
             return super().text(None)
         limits = interval(cell["lower"], cell["upper"], partial(Column.text, self))
-        return f"{super().text(cell['estimate'])} ({limits})"
+        return f"{super().text(cell['estimate'])}\n({limits})"
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,7 @@ def subgroup_table(result: Result) -> Table:
             *_GROUP,
             Column("Patients", count),
             Column("Events", count),
-            Column("Landmarks"),
+            Column("Landmarks", None),
             *_SUMMARY,
         ],
         rows,
@@ -210,10 +210,12 @@ def subgroup_threshold_table(result: Result) -> Table:
     )
 
 
-def on_its_side(table: Table) -> Table:
-    """For a terminal, which is too narrow for a column of each measure."""
-    turned = list(zip([column.header for column in table.columns], *table.shown(), strict=True))
-    return Table(table.key, table.title, [Column(header, None) for header in turned[0]], turned[1:])
+def for_terminal(table: Table, turned: bool = False) -> Table:
+    """With each cell on one line, and `turned` on its side if its measures are too many."""
+    rows = [[column.header for column in table.columns]]
+    rows += [[cell.replace("\n", " ") for cell in row] for row in table.shown()]
+    headers, *body = zip(*rows, strict=True) if turned else rows
+    return Table(table.key, table.title, [Column(header, None) for header in headers], body)
 
 
 def _table(

@@ -28,10 +28,18 @@ def rivals(account: Account, cohort_id: str, fit_ids: Sequence[str]) -> list[Riv
             # Of a fit's two validations, the one that most of the others can be set against.
             sharing = {kind: shared[_terms(result)] for kind, result in results.items()}
             kind = max(sharing, key=sharing.__getitem__, default="")
+            units = rows[fit.id].model["mapping"]["marker_units"]
             verdict, result = verdict_on(fit.model, every), results.get(kind)
             found.append(
                 Rival(
-                    fit.name, fit.model, fit.extract_number, verdict, result, fit.published, fit.id
+                    fit.name,
+                    fit.model,
+                    fit.extract_number,
+                    verdict,
+                    result,
+                    fit.published,
+                    fit.id,
+                    units=units,
                 )
             )
             if (frame := held_out.read(db, fit.id, kind)) is not None:

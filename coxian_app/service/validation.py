@@ -25,10 +25,13 @@ from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import CohortRow, Document, ExtractRow, FitRow
 from coxian_app.verdict import KIND, OTHER_TIMES, Verdict
+from coxian_core.agreement import agreement
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import Progress
 from coxian_core.errors import InputError
+from coxian_core.model import FittedModel
 from coxian_core.validation import cross_forecast, default_times, forecast_others
+from coxian_core.validation.held_out import HeldOut
 from coxian_core.validation.landmarks import check_times
 from coxian_core.validation.result import Result, times_of
 from coxian_core.validation.subgroups import splits_of
@@ -161,11 +164,13 @@ def validate_demo(db: Session, fit: FitRow, extract: ExtractRow, data: Cohort) -
     cohort = db.get_one(CohortRow, fit.cohort_id)
     model = model_of(cohort, fit)
     if fit.extract_id:
-        start = model if model.spec.phases else None
+        start = model if model.spec.phases and not model.competing else None
         made = cross_forecast(data, model.spec, parallel=False, start=start)
     else:
         made = forecast_others(model, data, parallel=False)
-    _keep(db, fit, extract, _labelled(made.result(), cohort, extract), made.to_frame())
+    result = _labelled(made.result(), cohort, extract)
+    result["strays"] = _strays(model, made)
+    _keep(db, fit, extract, result, made.to_frame())
 
 
 @job_kind(KIND)
@@ -183,6 +188,8 @@ def _run(job: Job, progress: Progress) -> Save:
     else:
         made = forecast_others(model, data, progress=progress, parallel=len(data) > FEW, **asked)
     result, forecasts = _labelled(made.result(progress), cohort, extract), made.to_frame()
+    if cohort.id == own.id:
+        result["strays"] = _strays(model, made)
 
     def save(db: Session) -> Document:
         if cohort.id != own.id:  # an erasure in the job's own cohort would have removed the job
@@ -223,6 +230,11 @@ def _keep(
     fits.attach(db, fit.id, kind, dict(result))
     held_out.keep(db, fit.id, kind, extract.id, forecasts)
     return kind
+
+
+def _strays(model: FittedModel, made: HeldOut) -> str | None:
+    """A new fit has this caution already, but not an entered model or one fitted by 0.1."""
+    return agreement(model, made.study.cohort.in_unit(model.time_unit)).caution
 
 
 def _labelled(result: Result, cohort: CohortRow, extract: ExtractRow) -> Result:

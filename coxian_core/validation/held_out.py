@@ -77,7 +77,8 @@ class HeldOut:
         if omitted.any():
             cautions.append(
                 "Patients left out of the scores, because the model that should forecast them "
-                f"never saw one of their categories or could not be fitted: {omitted.sum():,}."
+                "never saw one of their categories, could not be fitted or gave no forecast: "
+                f"{omitted.sum():,}."
             )
         cautions += skipped([each.risk_set for each in made], study.cohort, cautions)
         made = [each for each in made if not each.risk_set.obstacle]

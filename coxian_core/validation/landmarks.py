@@ -37,7 +37,7 @@ class RiskSet:
     @classmethod
     def of(cls, cohort: Cohort, landmark: float, horizon: float) -> RiskSet:
         reached = just_after(landmark)
-        at_risk = np.flatnonzero((_joins(cohort) <= reached) & (cohort.follow_up > reached))
+        at_risk = np.flatnonzero((cohort.joins <= reached) & (cohort.follow_up > reached))
         ends, causes = cohort.follow_up[at_risk], causes_of(cohort)[at_risk]
         return cls(landmark, at_risk, Outcomes.of(ends, causes, landmark, horizon))
 
@@ -89,7 +89,7 @@ def chosen_times(
             "Check which value of the status column means the event."
         )
     given = check_times(landmarks, horizon)
-    joins = _joins(cohort)
+    joins = cohort.joins
     start = float(np.quantile(joins, 0.25))
     end = min(np.quantile(cohort.follow_up, 0.9), cohort.follow_up[cohort.event].max())
     span = float(end - start if end > start else cohort.follow_up.max() - joins.min()) or 1.0
@@ -106,11 +106,6 @@ def chosen_times(
             if usable := [time for time in times if not RiskSet.of(cohort, time, length).obstacle]:
                 return usable, length
     return usual, ahead
-
-
-def _joins(cohort: Cohort) -> np.ndarray:
-    """(n,) when each patient is first both under observation and possible to forecast."""
-    return np.maximum(cohort.entry, cohort.times[cohort.offsets[:-1]])
 
 
 def _round(time: float, unit: str) -> float:

@@ -8,14 +8,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.design import Design
 from coxian_core.data.scope import Scope
 from coxian_core.data.spec import ModelSpec, Progress, no_progress
 from coxian_core.errors import InputError
-from coxian_core.fitting import fit, warm_up
+from coxian_core.fitting import fit, narrowed, refit, warm_up
 from coxian_core.model import FittedModel
 from coxian_core.numerics.parallel import on_all_cores
 from coxian_core.validation import result as plain
@@ -77,8 +76,8 @@ def cross_forecast(
 ) -> HeldOut:
     """The forecasts that `cross_validate` scores.
 
-    With `start`, a fit of the whole cohort, each fold keeps its phases and climbs from its
-    estimates, with no search.
+    With `start`, a fit of the whole cohort with no competing causes, each fold keeps its phases
+    and climbs from its estimates, with no search.
     """
     by = [by] if isinstance(by, str) else by
     cohort = _trimmed(cohort, (*spec.columns, *by))
@@ -155,17 +154,17 @@ def forecast_others(
 
 def _fold(whole: Cohort, study: Study, number: int, start: FittedModel | None) -> Fold | InputError:
     held_out = study.folds == number
+    training, spec = study.cohort.take(~held_out), study.spec
     try:
-        model = (
-            start.refit(study.cohort.take(~held_out), study.spec.seed)
-            if start
-            else fit(whole.take(folds_of(whole) != number), _fold_spec(study, ~held_out))
-        )
+        if start:
+            model = refit(start, training, spec.seed)
+        else:
+            model = fit(whole.take(folds_of(whole) != number), narrowed(spec, training))
     except InputError as error:
         return error
     described: plain.Fold = {
-        "patients": int((~held_out).sum()),
-        "events": int(study.cohort.event[~held_out].sum()),
+        "patients": len(training),
+        "events": int(training.event.sum()),
         "phases": model.phases,
         "converged": model.converged,
     }
@@ -188,24 +187,6 @@ def _other_causes(cohort: Cohort, chances: np.ndarray) -> list[str]:
             "same name. If it is counted as censoring here, the model's risks will seem low."
         )
     return cautions
-
-
-def _fold_spec(study: Study, training: np.ndarray) -> ModelSpec:
-    """Without what the fold has taken away: a reference level, or all variation in a covariate."""
-    cohort, spec = study.cohort, study.spec
-
-    def varies(values: Any) -> bool:
-        return len(pd.unique(values)) > 1
-
-    rows = training[cohort.patient]
-    return replace(
-        spec,
-        covariates=tuple(n for n in spec.covariates if varies(cohort.at_results(n)[rows])),
-        risk_covariates=tuple(
-            n for n in spec.risk_covariates if varies(cohort.at_baseline(n)[training])
-        ),
-        reference_levels={},  # they change no forecast
-    )
 
 
 def _unlike(cohort: Cohort, scope: Scope) -> list[str]:

@@ -68,7 +68,7 @@ class Study:
             if (able := _recognised(model.design, known)).any():
                 at, ahead = risk_set.landmark * scale, self.horizon * scale
                 found = forecast(model, known.take(able), at, ahead, band=False)
-                rows = [found.survival, 1 - found.survival, *map({}.get, cohort.competing)]
+                rows = [found.survival, found.risk, *map(found.risks.get, cohort.competing)]
                 for row, values in zip(own, rows, strict=True):
                     if values is not None:
                         row[risk_set.patients[able]] = values[:, 0]

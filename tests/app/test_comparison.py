@@ -70,7 +70,7 @@ def test_a_fits_doubts_are_counted_and_spelled_out():
     [
         ("years", {"log_markers": ("hb",)}, ["sex"]),
         ("years", {"reference_levels": {"sex": "M"}}, ["level", "trend"]),
-        ("months", {}, ["level", "sex"]),
+        ("months", {}, ["level", "trend", "sex"]),
     ],
 )
 def test_effects_share_a_row_only_if_they_are_on_one_scale(unit, change, shared):
@@ -78,5 +78,7 @@ def test_effects_share_a_row_only_if_they_are_on_one_scale(unit, change, shared)
     cohort = small_cohort(120)
     models = fit(cohort, spec), fit(cohort.in_unit(unit), replace(spec, **change))
     rows = tables_of(list(map(unchecked, models)))["comparison-effects"].rows
-    together = [label for label, *cells in rows if all(cells)]
-    assert all(word in label for word, label in zip(shared, together, strict=True))
+    together = [row for row in rows if all(row)]
+    for word, (label, _, first, second) in zip(shared, together, strict=True):
+        assert word in label
+        assert first == second or "log_markers" in change

@@ -56,6 +56,11 @@ def test_the_exported_forecasts_reproduce_the_scores(tmp_path, capsys):
     ).all()
     assert brier_from(rows, "risk", "event") == brier_of(result)
     assert brier_from(rows, "landmark_cox", "event") == brier_of(result, "landmark_cox")
+    assert brier_from(rows, "risk: death", "competing: death") == brier_of(
+        result["competing"]["death"]
+    )
+    assert rows[["survival", "risk", "risk: death"]].sum(axis=1).to_numpy() == pytest.approx(1)
+    assert not any("allow" in caution for caution in result["cautions"])
     assert "Aalen–Johansen" in capsys.readouterr().out
 
     patients = clinic.drop_duplicates("patient_id").set_index("patient_id")

@@ -16,7 +16,7 @@ from coxian_core.transplant.simulate import LIVER, simulated_cohort
 from coxian_core.validation import cross_validate, default_times, validate_model
 from coxian_core.validation.study import Study
 
-SPEC = ModelSpec(("hb",), phases=1)
+SPEC = ModelSpec(("hb",), method="two-stage", phases=1)
 WITH_SEX = replace(SPEC, risk_covariates=("sex",))
 
 
@@ -233,3 +233,57 @@ def test_a_stored_model_warns_of_its_own_cohort_and_of_another_marker_unit(cohor
     assert result["looks_like_own_cohort"]
     assert "same unit" in result["cautions"][0]
     assert "flatter the model" in result["cautions"][1]
+
+
+def with_rival(cohort):
+    """A competing event at a constant rate of 0.25 a year."""
+    when = np.random.default_rng(2).exponential(4, len(cohort))
+    first = when < cohort.follow_up
+    ends = np.minimum(cohort.follow_up, when)
+    return replace(cohort, follow_up=ends, event=cohort.event & ~first, competing={"rival": first})
+
+
+def test_a_model_of_each_cause_is_calibrated_and_one_that_censors_the_other_is_not():
+    cohort = with_rival(small_cohort(600))
+    both = cross_validate(cohort, ModelSpec(("hb",), method="rolling", phases=1), [0.5], 3)
+    for scored in (both, both["competing"]["rival"]):
+        bias = scored["average"]["risk_difference"]
+        assert bias["lower"] < 0 < bias["upper"]
+    assert not any("allow" in caution for caution in both["cautions"])
+
+    one = validate_model(fit(small_cohort(400, seed=1), SPEC), cohort, [0.5], 3)
+    assert one["average"]["risk_difference"]["lower"] > 0.05
+    assert one["competing"] == {} and "does not allow for rival" in one["cautions"][0]
+
+
+def test_a_model_with_a_cause_that_the_cohort_lacks_says_so(cohort):
+    result = validate_model(fit(with_rival(cohort), SPEC), small_cohort(100, seed=1))
+    assert "does not record" in result["cautions"][0]
+
+
+@pytest.mark.parametrize("origin", [-3, 70])
+def test_the_origin_of_time_changes_no_score(cohort, origin):
+    cohort = with_rival(cohort)
+    plain = cross_validate(cohort, SPEC, [1], 2)
+    moved = cross_validate(cohort.since(-origin), SPEC, [1 + origin], 2)
+    for name in plain["average"]["scores"]:
+        assert brier_of(moved, name) == pytest.approx(brier_of(plain, name), rel=1e-5)
+
+
+def test_on_an_age_scale_the_default_horizon_is_within_a_patients_stay(cohort):
+    age = np.random.default_rng(0).uniform(40, 90, len(cohort))
+    aged = replace(
+        cohort,
+        times=cohort.times + age[cohort.patient],
+        entry=age,
+        follow_up=cohort.follow_up + age,
+    )
+    landmarks, horizon = default_times(aged, SPEC)
+    assert horizon <= 3 and 40 < min(landmarks) < 90
+
+
+def test_a_small_cohort_is_checked_from_its_start():
+    cohort = small_cohort(11, seed=3)
+    assert (cohort.follow_up > 0.5).sum() < 10
+    result = cross_validate(cohort, SPEC)
+    assert [each["landmark"] for each in result["landmarks"]] == [0]

@@ -123,6 +123,8 @@ def test_an_entered_model_that_is_worse_than_kaplan_meier_is_refused(accounts, c
     run_jobs()
     with pytest.raises(InputError, match="clearly worse than Kaplan–Meier"):
         publishing.publish(accounts.analyst, fit_id)
+    verdict = validation.verdict(accounts.analyst, fit_id)
+    assert "strays from the data" in verdict.warnings[0] and verdict.warnings[0] in verdict.doubts
 
 
 def test_kinder_times_do_not_hide_a_failed_check(accounts, cohort_id, run_jobs):
