@@ -93,15 +93,14 @@ def ratios(
         raise InputError(f"Give from 1 to {MOST_TIMES} times ahead, each above zero.")
     cohort = eligible(cohort, model.spec)[0]
     chosen = contrasts(model, cohort, differences)
-    known = cohort.up_to(at)
-    present = (known.entry <= just_after(at)) & (known.follow_up > just_after(at))
-    known = known.take(present & (known.counts > 0))
+    known = cohort.take((cohort.joins <= just_after(at)) & (cohort.follow_up > just_after(at)))
+    known = known.up_to(at)
     if not len(known):
         raise InputError(f"No patient is at risk at {at:g} with a result. Choose another time.")
     if at + steps.max() > just_after(end := cohort.follow_up.max()):
         raise InputError(f"No patient is followed beyond {end:.4g}. Choose earlier times.")
     known = known.take(np.argsort(known.ids.astype(str), kind="stable"))
-    risk = forecast(model, known, at, steps[-1:], band=False).cumulative_hazard[:, 0]
+    risk = forecast(model, known, at, steps[-1:], band=False).risk[:, 0]
     ranked = np.argsort(risk, kind="stable")
 
     def arms(most: int) -> Cohort:
@@ -114,7 +113,7 @@ def ratios(
         found, shape = forecast(near, both, at, steps, band=False), (2, len(chosen), -1, len(steps))
         # Both arms take the first's survivors, or the ratio would fade as the frail left one arm.
         hazards = found.hazard.reshape(shape) * found.survival.reshape(shape)[0]
-        return np.array([1 - found.survival.reshape(shape), hazards]).mean(axis=3).clip(TINY)
+        return np.array([found.risk.reshape(shape), hazards]).mean(axis=3).clip(TINY)
 
     def log_ratios(mean: np.ndarray) -> np.ndarray:
         return np.log(mean[:, 1]) - np.log(mean[:, 0])

@@ -39,7 +39,8 @@ def layout(**_: str) -> Component:
         "patients, with each patient's outcome repeated on their rows. Dates, lab extracts and a "
         "separate table of patients work too.",
         actions=[
-            download_button("Download the demo", "/downloads/simulated-demo.csv"),
+            download_button("Kidney demo", "/downloads/simulated-kidney-clinic.csv"),
+            download_button("Haemodialysis demo", "/downloads/simulated-demo.csv"),
             download_button("Waiting list demo", "/downloads/simulated-liver-list.csv"),
         ],
     )

@@ -22,7 +22,7 @@ from coxian_app.ui.fit.listing import fits_card
 from coxian_app.ui.links import href, link_button
 from coxian_app.ui.redirect import redirect
 from coxian_app.web.identity import current_account
-from coxian_core.data.spec import ModelSpec
+from coxian_core.data.spec import MOST_MARKERS, ModelSpec
 from coxian_core.errors import InputError
 
 dash.register_page(__name__, path_template="/cohorts/<cohort_id>/fit", title="Fit · Coxian")
@@ -39,8 +39,9 @@ def layout(cohort_id: str = "", like: str = "", **_: str) -> Component:
     latest = fits.awaited(account, cohort_id)
     if latest and latest.result and not like:  # it finished during a reload
         return redirect(f"/fits/{latest.result['fit_id']}")
-    first = choices.mapping.markers[:1]
-    spec = default = ModelSpec(first, tuple(set(first) & set(choices.mapping.log_markers)))
+    markers = choices.mapping.markers[:MOST_MARKERS]
+    logged = tuple(name for name in markers if name in choices.mapping.log_markers)
+    spec = default = ModelSpec(markers, logged)
     if like:
         spec = fits.get(account, like).model.spec
         latest = latest if latest and latest.active else None
@@ -64,8 +65,8 @@ def layout(cohort_id: str = "", like: str = "", **_: str) -> Component:
             form.more_choices(choices, spec, opened=spec != default),
             JOB.layout("Fit the model", latest),
             title="The model",
-            description="Unless you choose otherwise, this is the paper's two-stage method with "
-            "the number of phases chosen by AIC. Clinicians see nothing until you publish a fit.",
+            description="Every fit is then checked on patients held back from it. "
+            "Clinicians see nothing until you publish one.",
         ),
         fits_card(cohort_id),
         dcc.Store(COHORT, data=cohort_id),

@@ -53,4 +53,4 @@ def run(args: argparse.Namespace) -> None:
             )
             document["bootstrap"] = resampled.to_dict()
         draft.write_text(json.dumps(document, indent=2) + "\n")
-    print(summary(model, resampled))
+    print(summary(model, mapping.event_name, resampled))

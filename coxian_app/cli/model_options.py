@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from coxian_core.data.spec import LINKS, METHODS, MOST_PHASES, TRANSPLANT_VARIANTS, ModelSpec
 from coxian_core.errors import InputError
@@ -12,19 +12,26 @@ if TYPE_CHECKING:
     from coxian_app.importing.mapping import Mapping
 
 
+class _AlsoACovariate(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, column: Any, option: Any = None) -> None:
+        for name in (self.dest, "covariate"):
+            setattr(namespace, name, [*getattr(namespace, name), column])
+
+
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the model")
     group.add_argument(
-        "--method", choices=METHODS, default=ModelSpec.method, help="how to fit (%(default)s)"
+        "--method",
+        choices=METHODS,
+        help="how to fit (rolling, or two-stage if --link or --no-slope is given)",
     )
     group.add_argument(
         "--link",
         choices=LINKS,
-        default=ModelSpec.link,
-        help="how the marker sets a patient's rates (%(default)s)",
+        help="how the marker sets a patient's rates in the paper's methods (deviations)",
     )
     group.add_argument(
-        "--phases", type=_phases, metavar="N|auto", help="number of phases (auto: chosen by AIC)"
+        "--phases", type=_phases, metavar="N|auto", help="number of phases (auto: the best)"
     )
     group.add_argument(
         "--max-phases",
@@ -37,6 +44,13 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         "--no-slope", action="store_true", help="give patients their own level, but not trend"
     )
     group.add_argument(
+        "--trend-covariate",
+        action=_AlsoACovariate,
+        default=[],
+        metavar="COL",
+        help="a covariate that changes the markers' trend as well as their level; may be repeated",
+    )
+    group.add_argument(
         "--reference",
         action="append",
         default=[],
@@ -46,8 +60,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--transplant-model",
         choices=TRANSPLANT_VARIANTS,
-        default=ModelSpec.transplant_variant,
-        help="the variant of --method transplant (%(default)s)",
+        help=f"the variant of the transplant method ({ModelSpec.transplant_variant})",
     )
     group.add_argument(
         "--seed", type=int, default=ModelSpec.seed, metavar="S", help="random seed (%(default)s)"
@@ -61,11 +74,12 @@ def spec_from(args: argparse.Namespace, mapping: Mapping) -> ModelSpec:
         markers=mapping.markers,
         log_markers=mapping.log_markers,
         covariates=args.covariate,
+        trend_covariates=args.trend_covariate,
         risk_covariates=args.risk_covariate,
         reference_levels=dict(_reference(given, covariates) for given in args.reference),
-        method=args.method,
-        link=args.link,
-        transplant_variant=args.transplant_model,
+        method=args.method or ("transplant" if args.transplant_model else ""),
+        link=args.link or "",
+        transplant_variant=args.transplant_model or ModelSpec.transplant_variant,
         random_slope=not args.no_slope,
         phases=args.phases,
         max_phases=args.max_phases,

@@ -7,6 +7,7 @@ from typing import Any
 from coxian_app.cli.inputs import add_file_options, load_with_mapping
 from coxian_app.cli.output import output_file, progress_printer
 from coxian_app.cli.saved_model import read_json, read_model
+from coxian_core.data.spec import ModelSpec
 from coxian_core.errors import InputError
 
 
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
     with output_file(args.out, [args.model, args.results, args.patients, args.validation]) as draft:
         model, mapping, document = read_model(args.model)
         if args.validation:
-            document["validation"] = _read_validation(args.validation, document["spec"])
+            document["validation"] = _read_validation(args.validation, model.spec)
         differences = dict(args.difference or ())
         document[STATED] = {"at": args.at, "ahead": args.ahead, "differences": differences}
         simulated = args.simulated or document.get("simulated") is True
@@ -68,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
         progress, chapters = progress_printer(), []
         for done, section in enumerate(sections):
             progress(done / len(sections), section.title)
-            chapters.append((section, section.blocks(subject)))
+            chapters.append((section, outline.blocks(section, subject)))
         if draft.suffix.lower() == ".xlsx":
             draft.write_bytes(files.to_workbook(subject, chapters))
         else:
@@ -83,10 +84,13 @@ def _difference(given: str) -> tuple[str, float]:
         raise argparse.ArgumentTypeError(f"write it as age=10, not '{given}'") from None
 
 
-def _read_validation(path: str, spec: dict[str, Any]) -> dict[str, Any]:
+def _read_validation(path: str, spec: ModelSpec) -> dict[str, Any]:
     found = read_json(path, "a file from `coxian validate`")
-    checked = found.get("spec") if isinstance(found, dict) and "summary" in found else None
-    if not isinstance(checked, dict) or checked | {"seed": 0} != spec | {"seed": 0}:
+    try:
+        same = "summary" in found and ModelSpec(**found["spec"] | {"seed": spec.seed}) == spec
+    except (LookupError, TypeError):
+        same = False
+    if not same:
         raise InputError(
             f"'{path}' is not a validation of this model. "
             "Run `coxian validate` with the options that `coxian fit` had."

@@ -6,23 +6,28 @@ from typing import Any
 import numpy as np
 
 from coxian_app.figures.base import EMPIRICAL, Figure, Style, Trace, band, base_figure, line, points
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.empirical import number_at_risk
 
 SHARE_AXIS = {"tickformat": ".0%", "hoverformat": ".1%", "range": [0, 1.02]}
 DOTS = "#0072b2"
 GUIDE = Style(EMPIRICAL.colour, "dash", 1.5)
 
 
-def round_steps(end: float, most: int) -> np.ndarray:
-    """Round numbers from zero up to `end`, in no more than `most` equal steps."""
-    power = 10.0 ** math.floor(math.log10(end / most))
-    gap = next(power * times for times in (1, 2, 2.5, 5, 10) if power * times * most >= end)
-    return gap * np.arange(math.floor(end / gap + 1e-9) + 1)
+def round_steps(end: float, most: int, start: float = 0.0) -> np.ndarray:
+    """Round numbers from `start` up to `end`, in no more than `most` equal steps."""
+    power = 10.0 ** math.floor(math.log10((end - start) / most))
+    gap = next(power * times for times in (1, 2, 2.5, 5, 10) if power * times * most >= end - start)
+    return gap * np.arange(math.ceil(start / gap - 1e-9), math.floor(end / gap + 1e-9) + 1)
 
 
-def at_risk_axis(ticks: np.ndarray, at_risk: np.ndarray, end: float) -> dict[str, Any]:
-    """A time axis with the number at risk under each tick."""
+def at_risk_axis(times: np.ndarray, cohort: Cohort) -> dict[str, Any]:
+    """An axis that spans these times, with the number at risk under each tick."""
+    start, end = times[[0, -1]].tolist()
+    ticks = round_steps(end, 8, start)
+    at_risk = number_at_risk(cohort.follow_up, cohort.entry, ticks)
     labels = [f"{tick:,g}<br>({left:,})" for tick, left in zip(ticks, at_risk, strict=True)]
-    return {"tickvals": ticks.tolist(), "ticktext": labels, "range": [0, end], "tickangle": 0}
+    return {"tickvals": ticks.tolist(), "ticktext": labels, "range": [start, end], "tickangle": 0}
 
 
 def stepped_band(

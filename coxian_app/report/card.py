@@ -15,6 +15,7 @@ def blocks(subject: Subject) -> list[Block]:
         _data(subject),
         Text("Exclusions", [" ".join(characteristics.exclusions(subject))]),
         *validation.SECTION.verdict(subject),
+        *validation.card_blocks(subject),
         _limits(subject),
     ]
 
@@ -23,11 +24,12 @@ def _purpose(subject: Subject) -> Text:
     model, spec = subject.model, subject.model.spec
     inputs = [f"their results of {joined(list(map(subject.mapping.label, spec.markers)))} so far"]
     inputs += [name for name in spec.columns if name not in spec.markers]
-    method = "Entered by its parameters" if subject.entered else METHODS[spec.method][0]
+    method = "Entered by its parameters" if subject.model.entered else METHODS[spec.method].title
+    rivals = f", with {joined(list(model.competing))} competing," if model.competing else ""
     return Text(
         "Purpose",
         [
-            f"It forecasts one patient's risk of {subject.mapping.event_name} from "
+            f"It forecasts one patient's risk of {subject.mapping.event_name}{rivals} from "
             f"{joined(inputs)}. It is for clinicians who care for patients like those below, to "
             "support their judgement. It does not say what a treatment would do, and it is not a "
             "certified medical device."
@@ -54,7 +56,7 @@ def _data(subject: Subject) -> Text:
         f"Ended in {name}": count(int(had.sum()))
         for name, had in characteristics.outcomes(subject).items()
     }
-    shown = ["The model was not fitted to these patients."] if subject.entered else []
+    shown = ["The model was not fitted to these patients."] if subject.model.entered else []
     return Text("Data", shown + headline.other_patients(subject), facts)
 
 

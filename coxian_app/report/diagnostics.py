@@ -1,20 +1,21 @@
 """Whether the model's assumptions hold in these patients."""
 
 import numpy as np
+import pandas as pd
 
 from coxian_app.figures.base import EMPIRICAL, Style, base_figure, line, rule, series_style, step
-from coxian_app.figures.checks import DOTS, GUIDE, SHARE_AXIS, cloud, normal_figure, stepped_band
+from coxian_app.figures.checks import DOTS, GUIDE, SHARE_AXIS, cloud, stepped_band
 from coxian_app.formatting import duration, plural
+from coxian_app.report.agreement import risks_chart, risks_table
 from coxian_app.report.content import Block, Chart, Notice, Section
-from coxian_app.report.markers import MOST_POINTS, thinning
+from coxian_app.report.markers import MOST_POINTS, normal_chart, thinning
 from coxian_app.report.subject import Subject
 from coxian_app.report.survival import steps_until
+from coxian_app.report.wording import as_censoring
 from coxian_core.diagnostics import (
     MOST_FORECAST,
     cox_snell,
     even_sample,
-    marker_residuals,
-    normal_plot,
     risk_groups,
 )
 
@@ -24,8 +25,14 @@ RESIDUAL = "Residual (in residual SDs)"
 
 def blocks(subject: Subject) -> list[Block]:
     landmark = float(f"{np.quantile(subject.cohort.follow_up, 0.4):.2g}")
-    shown = [_by_risk(subject, None), _by_risk(subject, landmark), _cox_snell(subject)]
-    return shown + (_residuals(subject) if subject.is_linear else [])
+    groups = [_by_risk(subject, None), _by_risk(subject, landmark)]
+    return [
+        risks_chart(subject),
+        risks_table(subject),
+        *groups,
+        _cox_snell(subject),
+        *_residuals(subject),
+    ]
 
 
 def _by_risk(subject: Subject, landmark: float | None) -> Block:
@@ -50,6 +57,8 @@ def _by_risk(subject: Subject, landmark: float | None) -> Block:
             ),
         ]
     sampled = f" Each fitted curve averages a sample of {MOST_FORECAST} patients."
+    if groups[0].patients <= MOST_FORECAST:
+        sampled = ""
     return Chart(
         "risk-groups" if landmark is None else "risk-groups-later",
         f"Survival by risk group, from {when}",
@@ -61,7 +70,7 @@ def _by_risk(subject: Subject, landmark: float | None) -> Block:
             height=400,
         ),
         "Thirds by the results known then. Dashed forecasts should stay within the 95% bands of "
-        "the Kaplan–Meier steps." + sampled * (groups[0].patients > MOST_FORECAST),
+        f"the Kaplan–Meier steps.{sampled} {as_censoring(list(subject.model.competing))}".strip(),
     )
 
 
@@ -79,15 +88,17 @@ def _cox_snell(subject: Subject) -> Chart:
             line(ends, ends, "A right model", GUIDE),
             xaxis={"range": ends},
         ),
-        "Each patient's fitted cumulative hazard over their follow-up, at their predicted "
-        "deviations. The steps should follow the line; the far end rests on few patients.",
+        "Each patient's fitted cumulative hazard over their follow-up. The steps should follow "
+        "the line; the far end rests on few patients.",
         wide=True,
     )
 
 
 def _residuals(subject: Subject) -> list[Block]:
     charts: list[Block] = []
-    for k, (marker, found) in enumerate(marker_residuals(subject.linear, subject.cohort).items()):
+    for k, (marker, found) in enumerate(subject.model.marker_residuals(subject.cohort).items()):
+        if pd.Series(subject.cohort.markers[marker]).nunique() <= 2:
+            continue  # its residuals could only lie on two lines
         errors = found.standardised
         drawn = even_sample(len(errors), MOST_POINTS)
         thinned = thinning(len(drawn), len(errors), "result")
@@ -104,7 +115,7 @@ def _residuals(subject: Subject) -> list[Block]:
                 "time",
                 subject.time_axis,
                 found.times,
-                "A bend means that patients' courses are not straight lines.",
+                "A bend means that the model misses the shape of patients' courses.",
             ),
         ):
             figure = base_figure(
@@ -112,19 +123,8 @@ def _residuals(subject: Subject) -> list[Block]:
             )
             title = f"Residuals of {marker} against {against}"
             charts.append(Chart(f"residuals-{key}-{k + 1}", title, figure, advice + thinned))
-        levels, trends = subject.deviations.T[2 * k : 2 * k + 2]
-        shrunk = "Predictions are drawn toward zero, so heavy tails are usual with few results."
-        for part, values, advice in (
-            ("residuals", errors, "Points far off the line at the ends are outlying results."),
-            ("levels", levels, shrunk),
-            ("trends", trends, shrunk),
-        ):
-            if values.std() > 0:
-                scores, ordered = normal_plot((values - values.mean()) / values.std())
-                figure = normal_figure(scores, ordered, f"Ordered {part} (SD)")
-                advice += " The middle is thinned." * (len(scores) < len(values))
-                title = f"Normal plot of {marker} {part}"
-                charts.append(Chart(f"normal-{part}-{k + 1}", title, figure, advice))
+        advice = "Points far off the line at the ends are outlying results."
+        charts += normal_chart(errors, "residuals", k, marker, advice)
     return charts
 
 

@@ -7,15 +7,16 @@ import numpy as np
 from coxian_app.figures.base import LOG_AXIS, base_figure, points, rule, series_style
 from coxian_app.formatting import count, duration, interval, joined, number, plural, tenths
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table, Text
-from coxian_app.report.estimates import effects_table
+from coxian_app.report.estimates import effects_tables
 from coxian_app.report.subject import Subject
+from coxian_app.report.wording import as_censoring
 from coxian_core.contrasts import MOST_PATIENTS, Contrast, Ratios
 from coxian_core.errors import InputError
 
 
 def blocks(subject: Subject) -> list[Block]:
-    own = effects_table(subject.model, subject.bootstrap)
-    return [*_quotable(subject), *([own] if own.rows else [])]
+    tables = effects_tables(subject.model, subject.mapping.event_name, subject.bootstrap)
+    return [*_quotable(subject), *(table for table in tables if table.rows)]
 
 
 def findings(subject: Subject) -> list[Block]:
@@ -27,7 +28,7 @@ def findings(subject: Subject) -> list[Block]:
     when = (
         f"Among patients at risk at {duration(found.at, subject.unit)}, all else equal, the risk "
         f"of {subject.mapping.event_name} within the next "
-        f"{duration(found.ahead[0], subject.unit)} is multiplied by:"
+        f"{duration(found.ahead[0], subject.unit)} is multiplied by these (95% intervals):"
     )
     facts = {
         _label(subject, contrast): _quoted(*ratio)
@@ -91,7 +92,8 @@ def _ratios_table(subject: Subject, found: Ratios) -> Table:
         f"A difference in {markers} applies to all of its results so far.",
         "The risk ratio (RR) is of their mean risks by the time ahead. The hazard ratio (HR) is of "
         f"their mean hazards of {event} at that time, among the same survivors. Limits are 95%, by "
-        "the delta method. These are associations, not the effects of treating.",
+        "the delta method. These are associations, not the effects of treating. "
+        + as_censoring(subject.model.censored_causes),
     )
 
 
@@ -103,8 +105,8 @@ def _label(subject: Subject, contrast: Contrast) -> str:
 def _quoted(estimate: float, lower: float, upper: float) -> str:
     if math.isnan(lower):
         return number(estimate)
-    doubt = ", which could be chance" * bool(lower <= 1 <= upper)
-    return f"{number(estimate)} (95% interval {interval(lower, upper)}){doubt}"
+    doubt = ", could be chance" * bool(lower <= 1 <= upper)
+    return f"{number(estimate)} ({interval(lower, upper)}){doubt}"
 
 
 SECTION = Section("effects", "Effects", blocks)

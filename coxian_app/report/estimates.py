@@ -1,5 +1,6 @@
 """The tables of the survival model's estimates. They need the model alone, and no patients."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +16,14 @@ from coxian_app.formatting import (
     two_places,
 )
 from coxian_app.report.content import Column, Table
-from coxian_core.bootstrap import EFFECT, Bootstrap, survival_parameters
-from coxian_core.data.spec import Z95
+from coxian_app.report.wording import METHODS, at_origin
+from coxian_core.bootstrap import Bootstrap, survival_parameters
+from coxian_core.candidates import Candidate
 from coxian_core.linear.significance import likelihood_ratio, wald
 from coxian_core.model import FittedModel
 from coxian_core.uncertainty import standard_errors
+
+NO_RATIO = "exp(−α) is not a hazard ratio"
 
 
 class Effect(NamedTuple):
@@ -35,20 +39,28 @@ class Effect(NamedTuple):
 
 def effects(model: FittedModel) -> list[Effect]:
     """With Wald limits."""
-    listed = zip(
-        model.parameter_names, model.chosen.estimates, model.chosen.standard_errors, strict=True
-    )
     with np.errstate(over="ignore"):
         return [
             Effect(
-                name.removeprefix(EFFECT),
-                estimate,
-                error,
-                *np.exp([-estimate, -estimate - Z95 * error, -estimate + Z95 * error]),
+                each.estimand.label,
+                each.value,
+                each.standard_error,
+                *np.exp(np.negative([each.value, *each.limits[::-1]])),
             )
-            for name, estimate, error in listed
-            if name.startswith(EFFECT)
+            for each in model.effects
         ]
+
+
+def effects_tables(model: FittedModel, event: str, resampled: Bootstrap | None) -> list[Table]:
+    """The event's, and that of each competing event whose hazard differs between patients."""
+    own = effects_table(model, resampled)
+    if not model.competing:
+        return [own]
+    return [replace(own, title=f"Effects on the pace of {event}: {NO_RATIO}")] + [
+        replace(effects_table(cause), key=f"effects-{k}", title=f"Effects on the pace of {name}")
+        for k, (name, cause) in enumerate(model.competing.items(), start=2)
+        if any(each.value for each in cause.effects)
+    ]
 
 
 def effects_table(model: FittedModel, resampled: Bootstrap | None = None) -> Table:
@@ -63,46 +75,73 @@ def effects_table(model: FittedModel, resampled: Bootstrap | None = None) -> Tab
         [*effect[:3], wald(effect.estimate, effect.standard_error), *effect[3:]]
         for effect in effects(model)
     ]
-    if resampled:
+    if resampled and not resampled.withheld:
         columns += [Column(f"Bootstrap {end}", four_figures) for end in ("lower", "upper")]
         for row in rows:
             row += [resampled.multipliers[row[0]].lower, resampled.multipliers[row[0]].upper]
-    unit = singular(model.time_unit)
-    note = f"A trend's or drift's factor applies once more for each {unit} since the start."
-    if model.spec.method == "two-stage" and model.log_likelihood is not None:
-        note += (
-            " Standard errors take each patient's predicted level and trend as known; the "
-            "bootstrap does not."
-        )
+    notes = [] if model.entered else [METHODS[model.spec.method].errors]
+    if any(each.estimand.part in ("trend", "drift") for each in model.effects):
+        unit = singular(model.time_unit)
+        notes.append(f"A trend's or drift's factor applies once more for each {unit} that passes.")
+    if any(each.role == "shape" for each in model.estimands):
+        notes.append("These are the main terms; others bend them, or let them fade.")
     return Table(
         "effects",
-        "Effects on the pace: exp(−α) is not a hazard ratio",
+        f"Effects on the pace: {NO_RATIO}",
         columns,
         rows,
         "One unit more multiplies every rate by exp(−α). Below 1, the patient moves more slowly "
         "through the phases and the event comes later. With more than one phase it can be far "
         "from the ratio of hazards, so quote the ratios of risks and hazards instead.",
-        note,
+        " ".join(filter(None, notes)),
     )
 
 
 def candidates_table(model: FittedModel) -> Table:
+    return _by_aic(model) if model.chosen.held_out is None else _by_held_out(model)
+
+
+def _state(model: FittedModel, fit: Candidate) -> str:
+    return ", ".join(
+        ["in use"] * (fit.phases == model.phases) + ["not converged"] * (not fit.converged)
+    )
+
+
+def _by_held_out(model: FittedModel) -> Table:
+    return Table(
+        "phases",
+        "Number of phases",
+        [
+            Column("Phases", count),
+            Column("Effective parameters", count),
+            *(Column(header, two_places) for header in ("Log-likelihood", "Held out")),
+            Column("State", None),
+        ],
+        [
+            [fit.phases, fit.parameter_count, fit.log_likelihood, fit.held_out, _state(model, fit)]
+            for fit in model.candidates
+        ],
+        "A phase is added while it clearly raises the log-likelihood of patients held out in turn.",
+        "Each patient counts at many landmarks, so AIC does not apply.",
+    )
+
+
+def _by_aic(model: FittedModel) -> Table:
     rows, smaller = [], None
     for fit in model.candidates:
         test: tuple[float | None, ...] = (None, None)
         if smaller and smaller.log_likelihood is not None and fit.log_likelihood is not None:
             extra = fit.parameter_count - smaller.parameter_count
             test = likelihood_ratio(smaller.log_likelihood, fit.log_likelihood, extra)
-        states = ["in use"] * (fit.phases == model.phases) + ["not converged"] * (not fit.converged)
         rows.append(
             [
                 *(fit.phases, fit.parameter_count, fit.log_likelihood, fit.aic, fit.bic, *test),
                 f"{fit.starts_agreed} of {fit.starts}",
-                ", ".join(states),
+                _state(model, fit),
             ]
         )
         smaller = fit
-    whose = "stage 2" if model.spec.method == "two-stage" else "the whole model"
+    whose = METHODS[model.spec.method].likelihood_of
     stopping = (
         f" Phases are added, up to {model.spec.max_phases}, until AIC has not improved twice or "
         "the events can support no more."
@@ -138,9 +177,18 @@ def candidate_estimates_table(model: FittedModel) -> Table:
     )
 
 
+def competing_rates(model: FittedModel) -> list[Table]:
+    return [
+        replace(
+            rates_table(cause), key=f"rates-{k}", title=f"Rates of {name} {per(model.time_unit)}"
+        )
+        for k, (name, cause) in enumerate(model.competing.items(), start=2)
+    ]
+
+
 def rates_table(model: FittedModel) -> Table:
     baseline, size = model.average_baseline, model.phases
-    errors = standard_errors(model, lambda near: near.average_baseline.rates)
+    errors = standard_errors(replace(model, competing={}), lambda near: near.average_baseline.rates)
     errors[np.isnan(model.chosen.standard_errors[: len(errors)])] = np.nan
     listed = zip(
         range(1, size + 1),
@@ -166,7 +214,7 @@ def rates_table(model: FittedModel) -> Table:
             Column("Exit probability", tenths),
         ],
         list(listed),
-        "For the average patient at time zero. The exit probability is the chance that the event "
-        "comes from that phase (the paper's equation 11).",
+        f"For the average patient at {at_origin(model)}. The exit probability is the chance that "
+        "the event comes from that phase (the paper's equation 11).",
         f"A rate at zero, or on a flat ridge, has no standard error (SE).{never}",
     )

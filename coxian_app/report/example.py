@@ -10,7 +10,7 @@ from coxian_app.formatting import duration, four_figures, number, per
 from coxian_app.report.content import Block, Chart, Notice, Section, Tile, Tiles
 from coxian_app.report.multiplier import multiplier, multiplier_chart
 from coxian_app.report.subject import Subject
-from coxian_app.report.wording import time_axis
+from coxian_app.report.wording import as_censoring, at_origin, time_axis
 from coxian_core import worked_example
 from coxian_core.curves import patient_curves
 from coxian_core.errors import InputError
@@ -31,22 +31,24 @@ def default_example(model: LinearModel) -> Example:
     """The paper's own patient, or else one whose first marker is one SD below average."""
     if worked_example.is_example(model):
         return PAPER
-    level, at = (
-        float(f"{x:.2g}") for x in (-np.sqrt(model.markers.covariance[0, 0]), _end(model) / 4)
-    )
+    level, since = (float(f"{x:.2g}") for x in (-model.levers[0].spread, _span(model) / 4))
+    at = float(f"{model.origin + since:.4g}")
     return Example((level, *[0.0] * (2 * len(model.spec.markers) - 1)), at)
 
 
 def example_blocks(model: LinearModel, example: Example) -> list[Block]:
     deviations, at = np.array(example.deviations, float), example.at
-    if not (np.isfinite(deviations).all() and 0 <= at < np.inf):
-        raise InputError("Give a number for each deviation, and a time of zero or more.")
+    if not (np.isfinite(deviations).all() and model.origin <= at < np.inf):
+        raise InputError(
+            f"Give a number for each deviation, and a time from {at_origin(model)} on."
+        )
     factor = multiplier(model, deviations, at)
     if not 1 / LARGEST_MULTIPLIER < factor < LARGEST_MULTIPLIER:
         raise InputError("These values change the rates over a million times. Give smaller ones.")
     from_paper = example == PAPER and worked_example.is_example(model)
     name = worked_example.PATIENT if from_paper else "Example patient"
-    times = _end(model) * np.linspace(0, 1, 161) ** 1.5  # a brief phase bends the start sharply
+    # A brief phase bends the start sharply.
+    times = model.origin + _span(model) * np.linspace(0, 1, 161) ** 1.5
     clock, unit = model.clock_at(deviations), model.time_unit
     curves = [
         (name, PATIENT, patient_curves(model, clock, times, held_at=at)),
@@ -56,10 +58,10 @@ def example_blocks(model: LinearModel, example: Example) -> list[Block]:
             patient_curves(model, model.average_clock, times, held_at=at),
         ),
     ]
-    if clock[1] and model.spec.link == "deviations":
+    if clock[1] and not model.holds_multiplier and not model.average_clock[1]:
         moving = patient_curves(model, clock, times)
         curves.append((f"{name}, multiplier not held", WHAT_IF, moving))
-    axis, rate = time_axis(unit), per(unit)
+    axis, rate = time_axis(unit, model.origin), per(unit)
     survival = base_figure(
         axis,
         "Survival (%)",
@@ -74,7 +76,7 @@ def example_blocks(model: LinearModel, example: Example) -> list[Block]:
         xaxis={"hoverformat": ".3g"},
         yaxis={"rangemode": "tozero", "hoverformat": ".3g"},
     )
-    limit = model.baseline.limiting_hazard * np.exp(-clock[0] - clock[1] * at)
+    limit = model.baseline.limiting_hazard * np.exp(-clock[0] - clock[1] * (at - model.origin))
     given = [
         Tile(
             f"{marker}: level, trend",
@@ -85,7 +87,10 @@ def example_blocks(model: LinearModel, example: Example) -> list[Block]:
             model.spec.markers, deviations.reshape(-1, 2), strict=True
         )
     ]
-    held = f"From time zero, with the multiplier held at its value at {duration(at, unit)}."
+    held = (
+        f"From {at_origin(model)}, with the multiplier held at its value at {duration(at, unit)}. "
+        + as_censoring(list(model.competing))
+    )
     origin = (
         "The paper gives this patient's deviations and none of their results."
         if from_paper
@@ -105,10 +110,12 @@ def example_blocks(model: LinearModel, example: Example) -> list[Block]:
     ]
 
 
-def _end(model: LinearModel) -> float:
-    """The end of follow-up, or for an entered model the time by which few are left."""
+def _span(model: LinearModel) -> float:
+    """From the origin to the end of follow-up, or for an entered model until few are left."""
+    if model.scope.support:
+        return model.scope.support - model.origin
     baseline = model.average_baseline
-    return model.scope.support or float(baseline.quantile(0.98 * (1 - baseline.plateau))) or 1.0
+    return float(baseline.quantile(0.98 * (1 - baseline.plateau))) or 1.0
 
 
 def _blocks(subject: Subject) -> list[Block]:

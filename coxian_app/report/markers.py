@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from coxian_app.figures.base import base_figure, escape, rule
-from coxian_app.figures.checks import cloud
+from coxian_app.figures.checks import cloud, normal_figure
 from coxian_app.formatting import count, four_figures, number, p_value, plural, two_places
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
 from coxian_app.report.subject import Subject
-from coxian_core.diagnostics import even_sample
+from coxian_app.report.wording import at_origin
+from coxian_core.diagnostics import even_sample, normal_plot
 from coxian_core.errors import InputError
 from coxian_core.linear.significance import likelihood_ratio, nested_mixed_models, wald
 
@@ -18,13 +19,36 @@ NESTED = ("No random effects", "Random intercept", "Random intercept and slope")
 
 
 def blocks(subject: Subject) -> list[Block]:
-    nested = [] if subject.entered else [_nested(subject)]
+    nested = [] if subject.model.entered else [_nested(subject)]
     return [*nested, _fixed_effects(subject), *_variances(subject), *_deviations(subject)]
 
 
 def thinning(shown: int, total: int, what: str) -> str:
     """What to add to a figure's description if it leaves points out."""
     return f" An even sample of {count(shown)} of {plural(total, what)} is drawn." * (shown < total)
+
+
+def normal_chart(values: np.ndarray, part: str, k: int, marker: str, advice: str) -> list[Block]:
+    """Of one part of the marker at position k. Nothing, if the values do not vary."""
+    if not values.std() > 0:
+        return []
+    scores, ordered = normal_plot((values - values.mean()) / values.std())
+    figure = normal_figure(scores, ordered, f"Ordered {part} (SD)")
+    thinned = " The middle is thinned." if len(scores) < len(values) else ""
+    return [
+        Chart(f"normal-{part}-{k + 1}", f"Normal plot of {marker} {part}", figure, advice + thinned)
+    ]
+
+
+def term_codings(subject: Subject) -> list[str]:
+    """The centre or reference level of each of the design's terms."""
+    design, plain = subject.model.design, list[str]()
+    for covariate in design.covariates:
+        coding = f"centred on {number(covariate.centres[0], 4)}"
+        if covariate.levels:
+            coding = f"against {covariate.levels[0]}"
+        plain += [coding] * len(covariate.terms)
+    return plain + [f"{plain[row]}, {subject.per_time}" for row in design.trend_rows]
 
 
 def _nested(subject: Subject) -> Table | Notice:
@@ -69,12 +93,7 @@ def _fixed_effects(subject: Subject) -> Table:
     first = len(model.chosen.estimates) - len(model.markers.vector)
     fixed = model.markers.fixed_effects
     errors = model.chosen.standard_errors[first : first + fixed.size].reshape(fixed.shape)
-    codings = ["", subject.per_time]
-    for covariate in model.design.covariates:
-        coding = f"centred on {number(covariate.centres[0], 4)}"
-        if covariate.levels:
-            coding = f"against {covariate.levels[0]}"
-        codings += [coding] * len(covariate.terms)
+    codings = ["", subject.per_time, *term_codings(subject)]
     for k, marker in enumerate(model.spec.markers):
         rows += [
             [subject.marker_label(marker), term, coding, estimate, error, wald(estimate, error)]
@@ -82,7 +101,6 @@ def _fixed_effects(subject: Subject) -> Table:
                 model.fixed_terms, codings, fixed[k], errors[k], strict=True
             )
         ]
-    source = "the joint likelihood" if model.spec.method == "joint" else "maximum likelihood"
     return Table(
         "table-2",
         "Table 2. Fixed effects",
@@ -93,9 +111,9 @@ def _fixed_effects(subject: Subject) -> Table:
             Column("p", p_value),
         ],
         rows,
-        "As entered." if subject.entered else f"From {source}, with Wald tests.",
-        "The intercept is the marker at time zero, with numbers at their centres and categories "
-        "at their reference levels.",
+        "As entered." if subject.model.entered else "By maximum likelihood, with Wald tests.",
+        f"The intercept is the marker at {at_origin(model)}, with numbers at their centres and "
+        "categories at their reference levels.",
     )
 
 
@@ -150,10 +168,10 @@ def _variances(subject: Subject) -> list[Block]:
 def _deviations(subject: Subject) -> list[Block]:
     cohort, charts = subject.cohort, list[Block]()
     drawn = even_sample(len(cohort), MOST_POINTS)
-    died = cohort.event[drawn]
+    died, deviations = cohort.event[drawn], subject.linear.deviations(cohort)
     for k, marker in enumerate(subject.model.spec.markers):
         (level, trend), label = (
-            subject.deviations.T[2 * k : 2 * k + 2],
+            deviations.T[2 * k : 2 * k + 2],
             subject.marker_label(marker),
         )
         linked = "Patients have no trend of their own in this model."
@@ -163,7 +181,7 @@ def _deviations(subject: Subject) -> list[Block]:
             linked = "Patients have no level of their own in this model."
         groups = (
             (drawn[died], f"Ended in {subject.mapping.event_name}", {"size": 7}),
-            (drawn[~died], "Censored", {"size": 7, "color": "#d55e00", "symbol": "diamond"}),
+            (drawn[~died], "The others", {"size": 7, "color": "#d55e00", "symbol": "diamond"}),
         )
         hover = f"level %{{x:.3g}}<br>trend %{{y:.3g}} {escape(subject.per_time)}<extra></extra>"
         figure = base_figure(
@@ -183,9 +201,13 @@ def _deviations(subject: Subject) -> list[Block]:
                 figure,
                 f"Predicted deviations from the average patient. {linked}"
                 + thinning(len(drawn), len(cohort), "patient"),
+                wide=True,
                 patients=[cohort.ids[some].tolist() for some, _, _ in groups],
             )
         )
+        shrunk = "Predictions are drawn toward zero, so heavy tails are usual with few results."
+        for part, values in (("levels", level), ("trends", trend)):
+            charts += normal_chart(values, part, k, marker, shrunk)
     return charts
 
 

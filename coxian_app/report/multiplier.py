@@ -5,13 +5,14 @@ import numpy as np
 from coxian_app.figures.base import LOG_AXIS, base_figure, line, rule, series_style
 from coxian_app.formatting import duration, number, per
 from coxian_app.report.content import Chart
+from coxian_app.report.wording import at_origin
 from coxian_core.linear.model import LinearModel
 
 
 def multiplier(model: LinearModel, deviations: np.ndarray, at: float) -> float:
     """Of a patient with these deviations and average covariates, over the average patient's."""
     level, drift = np.subtract(model.clock_at(deviations), model.average_clock)
-    return float(np.exp(min(-level - drift * at, 700)))
+    return float(np.exp(min(-level - drift * (at - model.origin), 700)))
 
 
 def multiplier_chart(model: LinearModel, marker: int, label: str, at: float) -> Chart:
@@ -51,5 +52,5 @@ def multiplier_chart(model: LinearModel, marker: int, label: str, at: float) -> 
             height=420,
         ),
         f"At {duration(at, model.time_unit)}, with all else average. The lines are deviations in "
-        "trend; they start together at time zero and move apart as time passes.",
+        f"trend; they start together at {at_origin(model)} and move apart as time passes.",
     )

@@ -9,10 +9,15 @@ from coxian_app.figures.phase_diagram import phase_diagram
 from coxian_app.formatting import count, number, per, tenths
 from coxian_app.report.characteristics import SUMMARIES, characteristics
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
-from coxian_app.report.estimates import candidate_estimates_table, candidates_table, rates_table
+from coxian_app.report.estimates import (
+    candidate_estimates_table,
+    candidates_table,
+    competing_rates,
+    rates_table,
+)
 from coxian_app.report.markers import thinning
 from coxian_app.report.subject import Subject
-from coxian_app.report.wording import PHASES_ARE_NOT_STAGES
+from coxian_app.report.wording import PHASES_ARE_NOT_STAGES, at_origin
 from coxian_core.diagnostics import even_sample
 from coxian_core.model import FittedModel
 from coxian_core.orders import equivalent_orders
@@ -25,9 +30,9 @@ SYMBOLS = ("circle", "diamond", "square", "triangle-up", "cross", "x", "triangle
 
 def blocks(subject: Subject) -> list[Block]:
     model = subject.model
-    choice = [] if subject.entered else [candidates_table(model), candidate_estimates_table(model)]
-    diagram, *rates = structure(model, subject.mapping.event_name)
-    shown = [diagram, *choice, *rates]
+    choice = [] if model.entered else [candidates_table(model), candidate_estimates_table(model)]
+    drawn, *rates = structure(model, subject.mapping.event_name)
+    shown = [drawn, *choice, *rates, *competing_rates(model)]
     if model.phases > 1 and subject.cohort.event.any():
         split = split_events(model, subject.cohort)
         shown += [_split(subject, split), _probabilities(subject, split), _groups(subject, split)]
@@ -36,17 +41,19 @@ def blocks(subject: Subject) -> list[Block]:
 
 def structure(model: FittedModel, event_name: str) -> list[Block]:
     """What the model alone says about its phases."""
-    drifting = " Under this link every rate then drifts, so real stays differ from these."
-    drifting *= bool(model.average_clock[1])
-    diagram = Chart(
+    return [diagram(model, event_name, "Figure 1. The phases"), rates_table(model), *_orders(model)]
+
+
+def diagram(model: FittedModel, event_name: str, title: str) -> Chart:
+    drifting = " Every rate then drifts, so real stays differ from these."
+    return Chart(
         "figure-1",
-        "Figure 1. The phases",
+        title,
         phase_diagram(model.average_baseline, model.time_unit, event_name),
-        f"The average patient's rates at time zero, {per(model.time_unit)}. "
-        f"Everyone starts in phase 1. {PHASES_ARE_NOT_STAGES}{drifting}",
+        f"The average patient's rates at {at_origin(model)}, {per(model.time_unit)}. Everyone "
+        f"starts in phase 1. {PHASES_ARE_NOT_STAGES}{drifting if model.average_clock[1] else ''}",
         wide=True,
     )
-    return [diagram, rates_table(model), *_orders(model)]
 
 
 def events_table(subject: Subject) -> pd.DataFrame:

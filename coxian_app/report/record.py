@@ -6,7 +6,7 @@ from coxian_app import __version__
 from coxian_app.formatting import number
 from coxian_app.report.content import Block, Section, Text
 from coxian_app.report.subject import Subject
-from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS
+from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS, at_origin
 from coxian_core.data.spec import ModelSpec
 
 
@@ -22,15 +22,25 @@ def blocks(subject: Subject) -> list[Block]:
     }
     if references := model.design.reference_levels:
         facts["Reference levels"] = "; ".join(map(": ".join, references.items()))
-    if subject.is_linear:
-        facts["Link"] = f"{LINKS[spec.link][0]} ({spec.link})"
-    else:
+    if model.competing:
+        facts["Competing events"] = ", ".join(model.competing)
+    if model.censored_causes:
+        facts["Treated as censoring"] = ", ".join(model.censored_causes)
+    if spec.trend_covariates:
+        facts["Covariates of the trends"] = ", ".join(spec.trend_covariates)
+    if model.origin:
+        facts["Baseline starts at"] = at_origin(model)
+    if spec.method == "transplant":
         facts["Model"] = TRANSPLANT_MODELS[spec.transplant_variant][0]
-    if subject.entered:
+    elif spec.link:
+        facts["Link"] = f"{LINKS[spec.link][0]} ({spec.link})"
+    if model.entered:
         return [Text("What was entered", facts=facts)]
+    method = METHODS[spec.method]
+    chosen = f"By {method.chooses_by}, up to {spec.max_phases}"
     facts |= {
-        "Method": METHODS[spec.method][0],
-        "Phases": "Set by the analyst" if spec.phases else f"By AIC, up to {spec.max_phases}",
+        "Method": method.title,
+        "Phases": "Set by the analyst" if spec.phases else chosen,
         "Seed": str(spec.seed),
         "CPU time of the fit": f"{number(model.fit_seconds, 2)} s",
         "Report made by": f"Coxian {__version__}",
@@ -51,6 +61,7 @@ def command(subject: Subject) -> str:
         {"patients": [patients] if patients else [], "mapping": "model.json"},
         {"marker": spec.markers, "log": spec.log_markers},
         {"covariate": spec.covariates},
+        {"trend-covariate": spec.trend_covariates},
         {"risk-covariate": spec.risk_covariates},
         {"reference": [f"{name}={level}" for name, level in spec.reference_levels.items()]},
         _model_options(spec),
@@ -64,7 +75,7 @@ def command(subject: Subject) -> str:
 def _model_options(spec: ModelSpec) -> dict[str, object]:
     return {
         "method": spec.method,
-        "link": spec.link,
+        "link": spec.link or [],
         "transplant-model": [spec.transplant_variant] * (spec.method == "transplant"),
         "phases": spec.phases or "auto",
         "max-phases": spec.max_phases,

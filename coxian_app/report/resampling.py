@@ -17,6 +17,7 @@ from coxian_app.figures.checks import SHARE_AXIS
 from coxian_app.formatting import count, four_figures, plural, tenths
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
 from coxian_app.report.subject import Subject
+from coxian_app.report.wording import as_censoring
 from coxian_core.bootstrap import Bootstrap
 
 ADVISED_REPLICATES = 200
@@ -27,16 +28,19 @@ def blocks(subject: Subject) -> list[Block]:
     found = subject.bootstrap
     if found is None:
         return [Notice(["No bootstrap has been run, so intervals rest on the standard errors."])]
+    if found.withheld:
+        return [_account(found)]
     limits = ("Percentile lower", "Percentile upper")
     headers = ("exp(−α)", "Standard error", *limits, "Equation 23 lower", "Equation 23 upper")
     multipliers = Table(
         "bootstrap-effects",
-        "95% intervals for exp(−α)",
+        "95% intervals for exp(−α), which is not a hazard ratio",
         [Column("Term", None), *(Column(header, four_figures) for header in headers)],
         [[term, *astuple(each), *each.normal] for term, each in found.multipliers.items()],
-        "An interval that holds 1 is compatible with no effect.",
+        "An interval that holds 1 is compatible with no effect. A term that too few replicates "
+        "could estimate has none.",
         "Equation 23 of the paper is the estimate ± 1.96 standard errors. The percentile interval "
-        "follows any skew and cannot fall below zero. Neither removes a two-stage fit's bias.",
+        "follows any skew and cannot fall below zero. Neither removes any bias of the fit.",
     )
     parameters = Table(
         "bootstrap-parameters",
@@ -60,7 +64,9 @@ def blocks(subject: Subject) -> list[Block]:
         *_banded(found, "average_patient_hazard", "Average patient", AVERAGE_PATIENT),
         yaxis={"rangemode": "tozero"},
     )
-    bands = "With pointwise 95% percentile intervals."
+    bands = (
+        f"With pointwise 95% percentile intervals. {as_censoring(list(subject.model.competing))}"
+    )
     return [
         _account(found),
         *([multipliers] if found.multipliers else []),
@@ -73,11 +79,16 @@ def blocks(subject: Subject) -> list[Block]:
 
 def _account(found: Bootstrap) -> Notice:
     doubts = []
-    if found.failed > TOLERABLE_FAILURES * found.replicates:
+    if found.withheld:
+        doubts.append(
+            "The rest are no fair sample, so it gives no intervals. The fit is unstable: use fewer "
+            "phases or covariates, or group rare categories."
+        )
+    elif found.failed > TOLERABLE_FAILURES * found.replicates:
         doubts.append(
             "So many failures mean that the fit is unstable and the intervals too narrow."
         )
-    if found.replicates - found.failed < ADVISED_REPLICATES:
+    if not found.withheld and found.replicates - found.failed < ADVISED_REPLICATES:
         doubts.append(f"Under {ADVISED_REPLICATES} replicates give rough limits. Run 1,000.")
     done = (
         f"The bootstrap had {plural(found.replicates, 'replicate')} with seed {found.seed}, of "

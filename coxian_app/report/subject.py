@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping as Lookup
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,11 +14,12 @@ from coxian_app.formatting import per
 from coxian_app.importing.mapping import Mapping
 from coxian_app.report.wording import as_modelled, time_axis
 from coxian_core.bootstrap import Bootstrap
+from coxian_core.cohort_risks import cohort_risks
 from coxian_core.contrasts import Ratios, ratios
 from coxian_core.curves import Curves, cohort_average
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.eligibility import eligible
-from coxian_core.data.empirical import Empirical, kaplan_meier
+from coxian_core.data.empirical import Empirical, Incidence, aalen_johansen, kaplan_meier
 from coxian_core.errors import InputError
 from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel
@@ -59,30 +60,58 @@ class Subject:
         return eligible(self.data, self.model.spec)[0]
 
     @cached_property
+    def watched(self) -> Cohort:
+        """`cohort`, with each patient entering when the model starts to describe them."""
+        cohort = self.cohort
+        return replace(cohort, entry=np.minimum(self.model.at_risk_from(cohort), cohort.follow_up))
+
+    @cached_property
     def times(self) -> np.ndarray:
-        """For drawing curves: from zero for as long as a fair number of patients are followed."""
-        ends = np.sort(self.cohort.follow_up[self.cohort.follow_up > 0])
-        if not len(ends):
+        """For drawing curves: for as long as a fair number of patients are at risk."""
+        cohort = self.watched.take(self.watched.follow_up > self.watched.entry)
+        if not len(cohort):
             raise InputError("Every patient's follow-up is zero. Check the follow-up column.")
-        return np.linspace(0, ends[-min(5, 1 + len(ends) // 20)], 121)
+        few = min(5, 1 + len(cohort) // 20)
+        start = max(np.sort(cohort.entry)[few - 1], self.model.origin)
+        end = np.sort(cohort.follow_up)[-few]
+        if end <= start:
+            raise InputError("These patients were not followed over the model's times.")
+        return np.linspace(start, end, 121)
 
     @cached_property
     def typical_time(self) -> float:
-        """The median follow-up, rounded: when a trend's effect is shown."""
+        """The median end of follow-up, rounded: when a trend's effect is shown."""
         return float(f"{np.median(self.cohort.follow_up):.2g}")
 
     @cached_property
     def observed(self) -> Empirical:
-        return kaplan_meier(self.cohort.follow_up, self.cohort.event, self.cohort.entry)
+        """From the first of `times`, with any competing event as censoring."""
+        cohort = self.watched
+        return kaplan_meier(cohort.follow_up, cohort.event, cohort.entry.clip(self.times[0]))
 
     @cached_property
     def cohort_average(self) -> Curves:
-        """At `times`."""
-        return cohort_average(self.model, self.cohort, self.times)
+        """What `observed` estimates, at `times`."""
+        curves = cohort_average(self.model, self.cohort, self.times)
+        since = curves.cumulative_hazard - curves.cumulative_hazard[0]
+        return replace(curves, cumulative_hazard=since)
 
     @cached_property
-    def deviations(self) -> np.ndarray:
-        return self.linear.deviations(self.cohort)
+    def causes(self) -> dict[str, FittedModel]:
+        """The event's model, then each competing event's, by name."""
+        return {self.mapping.event_name: self.model, **self.model.competing}
+
+    @cached_property
+    def observed_risks(self) -> Incidence:
+        """Of `causes`, from the first of `times`."""
+        cohort, none = self.watched, np.zeros(len(self.cohort), bool)
+        modelled = {name: cohort.competing.get(name, none) for name in self.model.competing}
+        return aalen_johansen(replace(cohort, competing=modelled)).since(self.times[0])
+
+    @cached_property
+    def fitted_risks(self) -> np.ndarray:
+        """(causes, T) what `observed_risks` estimates, at `times`."""
+        return cohort_risks(self.model, self.cohort, self.times)
 
     @cached_property
     def bootstrap(self) -> Bootstrap | None:
@@ -101,17 +130,9 @@ class Subject:
 
     @property
     def linear(self) -> LinearModel:
-        """The model, in a section that applies only if `is_linear`."""
+        """The model, in a section of the paper's."""
         assert isinstance(self.model, LinearModel)
         return self.model
-
-    @property
-    def is_linear(self) -> bool:
-        return isinstance(self.model, LinearModel)
-
-    @property
-    def entered(self) -> bool:
-        return self.model.log_likelihood is None
 
     @property
     def unit(self) -> str:
@@ -123,7 +144,7 @@ class Subject:
 
     @property
     def time_axis(self) -> str:
-        return time_axis(self.unit)
+        return time_axis(self.unit, self.model.origin)
 
     def marker_label(self, marker: str) -> str:
         """With its unit, on the scale on which it is modelled."""

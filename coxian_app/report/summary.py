@@ -2,19 +2,26 @@
 
 import textwrap
 
-from coxian_app.formatting import plural
+from coxian_app.formatting import count, plural
 from coxian_app.report.content import Table
-from coxian_app.report.estimates import candidates_table, effects_table, rates_table
+from coxian_app.report.estimates import (
+    candidates_table,
+    competing_rates,
+    effects_tables,
+    rates_table,
+)
 from coxian_app.report.wording import fit_name
 from coxian_core.bootstrap import Bootstrap
 from coxian_core.model import FittedModel
 
 
-def summary(model: FittedModel, resampled: Bootstrap | None = None) -> str:
+def summary(model: FittedModel, event: str, resampled: Bootstrap | None = None) -> str:
     scope = model.scope
     size = [plural(scope.patients, "patient"), plural(scope.events, "event")]
+    size += [f"{count(cause.scope.events)} of {name}" for name, cause in model.competing.items()]
     state = "Converged" if model.converged else "DID NOT CONVERGE"
-    tables = [candidates_table(model), rates_table(model), effects_table(model, resampled)]
+    tables = [candidates_table(model), rates_table(model), *competing_rates(model)]
+    tables += effects_tables(model, event, resampled)
     if model.spec.method == "transplant":  # imported late, since it brings in SciPy
         from coxian_app.report.transplant_estimates import comparison_table, estimates_table
         from coxian_core.transplant.model import TransplantModel
@@ -26,8 +33,9 @@ def summary(model: FittedModel, resampled: Bootstrap | None = None) -> str:
         *(aligned(table) for table in tables if table.rows),
     ]
     if resampled:
+        failed = f"{resampled.failed:,} of {resampled.replicates:,} replicates failed"
         parts.append(
-            f"Bootstrap: {resampled.failed:,} of {resampled.replicates:,} replicates failed."
+            f"Bootstrap: {failed}{', so it gives no intervals' if resampled.withheld else ''}."
         )
     parts += [textwrap.fill(f"Caution: {caution}", 100) for caution in model.cautions]
     return "\n\n".join(parts)

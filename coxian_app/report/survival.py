@@ -14,9 +14,10 @@ from coxian_app.figures.base import (
     step,
 )
 from coxian_app.figures.checks import DOTS, SHARE_AXIS, at_risk_axis, round_steps, stepped_band
-from coxian_app.formatting import count, number, tenths
-from coxian_app.report.content import Block, Chart, Column, Section, Table
+from coxian_app.formatting import count, number, tenths, trimmed
+from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
 from coxian_app.report.subject import Subject
+from coxian_app.report.wording import as_censoring
 from coxian_core.curves import Curves, patient_curves
 from coxian_core.data.empirical import Empirical, number_at_risk
 from coxian_core.model import FittedModel
@@ -29,11 +30,19 @@ AVERAGES = (
 
 
 def blocks(subject: Subject) -> list[Block]:
-    return [*_curves(subject), *_histograms(subject), _at_times(subject), _summaries(subject)]
+    shown = [*_curves(subject), *_histograms(subject), _at_times(subject), _summaries(subject)]
+    if not subject.model.competing:
+        return shown
+    causes = as_censoring(list(subject.model.competing))
+    advice = (
+        "So these curves are of a world without it. Diagnostics has the risks that patients face."
+    )
+    return [Notice([f"{causes} {advice}"], title="In this section"), *shown]
 
 
 def average_patient(model: FittedModel, times: np.ndarray) -> Curves:
-    return patient_curves(model, model.average_clock, times)
+    """Given survival to the first of `times`."""
+    return patient_curves(model, model.average_clock, times, alive_at=times[0])
 
 
 def median(times: np.ndarray, survival: np.ndarray) -> float | None:
@@ -47,18 +56,24 @@ def observed_median(seen: Empirical) -> float | None:
     return float(halved[0]) if len(halved) else None
 
 
-def steps_until(seen: Empirical, end: float) -> Empirical:
-    return seen.at(np.append(seen.times[seen.times < end], end))
+def steps_until(seen: Empirical, end: float, start: float = 0.0) -> Empirical:
+    return seen.at([start, *seen.times[(seen.times > start) & (seen.times < end)], end])
+
+
+def set_times(subject: Subject) -> np.ndarray:
+    """Round times for a table, after the first of the subject's."""
+    start, end = subject.times[[0, -1]]
+    ticks = round_steps(end, 8, start)
+    return ticks[ticks > start]
 
 
 def _curves(subject: Subject) -> list[Block]:
     """Figures 6 and 9."""
-    times, cohort = subject.times, subject.cohort
-    seen = steps_until(subject.observed.thinned(), times[-1])
+    times = subject.times
+    seen = steps_until(subject.observed.thinned(), times[-1], times[0])
     patient, average = average_patient(subject.model, times), subject.cohort_average
     band_times, low, high, source = _band(subject)
-    ticks = round_steps(times[-1], 8)
-    axis = at_risk_axis(ticks, number_at_risk(cohort.follow_up, cohort.entry, ticks), times[-1])
+    axis = at_risk_axis(times, subject.watched)
     x_title = f"{subject.time_axis}, with the number at risk"
     survival = base_figure(
         x_title,
@@ -94,7 +109,8 @@ def _curves(subject: Subject) -> list[Block]:
 
 def _band(subject: Subject) -> tuple[np.ndarray, np.ndarray, np.ndarray, str]:
     """Times, the limits of the average patient's cumulative hazard, and where they come from."""
-    if resampled := subject.bootstrap:
+    resampled = subject.bootstrap
+    if resampled and not resampled.withheld and resampled.times[0] == subject.times[0]:
         ends = [(at.upper, at.lower) for at in resampled.curves["average_patient_survival"]]
         low, high = -np.log(np.transpose(ends).clip(1e-300))
         return np.array(resampled.times), low, high, "The average patient's are the bootstrap's."
@@ -102,17 +118,17 @@ def _band(subject: Subject) -> tuple[np.ndarray, np.ndarray, np.ndarray, str]:
     low, high = positive_limits(
         subject.model, lambda near: average_patient(near, times).cumulative_hazard
     )
-    source = "The average patient's come from the standard errors, until a bootstrap is run."
-    return times, low, high, "An entered model has none." if subject.entered else source
+    source = "The average patient's come from the standard errors."
+    return times, low, high, "An entered model has none." if subject.model.entered else source
 
 
 def _histograms(subject: Subject) -> list[Block]:
     """Figures 2 and 4."""
     cohort, times = subject.cohort, subject.times
     bins = int(np.clip(2 * np.sqrt(cohort.event.sum()), 8, 40))
-    edges = round_steps(cohort.follow_up.max(), bins)
-    width = float(edges[1])
-    edges = np.append(edges, edges[-1] + width)
+    edges = round_steps(cohort.follow_up.max(), bins, first := cohort.entry.min())
+    width = float(edges[1] - edges[0])
+    edges = np.r_[[edges[0] - width] * int(first < edges[0]), edges, edges[-1] + width]
     middles, event = edges[:-1] + width / 2, subject.mapping.event_name
     ended, censored = (
         np.histogram(cohort.follow_up[which], edges)[0] for which in (cohort.event, ~cohort.event)
@@ -121,7 +137,7 @@ def _histograms(subject: Subject) -> list[Block]:
         subject.time_axis,
         "Patients",
         bars(middles, ended, f"Ended in {event}", DOTS),
-        bars(middles, censored, "Censored", AXIS),
+        bars(middles, censored, "Ended otherwise", AXIS),
         barmode="stack",
         bargap=0.06,
     )
@@ -156,7 +172,7 @@ def _histograms(subject: Subject) -> list[Block]:
 
 
 def _at_times(subject: Subject) -> Table:
-    cohort, ticks = subject.cohort, round_steps(subject.times[-1], 8)[1:]
+    cohort, ticks = subject.cohort, set_times(subject)
     seen = subject.observed.at(ticks)
     headers = ("Kaplan–Meier", "95% lower", "95% upper", "Cohort average", "Average patient")
     listed = zip(
@@ -166,7 +182,7 @@ def _at_times(subject: Subject) -> Table:
         seen.lower,
         seen.upper,
         np.interp(ticks, subject.times, subject.cohort_average.survival),
-        average_patient(subject.model, ticks).survival,
+        average_patient(subject.model, np.r_[subject.times[0], ticks]).survival[1:],
         strict=True,
     )
     return Table(
@@ -180,7 +196,7 @@ def _at_times(subject: Subject) -> Table:
 
 def _summaries(subject: Subject) -> Table:
     times = subject.times
-    seen = steps_until(subject.observed, times[-1])
+    seen = steps_until(subject.observed, times[-1], times[0])
     rows = [("Kaplan–Meier", observed_median(seen), seen.survival[:-1] @ np.diff(seen.times))]
     for name, curves in (
         ("Cohort average", subject.cohort_average),
@@ -196,7 +212,8 @@ def _summaries(subject: Subject) -> Table:
             Column(f"Restricted mean ({subject.unit})"),
         ],
         [(name, half or "not reached", mean) for name, half, mean in rows],
-        f"Within the first {number(times[-1])} {subject.unit}, after which few patients remain.",
+        f"From {trimmed(times[0], 3)} to {number(times[-1])} {subject.unit}, when few patients "
+        "remain. The mean is of the time lived between those.",
     )
 
 

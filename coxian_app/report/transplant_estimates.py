@@ -5,24 +5,23 @@ import numpy as np
 from coxian_app.formatting import capitalised, count, plural, singular, two_places
 from coxian_app.report.content import Column, Table
 from coxian_app.report.wording import as_modelled
-from coxian_core.bootstrap import EFFECT
+from coxian_core.estimands import Estimate
 from coxian_core.transplant.model import TransplantModel
-from coxian_core.transplant.parameters import limits
 
 
 def estimates_table(model: TransplantModel) -> Table:
     """With the separate fits beside the joint one, as in the chapter's Table 3.1."""
-    names, chosen, apart = model.parameter_names, model.chosen, model.comparator
-    joint = dict(
-        zip(names, zip(chosen.estimates, chosen.standard_errors, strict=True), strict=True)
-    )
-    shown = model.own_parameter_names + ["exit rate 1"] * (model.phases == 1)
-    rows = []
-    for name in shown:
-        label, estimate, error = _as_in_the_chapter(name, *joint[name])
-        row = [label, estimate, error, *limits(name, estimate, error)]
-        if apart and name in apart.estimates:
-            row += _as_in_the_chapter(name, apart.estimates[name], apart.standard_errors[name])[1:]
+    apart, rows = model.comparator, []
+    own = model.estimates[2 * model.phases - 1 :]
+    for each in own + model.estimates[:1] * (model.phases == 1):
+        label, shown = _as_in_the_chapter(each)
+        row = [label, shown.value, shown.standard_error, *shown.limits]
+        if apart and (key := each.estimand.key) in apart.estimates:
+            error = apart.standard_errors[key]
+            separate = Estimate(
+                each.estimand, apart.estimates[key], np.nan if error is None else error
+            )
+            row += _as_in_the_chapter(separate)[1][1:]
         elif apart:
             row += [None, None]
         rows.append(row)
@@ -70,11 +69,12 @@ def comparison_table(model: TransplantModel) -> Table | None:
     )
 
 
-def _as_in_the_chapter(name: str, estimate: float, error: float | None) -> tuple[str, float, float]:
+def _as_in_the_chapter(found: Estimate) -> tuple[str, Estimate]:
     """The chapter counts risk covariates, and the one phase's rate, as logs of the risk."""
-    error = np.nan if error is None else error
-    if name == "exit rate 1":
-        return "Log risk: intercept (ζ)", float(np.log(estimate)), error / estimate
-    if name.startswith(EFFECT):
-        return f"Log risk: {name.removeprefix(EFFECT)} (ζ)", -estimate, error
-    return capitalised(name), estimate, error
+    estimand, value, error = found
+    if estimand.role == "rate":
+        logged = Estimate(estimand._replace(scale="real"), float(np.log(value)), error / value)
+        return "Log risk: intercept (ζ)", logged
+    if estimand.role == "effect":
+        return f"Log risk: {estimand.label} (ζ)", found._replace(value=-value)
+    return capitalised(estimand.label), found

@@ -1,21 +1,22 @@
 """What became of a waiting list: cumulative incidence, the chapter's Table 3.4 and Figure 3.1."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from coxian_app.figures.base import Style, base_figure, line, series_style, step, translucent
-from coxian_app.figures.checks import at_risk_axis, round_steps
+from coxian_app.figures.base import Style, base_figure, line, series_style, translucent
 from coxian_app.figures.transplant import marker_axis
 from coxian_app.formatting import MISSING, capitalised, count, number, plural
+from coxian_app.report.agreement import risks_figure
 from coxian_app.report.characteristics import share
 from coxian_app.report.content import Chart, Column, Table
 from coxian_app.report.subject import Subject
 from coxian_app.report.survival import observed_median
+from coxian_core.cohort_risks import risks_of
 from coxian_core.data.cohort import Cohort
-from coxian_core.data.empirical import kaplan_meier, number_at_risk
-from coxian_core.transplant.incidence import competing, observed_incidence
+from coxian_core.data.empirical import aalen_johansen, kaplan_meier
 from coxian_core.transplant.model import TransplantModel
 
 MOST_PATHS = 40  # in each panel of Figure 3.1
@@ -24,31 +25,14 @@ MOST_LEVELS = 8  # of a category in Table 3.4
 
 def incidence_chart(subject: Subject, model: TransplantModel) -> Chart:
     times, cohort = subject.times, subject.cohort
-    fine = np.linspace(0, times[-1], 400)
-    seen = observed_incidence(cohort, fine)
-    fitted = competing(subject.cohort_average.cumulative_hazard, model.transplants.rate * times)
-    ends = [f"{capitalised(subject.mapping.event_name)} while waiting", "Transplant"]
-    traces = []
-    for place, name in enumerate(ends[: 1 + bool(model.transplants.count)]):
-        pen = series_style(place)
-        traces += [
-            step(
-                fine,
-                seen[place],
-                f"{name}, observed",
-                Style(translucent(pen.colour, 0.5), width=1.5),
-            ),
-            line(times, fitted[place], f"{name}, fitted", pen),
-        ]
-    ticks = round_steps(times[-1], 6)
-    figure = base_figure(
-        f"{subject.time_axis}, with the number still waiting",
-        "Cumulative incidence (%)",
-        *traces,
-        xaxis=at_risk_axis(ticks, number_at_risk(cohort.follow_up, cohort.entry, ticks), times[-1]),
-        yaxis={"tickformat": ".0%", "hoverformat": ".1%", "rangemode": "tozero"},
-        height=420,
-    )
+    transplanted = {"transplant": ~np.isnan(cohort.transplant_time)}
+    seen = aalen_johansen(replace(cohort, competing=transplanted)).since(times[0])
+    hazards = np.array([subject.cohort_average.cumulative_hazard, model.transplants.rate * times])
+    ends = [
+        f"{subject.mapping.event_name} while waiting",
+        *["transplant"] * bool(model.transplants.count),
+    ]
+    figure = risks_figure(subject, seen, dict(zip(ends, risks_of(hazards), strict=False)))
     yearly = number(model.transplants.rate * model.layout.year, 2)
     return Chart(
         "incidence",
@@ -127,7 +111,7 @@ def outcome_charts(subject: Subject) -> list[Chart]:
             subject.time_axis,
             subject.mapping.label(marker),
             *_paths(shown, marker),
-            xaxis={"range": [0, 1.02 * float(cohort.times.max())]},
+            xaxis={"range": [float(cohort.times.min()), 1.02 * float(cohort.times.max())]},
             yaxis=y_axis,
             hovermode=False,
         )

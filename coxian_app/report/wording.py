@@ -2,27 +2,55 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from coxian_app.formatting import plural
+from coxian_app.formatting import capitalised, duration, joined, plural
 
 if TYPE_CHECKING:
     from coxian_core.data.spec import ModelSpec
     from coxian_core.model import FittedModel
 
+
+class Method(NamedTuple):
+    title: str
+    meaning: str
+    chooses_by: str  # what picks its number of phases
+    likelihood_of: str  # what its log-likelihood covers
+    errors: str = ""  # what its standard errors leave out
+
+
 METHODS = {
-    "two-stage": (
+    "rolling": Method(
+        "Rolling",
+        "Follows each patient's recent results, so it sees a late collapse. The one to forecast "
+        "with.",
+        "held-out patients",
+        "stage 2",
+        "Standard errors are a sandwich over patients, and take the markers' fit as known; the "
+        "bootstrap does not.",
+    ),
+    "two-stage": Method(
         "Two-stage",
-        "The marker first, then survival, as in the paper. The quickest. It can understate the "
-        "marker's effect when the sickest patients leave early.",
+        "The paper's method, with its tables and figures: one straight line through each "
+        "patient's results, then survival.",
+        "AIC",
+        "stage 2",
+        "Standard errors take each patient's predicted level and trend as known; the bootstrap "
+        "does not.",
     ),
-    "joint": (
+    "joint": Method(
         "Joint",
-        "The marker and survival in one likelihood. Slower, and free of that bias.",
+        "The same lines and survival in one likelihood. Slower, and not biased when the sickest "
+        "patients leave early.",
+        "AIC",
+        "the whole model",
     ),
-    "transplant": (
+    "transplant": Method(
         "Transplant",
         "For a waiting list: the marker decays, and a transplant ends the wait.",
+        "AIC",
+        "the whole model",
     ),
 }
 LINKS = {
@@ -51,8 +79,27 @@ TRANSPLANT_MODELS = {
 PHASES_ARE_NOT_STAGES = "Phases are a statistical description, not clinical stages."
 
 
-def time_axis(unit: str) -> str:
-    return f"Time since the start ({unit})"
+def time_axis(unit: str, origin: float = 0.0) -> str:
+    """A model with a later origin is on a scale such as age, whose zero is no start of care."""
+    return f"Time ({unit})" if origin else f"Time since the start ({unit})"
+
+
+def at_origin(model: FittedModel) -> str:
+    """When the baseline starts, after "at"."""
+    return (
+        f"the earliest entry ({duration(model.origin, model.time_unit)})"
+        if model.origin
+        else "time zero"
+    )
+
+
+def as_censoring(causes: Sequence[str]) -> str:
+    """A sentence for figures in which these competing events count as censoring, if any do."""
+    if not causes:
+        return ""
+    return (
+        f"{capitalised(joined(causes))} {'is' if len(causes) == 1 else 'are'} treated as censoring."
+    )
 
 
 def as_modelled(spec: ModelSpec, marker: str, label: str = "") -> str:
@@ -63,13 +110,13 @@ def as_modelled(spec: ModelSpec, marker: str, label: str = "") -> str:
 def fit_name(model: FittedModel) -> str:
     """What a fit is called unless the analyst names it."""
     spec = model.spec
-    kind = "Entered" if model.log_likelihood is None else METHODS[spec.method][0]
+    kind = "Entered" if model.entered else METHODS[spec.method].title
     parts = [
         " + ".join(as_modelled(spec, marker) for marker in spec.markers),
         plural(model.phases, "phase"),
     ]
     if spec.method == "transplant":
         parts.append(f"{spec.transplant_variant} model")
-    elif spec.link != "deviations":
+    elif spec.link not in ("", "deviations"):
         parts.append(f"{spec.link} link")
     return f"{kind}: {', '.join(parts)}"

@@ -1,6 +1,7 @@
 """The simulated cohorts that a new installation starts with, fitted and published."""
 
 from collections.abc import Callable
+from datetime import date
 from typing import NamedTuple
 
 import pandas as pd
@@ -17,6 +18,7 @@ from coxian_app.spreadsheet import to_csv
 from coxian_app.store import cohorts, scratch
 from coxian_core import worked_example
 from coxian_core.data.spec import ModelSpec
+from coxian_core.examples import kidney
 from coxian_core.simulate import haemodialysis
 from coxian_core.transplant.simulate import liver_waiting_list
 
@@ -36,8 +38,25 @@ MAPPING = Mapping(
 SPEC = ModelSpec(
     markers=MAPPING.markers,
     covariates=COVARIATES,
+    method="two-stage",  # as simulated, and with the paper's tables
     reference_levels={"epo": "Epoetin Beta", "iron": "No Iron"},
 )
+KIDNEY_MAPPING = Mapping(
+    id="patient_id",
+    time="result_date",
+    markers=kidney.MARKERS,
+    log_markers=("egfr",),
+    start="graft_date",
+    follow_up="follow_up_date",
+    status="status",
+    event_values=(kidney.FAILED,),
+    event_name=kidney.FAILED,
+    competing_values={kidney.DIED: "death"},
+    censored_values=(kidney.FUNCTIONING,),
+    covariates=kidney.COVARIATES,
+    marker_units={"egfr": "mL/min/1.73 m²", "haemoglobin": "g/dL"},
+)
+KIDNEY_SPEC = ModelSpec(kidney.MARKERS, KIDNEY_MAPPING.log_markers, risk_covariates=("age",))
 LIVER_MAPPING = Mapping(
     id="patient_id",
     time="month",
@@ -69,16 +88,27 @@ class Demo(NamedTuple):
     with_worked_example: bool = False
 
 
+def _kidney_clinic() -> pd.DataFrame:
+    """Extracted today, so that its patients are not overdue."""
+    return kidney.kidney_clinic(extracted=date.today())
+
+
 DEMOS = (
+    Demo("Kidney transplant clinic (simulated)", _kidney_clinic, KIDNEY_MAPPING, KIDNEY_SPEC),
     Demo("Haemodialysis demo (simulated)", haemodialysis, MAPPING, SPEC, with_worked_example=True),
     Demo("Liver waiting list (simulated)", liver_waiting_list, LIVER_MAPPING, LIVER_SPEC),
 )
 
 
 def haemodialysis_csv(account: Account) -> bytes:
-    """The first demo as a file, which also serves as a template."""
+    """The simplest demo as a file, which also serves as a template."""
     require_role(account, ANALYST)
     return to_csv(haemodialysis())
+
+
+def kidney_csv(account: Account) -> bytes:
+    require_role(account, ANALYST)
+    return to_csv(_kidney_clinic())
 
 
 def waiting_list_csv(account: Account) -> bytes:

@@ -92,7 +92,7 @@ def store_model(
     return fits.add(
         db,
         extract.cohort_id,
-        extract_id=None if model.log_likelihood is None else extract.id,
+        extract_id=None if model.entered else extract.id,
         name=next(each for each in names if each not in taken),
         spec=spec.to_dict(),
         model=model.to_dict() | {"mapping": mapping.to_dict()},

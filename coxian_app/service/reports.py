@@ -8,9 +8,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coxian_app.importing.mapping import Mapping
-from coxian_app.report import card, files, outline
+from coxian_app.report import card, files, outline, phases
 from coxian_app.report.content import Block, Section, Table
-from coxian_app.report.phases import events_table
 from coxian_app.report.subject import STATED, Stated, Subject
 from coxian_app.service.access import ANALYST, Account, record, require_fit
 from coxian_app.service.fits import extract_of, model_of
@@ -40,7 +39,7 @@ class _Report:
 
     def blocks(self, section: Section) -> list[Block]:
         key = (self.version, section.key)
-        return _sections.get(self.cohort, key, lambda: section.blocks(self.subject))
+        return _sections.get(self.cohort, key, lambda: outline.blocks(section, self.subject))
 
     def section(self, key: str) -> Section:
         for section in outline.sections(self.subject):
@@ -58,6 +57,11 @@ def tabs(account: Account, fit_id: str) -> dict[str, dict[str, str]]:
         part.title: {section.key: section.title for section in part.sections}
         for part in outline.parts(_open(account, fit_id).subject)
     }
+
+
+def splits_events(account: Account, fit_id: str) -> bool:
+    """Whether the fit has an events.csv: the paper's split of events into phases."""
+    return phases.SECTION in outline.sections(_open(account, fit_id).subject)
 
 
 def ratios(account: Account, fit_id: str) -> Ratios:
@@ -98,8 +102,8 @@ def export(account: Account, fit_id: str, name: str = "model.json", key: str = "
     if name == "tables.xlsx":
         media_type = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
         return File(files.to_workbook(subject, report.chapters()), media_type)
-    if name == "events.csv":
-        return File(to_csv(events_table(subject), for_excel=True), "text/csv")
+    if name == "events.csv" and splits_events(account, fit_id):
+        return File(to_csv(phases.events_table(subject), for_excel=True), "text/csv")
     for block in report.blocks(report.section(key)):
         if isinstance(block, Table) and name == f"{block.key}.csv":
             return File(to_csv(block.frame(), for_excel=True), "text/csv")

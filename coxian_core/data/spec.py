@@ -46,7 +46,7 @@ class ModelSpec:
             names = [given] if isinstance(given, str) else given
             object.__setattr__(self, name, tuple(dict.fromkeys(names)))
         papers = bool(self.link) or not self.random_slope
-        method = self.method or ("two-stage" if papers else "two-stage")  # noqa: RUF034
+        method = self.method or ("two-stage" if papers else "rolling")
         if method == "rolling" and (self.link not in ("", LINKS[0]) or not self.random_slope):
             raise InputError(
                 "The rolling method has no link, and always gives patients their own slope. "

@@ -28,7 +28,9 @@ MAPPING = Mapping(
     covariates=("-age", ODD, "chol"),
     column_units={"day": "days", "futime": "days"},
 )
-SPEC = ModelSpec(("bili",), ("bili",), (ODD,), ("-age",), {ODD: "m"}, max_phases=3, seed=7)
+SPEC = ModelSpec(
+    ("bili",), ("bili",), (ODD,), ("-age",), {ODD: "m"}, "two-stage", max_phases=3, seed=7
+)
 DEMO_COLUMNS = shlex.split(
     "--id patient_id --time month --marker haemoglobin --follow-up follow_up_months "
     "--status status --event died --time-unit months"
@@ -70,7 +72,12 @@ def repeated(account, fit_id, folder):
 
 
 @pytest.mark.parametrize(
-    "spec", [SPEC, replace(SPEC, method="joint", link="value", random_slope=False, phases=1)]
+    "spec",
+    [
+        SPEC,
+        replace(SPEC, method="joint", link="value", random_slope=False, phases=1),
+        replace(SPEC, method="rolling", trend_covariates=(ODD,)),
+    ],
 )
 def test_the_exported_command_repeats_the_fit_exactly(spec, accounts, fitted, run_jobs, tmp_path):
     fit_id = fitted(spec).result["fit_id"]
@@ -153,6 +160,7 @@ def test_a_deleted_fit_takes_its_work_along_and_a_published_one_stays(accounts, 
 def test_simulate_fit_and_report_run_in_turn(demo_file, capsys):
     assert pd.read_csv(demo_file)["patient_id"].nunique() == 150
     options = ["--covariate", "iron", "--reference", "iron=Venofer", "--phases", "2"]
+    options += ["--link", "deviations"]  # which only the paper's methods have
     assert not main(["fit", "demo.csv", *DEMO_COLUMNS, *options, "--out", "model.json"])
     assert "Two-stage: haemoglobin, 2 phases\n150 patients" in capsys.readouterr().out
     text = demo_file.with_name("model.json").read_text()
@@ -182,6 +190,7 @@ def test_a_report_takes_only_its_own_models_validation(demo_file, capsys):
     [
         (["--reference", "iron=Venofer"], "names no covariate"),
         (["--covariate", "iron", "--reference", "iron=Tin"], "has no level 'Tin'"),
+        (["--method", "rolling", "--link", "value"], "has no link"),
         (["--phases", "9"], "from 1 to 8"),
         (["--bootstrap", "-5"], "from 2 to"),
         (["--method", "joint", "--link", "published"], "only the two-stage"),

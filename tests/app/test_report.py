@@ -20,20 +20,22 @@ from coxian_app.report.example import PAPER, Example, example_blocks
 from coxian_app.report.subject import Subject
 from coxian_core import Coxian, InputError, ModelSpec, fit, worked_example
 from coxian_core.bootstrap import bootstrap
+from coxian_core.examples.kidney import kidney_cohort
 from coxian_core.simulate import Truth, simulate
 from coxian_core.validation import cross_validate
 
-BILIRUBIN = ModelSpec(("bili",), ("bili",), max_phases=2)
-HAEMOGLOBIN = ModelSpec(("haemoglobin",), max_phases=2)
+BILIRUBIN = ModelSpec(("bili",), ("bili",), method="two-stage", max_phases=2)
+HAEMOGLOBIN = ModelSpec(("haemoglobin",), method="two-stage", max_phases=2)
 
 
 def subject_of(model, cohort, **more):
-    mapping = Mapping(id="id", time="time", markers=tuple(cohort.markers))
+    event = "graft failure" if "death" in cohort.competing else "death"
+    mapping = Mapping(id="id", time="time", markers=tuple(cohort.markers), event_name=event)
     return Subject(model, cohort, mapping, "A fit", "A cohort", **more)
 
 
 def chapters_of(subject):
-    return [(section, section.blocks(subject)) for section in outline.chapters(subject)]
+    return [(section, outline.blocks(section, subject)) for section in outline.chapters(subject)]
 
 
 def keyed(blocks, kind):
@@ -79,6 +81,11 @@ def simulated(size=200, **truth):
     return simulate(size, 0, Truth(covariate_effects=False, **truth)).cohort
 
 
+def by_age():
+    return simulated(latest_entry=9).since(-840)
+
+
+KIDNEY = ModelSpec(("egfr", "proteinuria"), ("egfr",), risk_covariates=("age",), max_phases=2)
 KINDS = {
     "published": (pbcseq, replace(BILIRUBIN, link="published")),
     "value in days": (lambda: pbcseq(None, 1, "days"), replace(BILIRUBIN, link="value", phases=2)),
@@ -93,6 +100,15 @@ KINDS = {
         replace(HAEMOGLOBIN, phases=2),
     ),
     "entered": (simulated, None),
+    "competing": (
+        lambda: kidney_cohort(200),
+        replace(KIDNEY, markers=("egfr",), method="two-stage"),
+    ),
+    "by age": (by_age, replace(HAEMOGLOBIN, phases=2)),
+    "rolling": (lambda: kidney_cohort(200), replace(KIDNEY, trend_covariates=("donor",))),
+    "rolling, sparse": (sparse_markers, ModelSpec(("bili", "albumin"), ("bili",), phases=2)),
+    "rolling, tiny": (lambda: simulated(14), ModelSpec(("haemoglobin",))),
+    "rolling, by age": (by_age, ModelSpec(("haemoglobin",))),
 }
 
 
@@ -107,7 +123,9 @@ def test_every_kind_of_fit_has_a_whole_report(kind):
     blocks = [block for _, some in chapters for block in some]
 
     figures = {key[:8] for key in keyed(blocks, Chart)}
-    assert figures >= {f"figure-{number}" for number in range(1, 10)}
+    if model.spec.method != "rolling":
+        assert figures >= {f"figure-{number}" for number in range(1, 10)}
+    assert figures >= {"risks", "risk-rat"}
     for chart in keyed(blocks, Chart).values():
         json.dumps(chart.figure, allow_nan=False)
     text = files.to_html(subject, chapters).partition("<main")[2].partition("</main>")[0]
@@ -120,7 +138,7 @@ def test_the_characteristics_by_outcome_are_those_of_the_table():
     frame = pbcseq_frame()
     first = frame.groupby("id").head(1)
     cohort = replace(pbcseq(), competing={"transplant": (first["status"] == 1).to_numpy()})
-    model = fit(pbcseq(), replace(BILIRUBIN, phases=1))
+    model = fit(cohort, replace(BILIRUBIN, phases=1))
     table = (
         characteristics.by_outcome(subject_of(model, cohort)).frame().set_index("Characteristic")
     )
@@ -183,14 +201,16 @@ def test_patient_143_is_as_in_the_paper():
         example_blocks(worked_example.model(), Example((-1e9, 0.0), 3.0))
 
 
-def test_a_users_text_stays_text_and_no_patient_is_named():
+@pytest.mark.parametrize("method", ["rolling", "two-stage"])
+def test_a_users_text_stays_text_and_no_patient_is_named(method):
     hostile, cohort = '=1+1</script><img src=x onerror="alert(1)">', simulated()
     cohort = replace(
         cohort,
         markers={hostile: cohort.markers["haemoglobin"]},
         patient_covariates={f"@{hostile}": pd.Categorical(np.resize([hostile, "b"], 200))},
     )
-    spec = ModelSpec((hostile,), (), (f"@{hostile}",), (f"@{hostile}",), phases=2)
+    cohort = replace(cohort, competing={hostile: ~cohort.event & (np.arange(200) % 2 == 0)})
+    spec = ModelSpec((hostile,), (), (f"@{hostile}",), (f"@{hostile}",), method=method, phases=2)
     subject = replace(subject_of(fit(cohort, spec), cohort), name=hostile, source=hostile)
     chapters = chapters_of(subject)
 

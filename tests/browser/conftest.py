@@ -46,9 +46,9 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def demo(site):
-    """The ids of the demo cohort, its published fit and its first patient. Leave it unchanged."""
+    """The ids of the haemodialysis demo, its two-stage fit and first patient. Change nothing."""
     with connected(site.data_dir), database.transaction() as db:
-        cohort = db.get(CohortRow, site.seeded[0])
+        cohort = db.get(CohortRow, site.seeded[1])
         data = cache.extract_data(db, cohort, cohorts.current_extract(db, cohort.id).id)
         fit_id = fits.published(db, cohort.id).fit_id
     return SimpleNamespace(cohort_id=cohort.id, fit_id=fit_id, patient_id=str(data.ids[0]))

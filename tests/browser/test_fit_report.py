@@ -121,6 +121,9 @@ def test_the_forms_choices_reach_the_fit_and_its_later_work(analyst_page, site_s
     page = analyst_page
     visit(page, f"/cohorts/{cohort_id}/fit")
     page.get_by_text("More choices").click()
+    expect(page.get_by_label("Rolling")).to_be_checked()
+    expect(page.get_by_label("Current value")).to_be_hidden()
+    page.get_by_label("Two-stage").check()
     choose(page, "#fit-covariates", "iron")
     choose(page, "#fit-risk-covariates", "age")
     choose(page, "[placeholder='The commonest']:visible", "Venofer")

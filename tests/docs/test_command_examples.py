@@ -32,7 +32,8 @@ def test_the_examples_run_and_write_what_is_described(tmp_path, monkeypatch):
         assert set(keys) <= set(json.loads(Path(name).read_text()))
 
     # One result each cannot carry Table 1's own fits, but the rest of the report stands.
+    papers = ["--mapping", "model.json", "--method", "two-stage", "--out", "paper.json"]
+    assert main(["fit", "cohort.csv", *papers]) == 0
     pd.read_csv("cohort.csv").drop_duplicates("patient_id").to_csv("one.csv", index=False)
-    assert main(["report", "model.json", "one.csv", "--out", "one.html"]) == 0
+    assert main(["report", "paper.json", "one.csv", "--out", "one.html"]) == 0
     assert "Table 1 is left out" in Path("one.html").read_text("utf-8")
-    assert "Table 1 is left out" not in Path("report.html").read_text("utf-8")

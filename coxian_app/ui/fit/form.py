@@ -17,6 +17,7 @@ from coxian_core.data.spec import MOST_PHASES, ModelSpec
 MARKERS = "fit-markers"
 LOG = "fit-log"
 COVARIATES = "fit-covariates"
+TRENDS = "fit-trend-covariates"
 RISKS = "fit-risk-covariates"
 REFERENCE = "fit-reference"
 METHOD = "fit-method"
@@ -30,7 +31,9 @@ NAME = "fit-name"
 AUTO = "auto"
 
 _REFERENCES = {"type": REFERENCE, "index": ALL}
-_FIELDS = (MARKERS, LOG, COVARIATES, RISKS, METHOD, LINK, VARIANT, PHASES, MAX_PHASES, SEED, NAME)
+_COVARIATES = (COVARIATES, TRENDS, RISKS)
+_FIELDS = (MARKERS, LOG, *_COVARIATES, METHOD, LINK, VARIANT, PHASES, MAX_PHASES, SEED, NAME)
+_OWN_FIELDS = {"two-stage": (LINK, SLOPE), "joint": (LINK, SLOPE), "transplant": (VARIANT,)}
 VALUES = {
     **{field: State(field, "value") for field in _FIELDS},
     SLOPE: State(SLOPE, "checked"),
@@ -43,7 +46,7 @@ VALUES = {
 def main_choices(choices: Choices, spec: ModelSpec) -> Component:
     markers = choices.mapping.markers
     logged = {*spec.log_markers, *(m for m in choices.mapping.log_markers if m not in spec.markers)}
-    return columns(
+    chosen = columns(
         _several(MARKERS, "Markers", "The repeated measurements to follow", markers, spec.markers),
         _several(
             LOG,
@@ -54,6 +57,7 @@ def main_choices(choices: Choices, spec: ModelSpec) -> Component:
         ),
         min_width=280,
     )
+    return page(chosen, _one_of(METHOD, "Method", METHODS, spec.method))
 
 
 def more_choices(choices: Choices, spec: ModelSpec, opened: bool) -> Component:
@@ -81,6 +85,13 @@ def more_choices(choices: Choices, spec: ModelSpec, opened: bool) -> Component:
                 spec.covariates,
             ),
             _several(
+                TRENDS,
+                "Covariates of the trends",
+                "What changes a marker's trend, such as a treatment.",
+                covariates,
+                spec.trend_covariates,
+            ),
+            _several(
                 RISKS,
                 "Covariates of the risk",
                 "What else changes survival, such as age. Taken at the first result.",
@@ -90,12 +101,8 @@ def more_choices(choices: Choices, spec: ModelSpec, opened: bool) -> Component:
             min_width=280,
         ),
         html.Div(references, className="fit-fields"),
-        columns(
-            _one_of(METHOD, "Method", METHODS, spec.method),
-            _one_of(LINK, "How the marker sets the risk", LINKS, spec.link),
-            _one_of(VARIANT, "Transplant model", TRANSPLANT_MODELS, spec.transplant_variant),
-            min_width=280,
-        ),
+        _one_of(LINK, "How the marker sets the risk", LINKS, spec.link or next(iter(LINKS))),
+        _one_of(VARIANT, "Transplant model", TRANSPLANT_MODELS, spec.transplant_variant),
         dmc.Checkbox(
             id=SLOPE,
             label="Give each patient a trend of their own",
@@ -108,7 +115,7 @@ def more_choices(choices: Choices, spec: ModelSpec, opened: bool) -> Component:
                     id=PHASES,
                     label="Phases",
                     description="More allow a more flexible curve",
-                    data=options({AUTO: "Choose by AIC"} | {count: count for count in counts}),
+                    data=options({AUTO: "Choose the best"} | {count: count for count in counts}),
                     value=str(spec.phases or AUTO),
                     allowDeselect=False,
                 ),
@@ -135,18 +142,20 @@ def more_choices(choices: Choices, spec: ModelSpec, opened: bool) -> Component:
 
 def spec_from(values: Mapping[str, Any]) -> ModelSpec:
     """Choices that the form has hidden take their defaults."""
-    transplant, used = values[METHOD] == "transplant", [*values[COVARIATES], *values[RISKS]]
+    own = {field: values[field] for field in _OWN_FIELDS.get(values[METHOD], ())}
+    used = [name for field in _COVARIATES for name in values[field]]
     references = zip(values["referenced"], values["references"], strict=True)
     return ModelSpec(
         markers=values[MARKERS],
         log_markers=tuple(name for name in values[MARKERS] if name in values[LOG]),
         covariates=values[COVARIATES],
+        trend_covariates=values[TRENDS],
         risk_covariates=values[RISKS],
         reference_levels={name: level for name, level in references if level and name in used},
         method=values[METHOD],
-        link=ModelSpec.link if transplant else values[LINK],
-        transplant_variant=values[VARIANT] if transplant else ModelSpec.transplant_variant,
-        random_slope=transplant or values[SLOPE],
+        link=own.get(LINK, ModelSpec.link),
+        transplant_variant=own.get(VARIANT, ModelSpec.transplant_variant),
+        random_slope=own.get(SLOPE, ModelSpec.random_slope),
         phases=None if values[PHASES] == AUTO else int(values[PHASES]),
         max_phases=int(values[MAX_PHASES]),
         seed=read_whole(values[SEED], "The seed"),
@@ -161,16 +170,15 @@ def spec_from(values: Mapping[str, Any]) -> ModelSpec:
     Output(_REFERENCES, "display"),
     Input(METHOD, "value"),
     Input(PHASES, "value"),
-    Input(COVARIATES, "value"),
-    Input(RISKS, "value"),
+    *(Input(field, "value") for field in _COVARIATES),
     State(_REFERENCES, "name"),
 )
-def hide_what_does_not_apply(
-    method: str, phases: str, covariates: list[str], risks: list[str], referenced: list[str]
-) -> tuple[Any, ...]:
-    display, transplant = {True: "block", False: "none"}, method == "transplant"
-    shown = not transplant, not transplant, transplant, phases == AUTO
-    return *map(display.get, shown), [display[name in covariates + risks] for name in referenced]
+def hide_what_does_not_apply(method: str, phases: str, *names: list[str]) -> tuple[Any, ...]:
+    """`names` are those chosen in each list of covariates, then those with a reference level."""
+    display, own = {True: "block", False: "none"}, _OWN_FIELDS.get(method, ())
+    shown = LINK in own, SLOPE in own, VARIANT in own, phases == AUTO
+    used = [name for chosen in names[:-1] for name in chosen]
+    return *map(display.get, shown), [display[name in used] for name in names[-1]]
 
 
 def _several(
@@ -188,9 +196,11 @@ def _several(
     )
 
 
-def _one_of(id: str, label: str, wording: Mapping[str, tuple[str, str]], chosen: str) -> Component:
+def _one_of(id: str, label: str, wording: Mapping[str, tuple[str, ...]], chosen: str) -> Component:
     radios = [
         dmc.Radio(value=key, label=title, description=meaning, mt="xs")
-        for key, (title, meaning) in wording.items()
+        for key, (title, meaning, *_) in wording.items()
     ]
-    return dmc.RadioGroup(radios, id=id, label=label, value=chosen)
+    return dmc.RadioGroup(
+        html.Div(radios, className="fit-fields"), id=id, label=label, value=chosen
+    )

@@ -180,8 +180,9 @@ def _export(fit_id: str) -> Component:
         "Model card (HTML)": "card.html",
         "All tables (Excel)": "tables.xlsx",
         "Model (JSON)": "model.json",
-        "Each event's phase (CSV)": "events.csv",
     }
+    if reports.splits_events(current_account(), fit_id):
+        names["Each event's phase (CSV)"] = "events.csv"
     buttons = [
         download_button(label, f"/downloads/fits/{fit_id}/{name}") for label, name in names.items()
     ]

@@ -49,6 +49,11 @@ def haemodialysis() -> Response:
     return attachment(demo.haemodialysis_csv(current_account()), "simulated-demo.csv")
 
 
+@blueprint.get("/downloads/simulated-kidney-clinic.csv")
+def kidney_clinic() -> Response:
+    return attachment(demo.kidney_csv(current_account()), "simulated-kidney-clinic.csv")
+
+
 @blueprint.get("/downloads/simulated-liver-list.csv")
 def waiting_list() -> Response:
     return attachment(demo.waiting_list_csv(current_account()), "simulated-liver-list.csv")

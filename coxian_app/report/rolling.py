@@ -1,0 +1,150 @@
+"""The sections that only a rolling model's report has: each marker's course, and the risk."""
+
+import numpy as np
+
+from coxian_app.figures.base import COHORT_AVERAGE, base_figure, line
+from coxian_app.figures.checks import cloud
+from coxian_app.figures.transplant import marker_axis
+from coxian_app.formatting import four_figures, p_value
+from coxian_app.report import phases
+from coxian_app.report.content import Block, Chart, Column, Section, Table, Text
+from coxian_app.report.estimates import candidates_table, competing_rates, rates_table
+from coxian_app.report.markers import MOST_POINTS, term_codings, thinning
+from coxian_app.report.subject import Subject
+from coxian_core.diagnostics import even_sample
+from coxian_core.linear.significance import wald
+from coxian_core.rolling.course import Course
+from coxian_core.rolling.model import RollingModel
+
+FORMULAS = """y(t) = μ(t) + x'β + b0 + b1 t + slow(t) + fast(t) + e
+
+P(T > s + u | alive at s) = S0(s + Λ(u)) / S0(s)
+Λ(u) = exp(−a) (1 − exp(−c u)) / c"""
+WORDS = (
+    "Stage 1 follows each marker y with a Kalman filter: a mean curve μ, the patient's own line, "
+    "and slow and fast departures from it (Ornstein–Uhlenbeck processes).",
+    "Stage 2 is a Coxian regression on a grid of landmarks s, from only the results known at each. "
+    "The patient takes up the baseline S0 where it stands at s, at a pace set by a and c, which "
+    "are linear in the terms of the table. A ridge, chosen on held-out patients, shrinks them.",
+)
+_PARTS = {
+    "level_variance": "Variance of the level b0",
+    "trend_variance": "Variance of the trend b1",
+    "level_trend_covariance": "Covariance of b0 and b1",
+    "slow_variance": "Variance of slow departures",
+    "slow_range": "Range of slow departures",
+    "fast_variance": "Variance of fast departures",
+    "fast_range": "Range of fast departures",
+    "residual_variance": "Variance of the error e",
+}
+
+
+def _courses(subject: Subject) -> dict[str, Course]:
+    model = subject.model
+    assert isinstance(model, RollingModel)
+    return dict(zip(model.spec.markers, model.courses, strict=True))
+
+
+def _markers(subject: Subject) -> list[Block]:
+    courses, effects = _courses(subject), _marker_effects(subject)
+    charts = [_course_chart(subject, k, *pair) for k, pair in enumerate(courses.items(), start=1)]
+    return [*charts, _variances(subject), *([effects] if effects.rows else [])]
+
+
+def _course_chart(subject: Subject, place: int, marker: str, course: Course) -> Chart:
+    model, cohort = subject.model, subject.cohort
+    measured = np.flatnonzero(~np.isnan(cohort.markers[marker]))
+    drawn = measured[even_sample(len(measured), MOST_POINTS)]
+    times = np.linspace(cohort.times.min(), cohort.times.max(), 200)
+    since, logged = times - model.origin, marker in model.spec.log_markers
+    mean = course.mean(since, model.design.at_times(model.design.average[:, None], since))
+    figure = base_figure(
+        subject.time_axis,
+        subject.mapping.label(marker),
+        cloud(cohort.times[drawn], cohort.markers[marker][drawn], "Results", marker={"size": 4}),
+        line(times, np.exp(mean) if logged else mean, "Mean curve μ", COHORT_AVERAGE),
+        yaxis=marker_axis(logged),
+    )
+    note = "The curve is of the same patients throughout, so it can leave those who remain."
+    thinned = thinning(len(drawn), len(measured), "result")
+    return Chart(f"course-{place}", f"The course of {marker}", figure, note + thinned)
+
+
+def _variances(subject: Subject) -> Table:
+    courses = _courses(subject)
+    rows = [
+        [label, *(each.parts[key] for each in courses.values())] for key, label in _PARTS.items()
+    ]
+    rows += [
+        [
+            "Time at which b0 is the level",
+            *(c.middle + subject.model.origin for c in courses.values()),
+        ],
+        ["Log-likelihood", *(course.log_likelihood for course in courses.values())],
+    ]
+    return Table(
+        "marker-variances",
+        "How each marker varies",
+        [Column("Part", None), *(Column(subject.marker_label(m), four_figures) for m in courses)],
+        rows,
+        f"By maximum likelihood. Times are in {subject.unit}. A range is the time in which a "
+        "departure fades to 37%.",
+        "With few results a patient, a part may have almost no variance. Its range then means "
+        "nothing, and the fit is still sound.",
+    )
+
+
+def _marker_effects(subject: Subject) -> Table:
+    terms, codings = subject.model.design.terms, term_codings(subject)
+    rows = [
+        [subject.marker_label(marker), term, coding, value, error, wald(value, error)]
+        for marker, course in _courses(subject).items()
+        for term, coding, value, error in zip(
+            terms, codings, course.effects, course.errors, strict=True
+        )
+    ]
+    return Table(
+        "marker-effects",
+        "Effects of covariates on the markers",
+        [
+            *(Column(header, None) for header in ("Marker", "Term", "Centre or reference")),
+            Column("Estimate β", four_figures),
+            Column("Standard error"),
+            Column("p", p_value),
+        ],
+        rows,
+    )
+
+
+def _risk(subject: Subject) -> list[Block]:
+    model = subject.model
+    return [
+        phases.diagram(model, subject.mapping.event_name, "The phases"),
+        candidates_table(model),
+        rates_table(model),
+        *competing_rates(model),
+        Text("The model", WORDS, code=FORMULAS),
+        _terms(subject),
+    ]
+
+
+def _terms(subject: Subject) -> Table:
+    rows = [
+        [name, each.estimand.label, each.value, each.standard_error, *each.limits]
+        for name, cause in subject.causes.items()
+        for each in cause.estimates
+        if each.estimand.role != "rate" and each.value
+    ]
+    headers = ("Estimate", "Standard error", "95% lower", "95% upper")
+    return Table(
+        "terms",
+        "Every term of the risk",
+        [Column("Cause", None), Column("Term", None), *map(Column, headers)],
+        rows,
+        "The coefficients of a, and then of the drift c. Positive slows a patient.",
+        "Terms overlap and are shrunk, so read none alone: the ratios under Effects combine them.",
+    )
+
+
+MARKERS = Section("markers", "Markers", _markers)
+PHASES = Section("phases", "Phases and terms", _risk)
