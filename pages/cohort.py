@@ -8,6 +8,7 @@ from coxian_app.importing.mapping import FIRST_RESULT
 from coxian_app.service import cohorts, watch
 from coxian_app.service.cohorts import Summary
 from coxian_app.ui.cohorts.checks import findings_card, flow_card
+from coxian_app.ui.cohorts.renaming import renaming_card
 from coxian_app.ui.components import (
     card,
     facts,
@@ -61,6 +62,7 @@ def layout(cohort_id: str = "", **_: str) -> Component:
         flow_card(report, summary.mapping.event_name) if checked else None,
         findings_card(report, f"{downloads}/problem-rows.csv") if checked else None,
         _mapping(summary, f"{downloads}/mapping.json"),
+        renaming_card(cohort.id, cohort.name),
         erasure_card(cohort.id),
     )
 
@@ -100,6 +102,10 @@ def _mapping(summary: Summary, download: str) -> Component:
         "End of follow-up": mapping.follow_up,
         "Status": mapping.status,
         "Time of the event": mapping.event_time,
+        "Competing events": ", ".join(
+            f"{name} (‘{source}’)"
+            for source, name in (mapping.competing_values | mapping.competing_times).items()
+        ),
         "Entry": mapping.entry,
         "Transplant": mapping.transplant_time,
         "Test name": mapping.test,

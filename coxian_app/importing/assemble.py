@@ -3,32 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from coxian_app.formatting import plural
-from coxian_app.importing import names, shapes, visits
-from coxian_app.importing import results as result_rows
 from coxian_app.importing.adequacy import check_adequacy
-from coxian_app.importing.clock import Clock, Times
+from coxian_app.importing.clock import Clock
 from coxian_app.importing.covariates import Covariate, read_covariate
 from coxian_app.importing.files import Files
-from coxian_app.importing.findings import Column, Finding, few
+from coxian_app.importing.findings import Column, Finding
 from coxian_app.importing.flow import Flow, Step
 from coxian_app.importing.mapping import FIRST_RESULT, Mapping
 from coxian_app.importing.measures import Measure, read_marker
 from coxian_app.importing.outcomes import SAME_TIME, Outcomes
-from coxian_app.importing.periods import Periods, settle_periods
-from coxian_app.importing.reading import read_table
-from coxian_app.importing.status import CENSORED, Status, StatusValue, name_causes
-from coxian_app.importing.table import Source, Table, filled, matching, spread
-from coxian_core.data.cohort import Cohort, just_after
+from coxian_app.importing.periods import settle_periods
+from coxian_app.importing.selection import derived_rows, left_out, other_episodes, select
+from coxian_app.importing.sources import File, read_tables
+from coxian_app.importing.status import Status, StatusValue, name_causes
+from coxian_app.importing.table import Table
+from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
 
-File = Source | Path | str
-_OTHER_TESTS, _NO_VALUE, _BLANKED = "Other tests, or no value", "No value", "Treated as missing"
 _MOST_STOPS = 4  # in one message
 _LEVELS = ("stop", "warning", "note")
 
@@ -87,7 +83,7 @@ def check(
     Files that hold only new rows for the cohort `adding_to` may lack any marker, covariate, start
     date or event, or all outcomes, and a patient with no new result is kept for their outcome.
     """
-    files = Files(_tables(results, mapping, patients), mapping, scoring, adding_to)
+    files = Files(read_tables(results, mapping, patients), mapping, scoring, adding_to)
     for table in files.tables:
         _report_layout(files, table)
     clock = Clock(files, _time_columns(files))
@@ -99,14 +95,14 @@ def check(
     after_forecast = times.values > until + SAME_TIME * abs(until)
     outcomes = Outcomes(files, clock, status, causes, periods, times, after_forecast)
     flow = Flow(files.patients.owners[files.results], outcomes.event)
-    elsewhere, derived = _other_episodes(periods, outcomes, flow), _derived_rows(files)
+    elsewhere, derived = other_episodes(periods, outcomes, flow), derived_rows(files)
     files.findings.unused[files.results] = after_forecast | elsewhere
     markers = {name: read_marker(files, name, times.values) for name in mapping.markers}
     covariates = [
         c for name in mapping.covariates if (c := read_covariate(files, name, times.values))
     ]
     flow.drop_rows("In another episode", elsewhere)
-    rows, values = _select(files, flow, outcomes, times, markers, derived)
+    rows, values = select(files, flow, outcomes, times, markers, derived)
     cohort = None
     if flow.patients.any():
         _report_missing(files, flow, outcomes, markers, covariates)
@@ -127,43 +123,6 @@ def check(
 def _refusal(findings: list[Finding], *first: str) -> InputError:
     stops = [*first, *(finding.message() for finding in findings if finding.level == "stop")]
     return InputError(" Also: ".join(stops[:_MOST_STOPS]))
-
-
-def _tables(results: File, mapping: Mapping, patients: File | None) -> list[Table]:
-    wanted = [*mapping.columns, *shapes.PARAMETERS, *shapes.DERIVED]
-    first = read_table(results, mapping.sheet, wanted)
-    wide = shapes.visit_columns(first.headers)
-    if (
-        wide
-        and any(names.matches(name, list(wide.columns)) for name in mapping.markers)
-        and not any(names.matches(name, first.headers) for name in mapping.markers)
-    ):
-        time = _time_of_visits(first, wide, mapping)
-        spent = [first.headers[at] for each in wide.columns.values() for at in each.values()]
-        first = shapes.lengthen(read_table(results, first.sheet, [*wanted, *spent]), wide, time)
-    if patients is not None:
-        return [first, read_table(patients, mapping.patients_sheet, wanted)]
-    if len(first.sheets) > 1 and mapping.patients_sheet not in (None, first.sheet):
-        return [first, read_table(results, mapping.patients_sheet, wanted)]
-    return [first]
-
-
-def _time_of_visits(table: Table, wide: shapes.Visits, mapping: Mapping) -> str:
-    """A name for the column of the visits' numbers, which are times only if their unit is clear."""
-    if names.matches(mapping.time, [shapes.VISIT_NUMBER, *wide.columns]):
-        return shapes.VISIT_NUMBER
-    unit = mapping.column_units.get(mapping.time, mapping.time_unit)
-    if wide.unit == unit and not names.matches(mapping.time, table.headers):
-        return mapping.time
-    advice = (
-        f"Their names give times in {wide.unit}, so choose that unit, and a new name for the time "
-        f"(--time visit --unit-of visit={wide.unit}, with --time-unit)."
-        if wide.unit
-        else "Give each visit a column of times too, such as date1 and date2 (--time date), or "
-        f"take the numbers in the names as times (--time '{shapes.VISIT_NUMBER}')."
-    )
-    visited = names.listed(wide.columns)
-    raise InputError(f"{table.name} is wide, with a column for each visit of {visited}. {advice}")
 
 
 def _report_layout(files: Files, table: Table) -> None:
@@ -220,126 +179,6 @@ def _time_columns(files: Files) -> dict[str, Column]:
     return columns
 
 
-def _other_episodes(periods: Periods, outcomes: Outcomes, flow: Flow) -> np.ndarray:
-    times, chosen = outcomes.results.values, periods.broken & (periods.choice in ("first", "last"))
-    outside = (times < 0) | (times > spread(just_after(outcomes.follow_up), flow.owner, np.nan))
-    return periods.elsewhere | (outside & spread(chosen, flow.owner, False))
-
-
-def _derived_rows(files: Files) -> np.ndarray:
-    """Rows that the file itself marks as not measured, if they are to go."""
-    column = shapes.unasked_column(files.results, shapes.DERIVED, files.mapping)
-    if column is None:
-        return np.zeros(len(files.results), bool)
-    rows = filled(column.cells) & ~matching(column.cells, r"(?i)^(0(\.0*)?|no?|false|observed)$")
-    summary = f"Column '{column.header}' marks {{rows}} as carried forward or otherwise derived."
-    return rows & (files.flag("derived", column, rows, summary, rule="derived") != "keep")
-
-
-def _select(
-    files: Files,
-    flow: Flow,
-    outcomes: Outcomes,
-    times: Times,
-    markers: dict[str, Measure],
-    derived: np.ndarray,
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Leaves out what cannot be used. Returns a row for each result, and the markers there."""
-    owner = flow.owner
-
-    def unmeasured() -> np.ndarray:
-        return np.logical_and.reduce([np.isnan(marker.values) for marker in markers.values()])
-
-    flow.drop_rows("No patient id", owner < 0)
-    for reason, patients in outcomes.left_out.items():
-        flow.drop_patients(reason, patients)
-    given = np.logical_or.reduce([filled(marker.column.cells) for marker in markers.values()])
-    flow.drop_rows(_OTHER_TESTS if files.mapping.test else _NO_VALUE, ~given)
-    flow.drop_rows(_BLANKED, unmeasured())
-    flow.drop_rows("Carried forward or derived", derived)
-    flow.drop_rows("Unreadable time", times.bad)
-    timeless = np.isnan(times.values) & flow.rows
-    summary = f"No time in column '{times.column.header}' on {{rows}}: left out."
-    files.flag("no_time", times.column, timeless, summary)
-    flow.drop_rows("No time", timeless)
-    _settle_early_results(files, flow, outcomes.clock, times)
-    _settle_late_results(files, flow, outcomes, times)
-
-    order = visits.in_order(owner, times.values, flow.rows)
-    visit = visits.number_visits(owner, times.values, order)
-    for name, marker in markers.items():
-        result_rows.settle_repeats(files, name, marker, order, visit, flow)
-    flow.drop_rows("Repeats", unmeasured())
-    if files.adding_to is None:
-        _drop_patients_without_results(files, flow, outcomes, given)
-    if files.mapping.test:
-        return result_rows.side_by_side(markers, order, visit)
-    rows = order[flow.rows[order]]
-    return rows, {name: marker.values[rows] for name, marker in markers.items()}
-
-
-def _settle_early_results(files: Files, flow: Flow, clock: Clock, times: Times) -> None:
-    early = (times.values < 0) & flow.rows
-    summary = f"Column '{times.column.header}' has {clock.too_early(times.column)} on {{rows}}."
-    choice = files.flag("negative_time", times.column, early, summary, rule="early_result")
-    if choice == "zero":
-        times.values[early] = 0
-    elif choice == "drop":
-        flow.drop_rows("Before time zero", early)
-
-
-def _settle_late_results(files: Files, flow: Flow, outcomes: Outcomes, times: Times) -> None:
-    def late() -> np.ndarray:
-        # When scoring, a result after the last contact only shows that the record is behind.
-        end = np.where(outcomes.ended | (not files.scoring), outcomes.follow_up, np.nan)
-        return (times.values > spread(end * (1 + SAME_TIME), flow.owner, np.nan)) & flow.rows
-
-    # Care goes on after a competing event such as a transplant, so those rows are no fault.
-    competed = files.patients.rows_of(files.results, outcomes.ended & ~outcomes.event)
-    flow.drop_rows("After a competing event", late() & competed)
-    rows = late()
-    alive = int((files.patients.having(files.results, rows) & ~(outcomes.status > CENSORED)).sum())
-    many = not few(rows.sum(), flow.rows.sum(), 0.25)
-    choice = files.flag(
-        "late_result",
-        times.column,
-        rows,
-        "A result falls after the event or the last contact on {rows}"
-        + (f", so the last contact is behind for {plural(alive, 'patient')}." if alive else "."),
-        rule="late_result",
-        advice="Check that all times have the same unit and start." * many,
-        usual=not many and few(alive, flow.patients.sum(), 0.01),
-    )
-    if choice == "contact" and not files.scoring:
-        outcomes.count_results_as_contacts()
-    flow.drop_rows("After the end of follow-up", late())
-
-
-def _drop_patients_without_results(
-    files: Files, flow: Flow, outcomes: Outcomes, given: np.ndarray
-) -> None:
-    """`given` are the rows that had a value before any rule was applied."""
-    patients = files.patients
-    listed = patients.having(files.results)
-    for kind, label, table, chosen in (
-        ("only_in_patients", "Only in the patients table", files.tables[-1], ~listed),
-        ("no_result", "No usable result", files.results, listed),
-    ):
-        chosen = chosen & flow.patients & ~patients.having(files.results, flow.rows)
-        events = int(outcomes.event[chosen].sum())
-        undecided = chosen & ~patients.having(files.results, given)
-        outcomes.flag(
-            kind,
-            patients.id_columns[table],
-            chosen,
-            f"{label}: {{patients}}, with {plural(events, 'event')}.",
-            rule=None if files.scoring else "incomplete",
-            usual=not outcomes.biased_without(undecided),
-            advice="Leaving out events makes survival look better than it is." * (events > 0),
-        )
-        flow.drop_patients(label, chosen)
-
-
 def _report_missing(
     files: Files,
     flow: Flow,
@@ -368,16 +207,6 @@ def _report_missing(
             files.flag("missing", column, missing & flow.rows, summary, level="note", advice=advice)
 
 
-def _left_out(files: Files, flow: Flow) -> list[str]:
-    """Empty cells were never results, and values are counted by name, not again by row."""
-    uncounted = (_OTHER_TESTS, _NO_VALUE, _BLANKED)
-    return [step.sentence() for step in flow.steps[1:] if step.label not in uncounted] + [
-        f"Left out at import, doubtful values of '{name}': {count:,}."
-        for name, count in files.blanked.items()
-        if count
-    ]
-
-
 def _cohort(
     files: Files,
     flow: Flow,
@@ -402,5 +231,5 @@ def _cohort(
         start_day=None if outcomes.clock.start is None else outcomes.clock.start[kept],
         time_unit=files.mapping.time_unit,
         competing={name: had[kept] for name, had in outcomes.competing.items()},
-        left_out=_left_out(files, flow),
+        left_out=left_out(files, flow),
     )

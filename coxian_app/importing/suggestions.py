@@ -10,14 +10,15 @@ from coxian_app.importing.profile import ColumnProfile, Profile, Value
 from coxian_core.data.spec import DAYS_IN
 
 # Matched against a header's words, the surest pattern first.
-_DEATH = r"death|died|dead|deceased|dth"
+_DEATH = wording.DEATH
+_ADMISSION = r"^in ?time$|\badmi[st]"
 _TIME = r"(?<!pro)(?<!prothrombin )time|date|day|week|month|year"
 _PATTERNS = {
     "test": [
         r"^(lb ?test|param)$",
         r"\b(test|analyte|assay|parameter|component|paramcd|item ?id|loinc)\b",
     ],
-    "value": [r"^(lb ?stresn|aval|valuenum)$", r"\b(value|result|lborres)\b"],
+    "value": [r"^(lb ?stresn|aval|valuenum)$", r"\b(value?|val|result|lborres)\b"],
     "unit": [r"\b(units?|uom|valueuom|lbstresu)\b"],
     "status": [
         r"^(status|cnsr|vital status|event|outcome)$",
@@ -28,13 +29,16 @@ _PATTERNS = {
     ],
     "interval": [r"^t? ?(start|begin)$"],
     "entry": [r"\b(entry|tstart|truncation)\b"],
-    "event_time": [rf"\b({_DEATH}|dod|dthdt|event|failure)\b"],
+    "event_time": [rf"\b({_DEATH}|dthdt|deathtime|event|failure)\b"],
     "follow_up": [
-        r"follow ?up|\bfu|last (contact|seen|known|alive|visit)|censor|\bsurv|lstalvdt|\bos\b",
+        r"^(out|disch\w*) ?(time|date)$|follow ?up|\bfu|last (contact|seen|known|alive|visit)|censor|\bsurv|lstalvdt|\bos\b",
         r"\b(end|exit|stop|last|tte|aval|adt|years|stime)\b|^time$",
         r"time|days|months|outcome|status",
     ],
-    "start": [r"start|baseline|index|enrol|random|diagnos|incept|trtsdt|entry|first|listing"],
+    "start": [
+        r"start|baseline|index|enrol|random|diagnos|incept|trtsdt|entry|first|listing",
+        rf"{_ADMISSION}|graft|surgery|operation",
+    ],
     "time": [
         rf"(?=.*(sampl|visit|obs|collect|specimen|result|lab|test|draw))(?=.*({_TIME}))|lbdtc",
         rf"{_TIME}|\b(t|ady|adt)\b",
@@ -118,7 +122,10 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
         and _is_covariate(column)
         and not (found.get("test") and not steady(column))
     ]
-    status = found["status"]
+    status, admitted = (
+        found["status"],
+        re.search(_ADMISSION, names.words(fields.get("start") or "")),
+    )
     meanings = suggest_meanings(status.header, status.values) if status else {}
     texts = {value.text: value.label or value.text for value in status.values} if status else {}
     events = [texts[value] for value in meanings if meanings[value] == "event"]
@@ -137,6 +144,7 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
         "event_name": event_name,
         "competing_values": competing,
         **_units([found[role] for role in ("time", "follow_up", "event_time", "entry")]),
+        **({"time_unit": "days"} if admitted else {}),
         **{
             f"{meaning}_values": [value for value in meanings if meanings[value] == meaning]
             for meaning in ("event", "transplant", "censored")
@@ -157,6 +165,8 @@ def suggest_meanings(header: str, values: Sequence[Value]) -> dict[str, str | No
     inverted = bool(re.search(r"\b(cnsr|censored|alive)\b", words)) and not re.search(_DEATH, words)
     if codes == {"0", "1", "2"} and not inverted:
         by_code = {"1": "transplant", "2": "event"}  # as in the Mayo Clinic's data
+    elif len(codes) > 2 and not inverted:
+        by_code = {}
     else:
         by_code = {"0" if inverted else "2" if codes == {"1", "2"} else "1": "event"}
 

@@ -5,9 +5,12 @@ import re
 from coxian_app.importing import names
 
 DEATH = r"death|died|dead|deceased|dth|dod|expired|mortality"
-_NO_EVENT = r"\b(alive|living|censor\w*|lost|no|not|n|false|none|free|withdr\w+|ongoing|active)\b"
-_EVENT = r"\b(fail\w*|event|yes|y|true|d)\b"
-_TRANSPLANT = r"\b((re)?transplant\w*|tx)\b"
+_DENIED = r"^(no|not|non|n|false|none)\b|\b(no|without) \w+|\bfree\b|\bcensor"
+_MEANINGS = {
+    "censored": r"\b(alive|living|^lost|lost to|ltfu|withdr\w+|ongoing|active|functioning)\b",
+    "event": r"\b(fail\w*|event|graft los[st]|yes|^y$|true|^d$)\b",
+    "transplant": r"\b((re)?transplant\w*|tx)\b",
+}
 
 
 def says_death(text: str) -> bool:
@@ -22,14 +25,10 @@ def plain_meaning(text: str) -> str | None:
     words = names.words(text)
     if says_death(text):
         return "event"
-    for meaning, pattern in (
-        ("censored", _NO_EVENT),
-        ("event", _EVENT),
-        ("transplant", _TRANSPLANT),
-    ):
-        if re.search(pattern, words):
-            return meaning
-    return None
+    if re.search(_DENIED, words):
+        return "censored"
+    found = [meaning for meaning, pattern in _MEANINGS.items() if re.search(pattern, words)]
+    return found[0] if len(found) == 1 else None
 
 
 def event_name(text: str) -> str:
