@@ -20,7 +20,8 @@ HALF_WIDTH = 0.3  # of a box; the boxes' centres are 1 apart
 TOP, BOTTOM, FLOOR = 1.0, 0.64, 0.18
 
 
-def phase_diagram(baseline: Coxian, time_unit: str, event_name: str) -> Figure:
+def phase_diagram(baseline: Coxian, time_unit: str, event_name: str, longest: float) -> Figure:
+    """A mean stay beyond `longest` is not given as a number."""
     middle, size = (TOP + BOTTOM) / 2, 13 if baseline.phases < 5 else 10
     shapes = [_box(1 - HALF_WIDTH, baseline.phases + HALF_WIDTH, 0, FLOOR, AXIS, GRID)]
     event = escape(capitalised(event_name))
@@ -29,7 +30,7 @@ def phase_diagram(baseline: Coxian, time_unit: str, event_name: str) -> Figure:
         x, colour, stay = k + 1, phase_colour(k + 1), baseline.mean_stays[k]
         fill = translucent(colour, 0.25)
         shapes.append(_box(x - HALF_WIDTH, x + HALF_WIDTH, BOTTOM, TOP, colour, fill))
-        staying = f"mean stay<br>{duration(stay, time_unit)}" if stay < 1e300 else "never left"
+        staying = f"mean stay<br>{duration(stay, time_unit)}" if stay <= longest else "seldom left"
         leaving = (
             f"μ<sub>{x}</sub> = {number(baseline.exit_rates[k])}<br>"
             f"{percent(baseline.exit_probabilities[k])} exit here"

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from coxian_app.figures.base import LOG_AXIS, base_figure, points, rule, series_style
+from coxian_app.figures.base import base_figure, points, rule, series_style
 from coxian_app.formatting import count, duration, interval, joined, number, plural, tenths
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table, Text
 from coxian_app.report.estimates import effects_tables
@@ -12,6 +12,8 @@ from coxian_app.report.subject import Subject
 from coxian_app.report.wording import as_censoring
 from coxian_core.contrasts import MOST_PATIENTS, Contrast, Ratios
 from coxian_core.errors import InputError
+
+TICKS = [0.001, 0.01, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 4, 10, 100, 1000]
 
 
 def blocks(subject: Subject) -> list[Block]:
@@ -52,7 +54,7 @@ def ratios_chart(subject: Subject) -> Chart:
         f"Ratio of the risks of {subject.mapping.event_name}",
         "",
         *traces,
-        xaxis=LOG_AXIS | {"nticks": 6, "hoverformat": ".3g"},
+        xaxis={"type": "log", "hoverformat": ".3g", "tickvals": TICKS, "tickformat": "~g"},
         yaxis={"type": "category", "autorange": "reversed"},
         shapes=[rule(x=1)],
         scattermode="group",

@@ -1,13 +1,14 @@
 """The tables of the survival model's estimates. They need the model alone, and no patients."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from coxian_app.formatting import (
     count,
     four_figures,
+    joined,
     p_value,
     per,
     plural,
@@ -21,34 +22,29 @@ from coxian_core.bootstrap import Bootstrap, survival_parameters
 from coxian_core.candidates import Candidate
 from coxian_core.linear.significance import likelihood_ratio, wald
 from coxian_core.model import FittedModel
+from coxian_core.phase_type.coxian import Coxian
 from coxian_core.uncertainty import standard_errors
 
+LARGEST_FACTOR = 1e6
+LONGEST_STAY = 20  # times the length of follow-up
 NO_RATIO = "exp(−α) is not a hazard ratio"
 
 
-class Effect(NamedTuple):
-    """A coefficient, and the factor exp(-estimate) by which one unit more multiplies every rate."""
-
-    term: str
-    estimate: float
-    standard_error: float
-    factor: float
-    lower: float
-    upper: float
+def factor(value: float | None) -> str:
+    """Per unit of a term that never varies by a unit, it can be of any size."""
+    if value is not None and (value > LARGEST_FACTOR or value < 1 / LARGEST_FACTOR):
+        return "over a million" if value > 1 else "under a millionth"
+    return four_figures(value)
 
 
-def effects(model: FittedModel) -> list[Effect]:
-    """With Wald limits."""
-    with np.errstate(over="ignore"):
-        return [
-            Effect(
-                each.estimand.label,
-                each.value,
-                each.standard_error,
-                *np.exp(np.negative([each.value, *each.limits[::-1]])),
-            )
-            for each in model.effects
-        ]
+def longest_stay(model: FittedModel) -> float:
+    """Beyond it, the data can say only that a phase is seldom left."""
+    support = model.scope.support
+    return LONGEST_STAY * (support - model.origin) if support else 1e300
+
+
+def mean_stays(model: FittedModel, baseline: Coxian) -> list[float | str]:
+    return [stay if stay <= longest_stay(model) else "seldom left" for stay in baseline.mean_stays]
 
 
 def effects_tables(model: FittedModel, event: str, resampled: Bootstrap | None) -> list[Table]:
@@ -64,22 +60,30 @@ def effects_tables(model: FittedModel, event: str, resampled: Bootstrap | None) 
 
 
 def effects_table(model: FittedModel, resampled: Bootstrap | None = None) -> Table:
+    effects = model.effects
     columns = [
         Column("Term", None),
         Column("Estimate α"),
         Column("Standard error"),
         Column("p", p_value),
-        *(Column(header, four_figures) for header in ("exp(−α)", "95% lower", "95% upper")),
+        *(Column(header, factor) for header in ("exp(−α)", "95% lower", "95% upper")),
     ]
     rows: list[list[Any]] = [
-        [*effect[:3], wald(effect.estimate, effect.standard_error), *effect[3:]]
-        for effect in effects(model)
+        [each.estimand.label, *each[1:], wald(*each[1:]), *_factors(each.value, *each.limits[::-1])]
+        for each in effects
     ]
     if resampled and not resampled.withheld:
-        columns += [Column(f"Bootstrap {end}", four_figures) for end in ("lower", "upper")]
+        columns += [Column(f"Bootstrap {end}", factor) for end in ("lower", "upper")]
         for row in rows:
             row += [resampled.multipliers[row[0]].lower, resampled.multipliers[row[0]].upper]
+    if any(each.estimand.step != 1 for each in effects):
+        columns += [Column("One SD"), Column("exp(−α SD)", factor)]
+        for row, (estimand, value, _) in zip(rows, effects, strict=True):
+            spread = estimand.step if estimand.column in model.spec.markers else np.nan
+            row += [spread, *_factors(value * spread)]
     notes = [] if model.entered else [METHODS[model.spec.method].errors]
+    if model.spec.log_markers:
+        notes.append(f"A unit of {joined(model.spec.log_markers)} is of its natural logarithm.")
     if any(each.estimand.part in ("trend", "drift") for each in model.effects):
         unit = singular(model.time_unit)
         notes.append(f"A trend's or drift's factor applies once more for each {unit} that passes.")
@@ -95,6 +99,11 @@ def effects_table(model: FittedModel, resampled: Bootstrap | None = None) -> Tab
         "from the ratio of hazards, so quote the ratios of risks and hazards instead.",
         " ".join(filter(None, notes)),
     )
+
+
+def _factors(*coefficients: float) -> list[float]:
+    with np.errstate(over="ignore"):
+        return np.exp(np.negative(coefficients)).tolist()
 
 
 def candidates_table(model: FittedModel) -> Table:
@@ -196,7 +205,7 @@ def rates_table(model: FittedModel) -> Table:
         errors[:size],
         [*baseline.progression_rates, None],
         [*errors[size:], None],
-        baseline.mean_stays,
+        mean_stays(model, baseline),
         baseline.exit_probabilities,
         strict=True,
     )

@@ -13,6 +13,8 @@ from coxian_app.report.estimates import (
     candidate_estimates_table,
     candidates_table,
     competing_rates,
+    longest_stay,
+    mean_stays,
     rates_table,
 )
 from coxian_app.report.markers import thinning
@@ -49,7 +51,7 @@ def diagram(model: FittedModel, event_name: str, title: str) -> Chart:
     return Chart(
         "figure-1",
         title,
-        phase_diagram(model.average_baseline, model.time_unit, event_name),
+        phase_diagram(model.average_baseline, model.time_unit, event_name, longest_stay(model)),
         f"The average patient's rates at {at_origin(model)}, {per(model.time_unit)}. Everyone "
         f"starts in phase 1. {PHASES_ARE_NOT_STAGES}{drifting if model.average_clock[1] else ''}",
         wide=True,
@@ -77,7 +79,7 @@ def _orders(model: FittedModel) -> list[Block]:
             zip(
                 order.exit_rates,
                 [*order.progression_rates, None],
-                order.mean_stays,
+                mean_stays(model, order),
                 order.exit_probabilities,
                 strict=True,
             )

@@ -14,8 +14,9 @@ from coxian_app.figures.base import (
     line,
 )
 from coxian_app.figures.checks import SHARE_AXIS
-from coxian_app.formatting import count, four_figures, plural, tenths
+from coxian_app.formatting import MISSING, count, four_figures, plural, tenths
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
+from coxian_app.report.estimates import LARGEST_FACTOR, factor
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import as_censoring
 from coxian_core.bootstrap import Bootstrap
@@ -35,7 +36,7 @@ def blocks(subject: Subject) -> list[Block]:
     multipliers = Table(
         "bootstrap-effects",
         "95% intervals for exp(−α), which is not a hazard ratio",
-        [Column("Term", None), *(Column(header, four_figures) for header in headers)],
+        [Column("Term", None), *(Column(header, _factor) for header in headers)],
         [[term, *astuple(each), *each.normal] for term, each in found.multipliers.items()],
         "An interval that holds 1 is compatible with no effect. A term that too few replicates "
         "could estimate has none.",
@@ -75,6 +76,13 @@ def blocks(subject: Subject) -> list[Block]:
         Chart("bootstrap-hazard", "Hazard", hazard, bands),
         _curves_table(subject, found),
     ]
+
+
+def _factor(value: float) -> str:
+    """Equation 23's lower limit can be negative."""
+    if value < -LARGEST_FACTOR:
+        return MISSING
+    return factor(value) if value > 0 else four_figures(value)
 
 
 def _account(found: Bootstrap) -> Notice:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coxian_app.figures.base import COHORT_AVERAGE, base_figure, line
+from coxian_app.figures.base import INK, base_figure, line
 from coxian_app.figures.checks import cloud
 from coxian_app.figures.transplant import marker_axis
 from coxian_app.formatting import four_figures, p_value
@@ -62,10 +62,10 @@ def _course_chart(subject: Subject, place: int, marker: str, course: Course) -> 
         subject.time_axis,
         subject.mapping.label(marker),
         cloud(cohort.times[drawn], cohort.markers[marker][drawn], "Results", marker={"size": 4}),
-        line(times, np.exp(mean) if logged else mean, "Mean curve μ", COHORT_AVERAGE),
+        line(times, np.exp(mean) if logged else mean, "Mean curve μ", INK),
         yaxis=marker_axis(logged),
     )
-    note = "The curve is of the same patients throughout, so it can leave those who remain."
+    note = "The curve also counts the expected course of patients who have left."
     thinned = thinning(len(drawn), len(measured), "result")
     return Chart(f"course-{place}", f"The course of {marker}", figure, note + thinned)
 
