@@ -3,11 +3,13 @@
 (() => {
   const PAUSE_MS = 40;
   const PATIENCE_MS = 1000;
+  const PAPER_TEXT = 11; // px, which is 8.25 pt
   const BLANK = { data: [], layout: { xaxis: { visible: false }, yaxis: { visible: false } } };
   const AT_ONCE = { mode: "immediate", frame: { duration: 0, redraw: false }, transition: { duration: 0 } };
   const frames = new WeakMap(); // by holder: all that its figure shows but the points
   const all = (selector) => [...document.querySelectorAll(`#patient-page ${selector}`)];
   let waiting = new Map(); // figures by the element that holds their graph
+  let latest = {}; // figures by their graph's id
   let timer;
 
   function inSight(holder) {
@@ -33,6 +35,7 @@
   }
 
   function draw(figures, moreComing) {
+    latest = figures;
     const figureOf = (holder) => figures[holder.dataset.graph] ?? structuredClone(BLANK);
     waiting = new Map(all("[data-graph]").map((holder) => [holder, figureOf(holder)]));
     const first = [...waiting.keys()].filter(inSight);
@@ -67,22 +70,39 @@
     }
   }
 
-  // A drawing keeps its size on screen unless it is told how to scale to the paper.
+  // A screen's drawing, shrunk, would have tiny text. Each is drawn again at its size on paper.
+  function onPaper({ data, layout }, [width, height]) {
+    const font = { size: PAPER_TEXT };
+    const axis = (given) => ({ ...given, title: { ...given.title, font, standoff: 4 }, tickfont: font });
+    const [legend, titled] = [height > 180, layout.xaxis.title?.text];
+    return {
+      data: data.map((trace) => (trace.marker?.size < 9 ? { ...trace, marker: { ...trace.marker, size: 4 } } : trace)),
+      config: { staticPlot: true },
+      layout: {
+        ...layout,
+        ...{ width, height, autosize: false, showlegend: legend, font: { ...layout.font, ...font } },
+        title: { ...layout.title, font, pad: { t: 3 } },
+        legend: { ...layout.legend, xref: "container", tracegroupgap: 0 },
+        annotations: legend ? layout.annotations : [],
+        xaxis: axis(layout.xaxis),
+        yaxis: axis(layout.yaxis),
+        margin: titled ? { l: 52, r: 8, t: legend ? 30 : 17, b: legend ? (width > 400 ? 56 : 72) : 36 } : layout.margin,
+      },
+    };
+  }
+
+  const clearPaper = () => all(".paper").forEach((sheet) => (window.Plotly.purge(sheet), sheet.remove()));
+
   addEventListener("beforeprint", () => {
-    // Every caution is printed, and the figures give way to keep to one page.
-    const notices = all("#patient-doubt, #patient-notices, #patient-model .notice");
-    const lines = notices.reduce((sum, { textContent }) => sum + Math.ceil(textContent.length / 100), 0);
-    all(".patient-forecast")[0]?.style.setProperty("--room", `${Math.max(60, 120 - 4 * lines)}mm`);
-    let stacked = 0;
-    for (const holder of all(".patient-forecast [data-graph]:has(.main-svg)")) {
-      const layers = holder.querySelectorAll(".main-svg");
-      const [width, height] = ["width", "height"].map((side) => Number(layers[0].getAttribute(side)));
-      layers.forEach((svg) => svg.setAttribute("viewBox", `0 0 ${width} ${height}`));
-      holder.style.setProperty("--aspect", width / height);
-      holder.parentNode.style.setProperty("--stack-aspect", width / (stacked += height));
+    clearPaper();
+    for (const holder of all("[data-paper]")) {
+      const { data, layout } = latest[holder.dataset.graph] ?? holder.querySelector(".js-plotly-plot") ?? {};
+      if (!data?.length) continue;
+      const sheet = holder.appendChild(Object.assign(document.createElement("div"), { className: "paper" }));
+      window.Plotly.newPlot(sheet, onPaper(structuredClone({ data, layout }), holder.dataset.paper.split(" ").map(Number)));
     }
   });
-  addEventListener("afterprint", () => all(".main-svg").forEach((svg) => svg.removeAttribute("viewBox")));
+  addEventListener("afterprint", clearPaper);
 
   window.coxian = Object.assign(window.coxian ?? {}, { patientFigures: { draw, postpone, hideLagging } });
 })();

@@ -1,86 +1,133 @@
-// The patient page's controls. They change one question, and pages/patient.py answers it whole.
+// The patient page's controls. They make one question, and pages/patient.py answers it whole.
 (() => {
+  const { forms, clinic, patientFigures: figures, patientSliders: sliders } = window.coxian;
   const set = (id, props) => window.dash_clientside.set_props(id, props);
   const find = (selector) => document.querySelector(`#patient-page ${selector}`);
-  const isBlank = (value) => value === null || value === undefined || value === "";
-  const noTrial = () => ({ time: "", values: {}, details: {}, replaces: null });
+  const trial = () => find("#patient-trial");
+  const isBlank = (value) => !value?.trim();
 
   let setting = null; // the cohort and model
-  let question = null;
+  let question = null; // the patient and the sliders; the forms hold the rest
   let shown = {}; // what the latest reply said
+  let nearby = []; // as the list stood on arriving, so that a save does not change who is next
   let sent = { serial: 0 };
-  let saving = false;
+  let saving = null; // the form as it was sent, until the answer comes
+  let carried = null; // typing that is to outlive a redraw
 
   // A drag asks faster than the server answers, so only the latest position waits its turn.
   // Another patient does not wait: Dash drops the reply to the request that it supersedes.
   function ask({ again = false } = {}) {
+    const { view } = forms.read(find("#patient-view"));
+    const whole = { ...question, view, trial: forms.read(trial()), options: forms.read(find("#patient-options")) };
     const waiting = sent.serial !== shown.serial && sent.patient === question.patient;
-    if (again || (!waiting && JSON.stringify(question) !== sent.asked)) {
-      set("patient-request", { data: request() });
-      window.coxian.patientFigures.postpone();
-    }
+    const asked = JSON.stringify({ ...whole, patient: null, typed: null });
+    if (!again && (waiting || asked === sent.asked)) return;
+    sent = { serial: sent.serial + 1, patient: question.patient, asked };
+    const arriving = question.patient !== shown.patient;
+    const list = new URLSearchParams(location.search).get("list");
+    set("patient-request", { data: { ...clinic.about(), ...whole, arriving, list, serial: sent.serial } });
+    figures.postpone();
   }
 
-  function request() {
-    sent = { serial: sent.serial + 1, patient: question.patient, asked: JSON.stringify(question) };
-    return { ...JSON.parse(sent.asked), serial: sent.serial };
+  function mayLeave() {
+    const unsaved = forms.changed(trial()) && JSON.stringify(forms.read(trial())) !== saving;
+    return !unsaved || confirm(`What you typed for patient ${shown.patient} is not saved. Discard it?`);
   }
 
-  function open(patient) {
-    if (question.patient === patient) return;
-    Object.assign(question, { patient, at: null, deviations: {} });
-    document.getElementById("patient-page").dataset.switching = "";
-    fillTrial(noTrial());
-    tell(null);
-    ask();
-    window.coxian.patientFigures.hideLagging();
-  }
-
-  function fill(form, names, kind, values, before = {}) {
-    names.forEach((name, index) => {
-      if (isBlank(values[name]) && isBlank(before[name])) return;
-      set({ type: `${form}-${kind}`, index }, { value: `${values[name] ?? ""}` });
-    });
-  }
-
-  function fillTrial(trial) {
-    const before = question.trial;
-    question.trial = trial;
-    if (`${trial.time}` !== `${before.time}`) set("patient-trial-time", { value: `${trial.time}` });
-    fill("patient-trial", setting.markers, "value", trial.values, before.values);
-    fill("patient-trial", setting.details, "detail", trial.details, before.details);
-  }
-
-  function tell(notice) {
-    if (notice || find("#patient-outcome > *")) set("patient-outcome", { children: notice });
-  }
-
-  // Acts only on the patient whose banner is on screen.
-  function command(action, more) {
-    const { cohort, fit } = setting;
-    set("patient-command", { data: { action, cohort, fit, patient: shown.patient, ...more, at: Date.now() } });
-  }
-
-  function change(action, more) {
-    if (saving || shown.patient !== question.patient) return;
-    saving = true;
-    command(action, more);
+  function open(patient, typed = false) {
+    question = { patient, typed, at: null, deviations: {} };
+    shown = { ...shown, patient: undefined };
+    clinic.root().dataset.switching = "";
+    forms.write(trial());
+    forms.write(find("#patient-options"));
+    tell();
+    ask({ again: true });
+    figures.hideLagging();
   }
 
   function step(by) {
-    const place = shown.nearby?.indexOf(question.patient) ?? -1;
-    if (place >= 0 && shown.nearby[place + by] !== undefined) open(shown.nearby[place + by]);
+    const place = nearby.indexOf(question.patient);
+    if (place >= 0 && nearby[place + by] !== undefined && mayLeave()) open(nearby[place + by]);
+  }
+
+  function search(text, typed) {
+    if (isBlank(text)) return;
+    set("patient-search", { value: null, searchValue: "" });
+    document.activeElement.blur();
+    if (mayLeave()) open(text.trim(), typed);
+  }
+
+  const tell = (...notice) => find("#patient-outcome").replaceChildren(...(notice.length ? [clinic.notice(...notice)] : []));
+  const settled = () => shown.patient === question.patient;
+
+  function retype(given) {
+    forms.write(trial(), given);
+    edited();
+  }
+
+  function edited() {
+    question.at = null;
+    tell();
+    ask();
+  }
+
+  // Acts only on the patient whose banner is on screen. A refusal is shown wherever the person is.
+  async function change(action, body, then) {
+    if (saving || !settled()) return;
+    const { patient } = shown;
+    saving = JSON.stringify(forms.read(trial()));
+    const answer = await clinic.change(action, { ...body, patient });
+    const here = trial() && question.patient === patient && !answer?.superseded;
+    const untouched = JSON.stringify(forms.read(trial())) === saving;
+    saving = null;
+    if (answer?.error && here) tell("error", "Nothing was changed", answer.error);
+    else if (answer?.error) clinic.announce(`Not saved for patient ${patient}`, answer.error);
+    else if (answer && here) then(answer, untouched);
+  }
+
+  function refresh({ message }) {
+    question.at = null;
+    ask({ again: true });
+    tell("success", "", message);
+  }
+
+  // For the two dialogs about a patient entered by hand.
+  async function saveDialog(form, action, patient) {
+    if (form.ariaBusy) return;
+    form.ariaBusy = "true";
+    const typed = forms.read(form);
+    const answer = await clinic.change(action, { ...typed, patient: patient ?? typed.id });
+    form.ariaBusy = null;
+    const dialog = form.closest("dialog");
+    if (answer?.patient && form.isConnected) {
+      dialog.close();
+      forms.write(form);
+      if (mayLeave()) open(answer.patient);
+    } else if (answer?.error && !(form.isConnected && dialog.open && !answer.superseded)) {
+      clinic.announce(`Patient ${typed.id} was not saved`, answer.error);
+    } else if (answer?.error) {
+      form.querySelector("output").replaceChildren(clinic.notice("error", "", answer.error));
+    } else if (!answer) {
+      dialog.close();
+    }
+  }
+
+  function showDialog(id, given) {
+    const form = find(id);
+    forms.write(form, given);
+    form.querySelector("output").replaceChildren();
+    form.closest("dialog").showModal();
   }
 
   function moveTo(time) {
-    if (time === undefined || shown.patient !== question.patient) return;
-    question.at = time === shown.today && isBlank(question.trial.time) ? null : time;
+    if (time === undefined || !settled()) return;
+    question.at = time === shown.today && isBlank(forms.read(trial()).time) ? null : time;
     update();
   }
 
   function update() {
-    window.coxian.patientSliders.draw(shown, question, setting.unit);
     ask();
+    sliders.draw(shown, question, setting.unit);
   }
 
   const now = () => question.at ?? shown.at;
@@ -98,115 +145,85 @@
       question.deviations = {};
       update();
     },
-    save: () => change("save", { trial: question.trial }),
-    discard() {
-      fillTrial(noTrial());
-      tell(null);
-      ask();
-    },
+    discard: () => retype({}),
     correct({ entry }) {
-      question.at = null;
-      fillTrial({ ...shown.entries[entry], replaces: entry });
-      tell(null);
-      ask();
-      find("#patient-try input").focus();
+      if (!settled() || !mayLeave()) return;
+      retype({ ...shown.entries[entry], replaces: entry });
+      trial().querySelector("input").focus();
     },
     withdraw({ entry }) {
-      if (confirm("Withdraw this result? It will no longer count.")) change("withdraw", { entry });
+      if (!confirm("Withdraw this result? It will no longer count.")) return;
+      change("withdraw", { entry }, (answer) => {
+        if (forms.read(trial()).replaces === entry) forms.write(trial());
+        refresh(answer);
+      });
     },
-    add: () => set("patient-add-dialog", { opened: true }),
+    add: () => showDialog("#patient-new", {}),
+    edit: () => settled() && showDialog("#patient-edit", { ...shown.entered, id: shown.patient }),
+    remove() {
+      if (!confirm(`Remove patient ${shown.patient} and withdraw their results?`)) return;
+      change("remove", {}, ({ message }) => {
+        open(null);
+        tell("success", "", message);
+      });
+    },
+    close: () => find("dialog[open]").close(),
+    list: () => mayLeave() && clinic.go(clinic.withQuery({ patient: null }, setting.list + location.search)),
     print: () => window.print(),
   };
 
-  const byName = (inputs) => Object.fromEntries(inputs.map(({ id, value }) => [id.name, value]));
-  const named = (names, values) =>
-    Object.fromEntries(names.map((name, k) => [name, values[k]]).filter(([, v]) => !isBlank(v)));
+  const submissions = {
+    "patient-trial": (form) =>
+      change("save", forms.read(form), (answer, untouched) => {
+        if (untouched) forms.write(form);
+        refresh(answer);
+      }),
+    "patient-new": (form) => saveDialog(form, "add"),
+    "patient-edit": (form) => saveDialog(form, "correct", shown.patient),
+  };
 
-  window.dash_clientside = window.dash_clientside || {};
+  function arrive(reply) {
+    nearby = reply.nearby ?? [];
+    clinic.setQuery({ patient: reply.patient });
+    find("[data-action=previous]").ariaDisabled = nearby[0] === reply.patient;
+    find("[data-action=next]").ariaDisabled = nearby.at(-1) === reply.patient;
+    Object.assign(find("[data-action=list]"), { hidden: !reply.place, textContent: reply.place ?? "" });
+  }
+
   window.dash_clientside.patient = {
     start(given) {
-      const { cohort, fit, patient } = (setting = given);
-      const options = byName(window.dash_clientside.callback_context.states_list[0]);
-      const controls = { at: null, view: "today", deviations: {}, trial: noTrial(), options };
-      question = { cohort, fit, patient, ...controls };
-      shown = {};
-      saving = false;
-      return request();
+      clinic.start((setting = given), () => {
+        question = { patient: given.patient, typed: false, at: null, deviations: {} };
+        shown = {};
+        if (carried?.patient === given.patient && carried.unit === given.unit) forms.write(trial(), carried.trial);
+        carried = null;
+        // Focus must never land under the banner, which stays in sight.
+        const banner = find(".patient-top");
+        const { style } = document.documentElement;
+        new ResizeObserver(() => style.setProperty("--banner", `${banner.offsetHeight}px`)).observe(banner);
+        ask({ again: true });
+      });
+      return window.dash_clientside.no_update;
     },
 
     shown(reply) {
       if (reply.serial !== sent.serial || !find("#patient-banner")) return;
+      if (reply.superseded) return clinic.redraw();
       const arrived = reply.patient !== undefined && reply.patient !== shown.patient;
       shown = reply;
-      if (question.patient === null && arrived) {
-        question.patient = sent.patient = reply.patient;
-        sent.asked = JSON.stringify({ ...JSON.parse(sent.asked), patient: reply.patient });
-      }
-      delete document.getElementById("patient-page").dataset.switching;
       if (arrived) {
-        const address = new URL(location.href);
-        address.searchParams.set("cohort", setting.cohort);
-        address.searchParams.set("patient", reply.patient);
-        history.replaceState(history.state, "", address);
-        find("[data-action=previous]").ariaDisabled = reply.nearby[0] === reply.patient;
-        find("[data-action=next]").ariaDisabled = reply.nearby.at(-1) === reply.patient;
+        Object.assign(question, { patient: (sent.patient = reply.patient), typed: false });
+        arrive(reply);
       }
+      delete clinic.root().dataset.switching;
       update();
       // In a drag the next request has just been made. It leaves first, to overlap the drawing.
-      const draw = () => window.coxian.patientFigures.draw(reply.figures ?? {}, sent.serial !== reply.serial);
+      const draw = () => figures.draw(reply.figures ?? {}, sent.serial !== reply.serial);
       if (sent.serial === reply.serial) draw();
-      else setTimeout(() => shown === reply && draw(), 8);
+      else setTimeout(() => shown.serial === reply.serial && draw(), 8);
     },
 
-    edited(view, time, values, details) {
-      if (!question) return;
-      const before = JSON.stringify(question.trial);
-      question.view = view;
-      question.options = byName(window.dash_clientside.callback_context.inputs_list.at(-1));
-      Object.assign(question.trial, {
-        time: time ?? "",
-        values: named(setting.markers, values),
-        details: named(setting.details, details),
-      });
-      if (JSON.stringify(question.trial) !== before) {
-        question.at = null;
-        tell(null);
-      }
-      ask();
-    },
-
-    done({ patient, notice, changed }) {
-      saving = false;
-      if (patient !== question.patient) return;
-      if (changed) {
-        question.at = null;
-        fillTrial(noTrial());
-        ask({ again: true });
-      }
-      tell(notice);
-    },
-
-    added({ patient }) {
-      set("patient-add-dialog", { opened: false });
-      set("patient-add-id", { value: "" });
-      set("patient-new-time", { value: "" });
-      const all = (names) => Object.fromEntries(names.map((name) => [name, true]));
-      fill("patient-new", setting.markers, "value", {}, all(setting.markers));
-      fill("patient-new", setting.covariates, "detail", {}, all(setting.covariates));
-      question.patient = null;
-      open(patient);
-    },
-
-    found(patient) {
-      if (isBlank(patient)) return;
-      open(patient);
-      set("patient-search", { value: null, searchValue: "" });
-      document.activeElement.blur();
-    },
-
-    changeCohort(cohort) {
-      if (cohort) location.assign(`${location.pathname}?${new URLSearchParams({ cohort })}`);
-    },
+    found: (patient) => search(patient, false),
   };
 
   document.addEventListener("click", (event) => {
@@ -214,10 +231,35 @@
     if (button) actions[button.dataset.action](button.dataset);
   });
 
+  // Before Dash's own links hear of the click.
+  addEventListener(
+    "click",
+    (event) => {
+      const leaving = event.target.closest?.("a[href]:not([href^='#'])") && !event.ctrlKey && !event.metaKey;
+      if (!leaving || mayLeave()) return;
+      event.preventDefault();
+      event.stopPropagation();
+    },
+    { capture: true },
+  );
+
+  document.addEventListener("submit", ({ target }) => submissions[target.id]?.(target));
+
+  document.addEventListener("redraw", () => {
+    carried = trial() && { patient: shown.patient, unit: setting.unit, trial: forms.read(trial()) };
+  });
+
   document.addEventListener("input", ({ target }) => {
+    if (target.closest("#patient-view, #patient-options")) return ask();
+    if (target.closest("#patient-trial")) {
+      // Emptying the result ends a correction: what is typed next is a new one.
+      const typed = forms.read(trial());
+      const emptied = [typed.time, ...Object.values(typed.values)].every(isBlank);
+      return emptied && typed.replaces ? retype({}) : edited();
+    }
     const slider = target.closest("#patient-page [data-slider]")?.dataset.slider;
-    if (slider === undefined || shown.patient !== question.patient) return;
-    if (slider === "time") return moveTo(window.coxian.patientSliders.snapped(target, stops()));
+    if (slider === undefined || !settled()) return;
+    if (slider === "time") return moveTo(sliders.snapped(target, stops()));
     question.deviations[slider] = target.valueAsNumber;
     update();
   });
@@ -227,20 +269,17 @@
     if (!find("h1") || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
     const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
     if (target.id === "patient-search") {
-      // Enter with nothing highlighted opens the id as typed.
-      const typed = target.value.trim();
-      if (key !== "Enter" || !typed || target.getAttribute("aria-activedescendant")) return;
-      const list = document.getElementById(target.getAttribute("aria-controls"));
-      const matches = [...(list?.querySelectorAll("[role=option]") ?? [])].map((o) => o.textContent);
-      const same = matches.filter((id) => id.toLowerCase() === typed.toLowerCase());
-      window.dash_clientside.patient.found(same.length === 1 ? same[0] : typed);
+      // With nothing highlighted, the server decides whom the text means.
+      if (key === "Enter" && !target.getAttribute("aria-activedescendant")) search(target.value, true);
     } else if (by && target.closest("[data-slider=time]")) {
       event.preventDefault();
       (by < 0 ? actions.earlier : actions.later)();
-    } else if (by && !target.closest("input, textarea, [role=slider], [role=dialog], .table-scroll")) {
+    } else if (by && !target.closest("input, select, dialog, .table-scroll")) {
       step(by);
     }
   });
 
-  addEventListener("beforeprint", () => find("h1") && shown.patient && command("print"));
+  addEventListener("beforeprint", () => {
+    if (find("h1") && shown.patient) clinic.post("print", { patient: shown.patient }).catch(() => {});
+  });
 })();

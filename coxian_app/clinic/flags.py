@@ -1,18 +1,15 @@
 """Reasons to trust one patient's forecast less."""
 
-from datetime import date
-
 import numpy as np
 
+from coxian_app.clinic.calendar import days_ago
 from coxian_app.clinic.labels import figure
 from coxian_app.clinic.outlook import Outlook
-from coxian_app.clinic.standing import LIVING, last_result
-from coxian_app.formatting import day, plural
+from coxian_app.formatting import joined, plural
 from coxian_core.data.cohort import Cohort
-from coxian_core.data.eligibility import usable_results
 from coxian_core.data.spec import DAYS_IN
-from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel
+from coxian_core.standing import LIVING, last_result
 
 RECENT = 5  # results that are held against the patient's fitted line
 ASTRAY = 1.5  # residual SDs; under a right model, their median is this far out for under 1 in 100
@@ -21,6 +18,16 @@ ASTRAY = 1.5  # residual SDs; under a right model, their median is this far out 
 def stale(model: FittedModel, age: np.ndarray | float) -> np.ndarray:
     """Whether a result is older than 19 in 20 of the gaps between results in the cohort."""
     return np.asarray(age) > (model.scope.long_gap or np.inf)
+
+
+def age_of(outlook: Outlook, time: float) -> float:
+    """To the real date; but to the forecast's own time in a replay, or if there are no dates."""
+    since = days_ago(outlook.record.day_of(time)) / DAYS_IN[outlook.model.time_unit]
+    return float(np.fmax(outlook.at - time, np.nan if outlook.replaying else since))
+
+
+def overdue(outlook: Outlook) -> bool:
+    return bool(stale(outlook.model, age_of(outlook, max(outlook.visits, default=np.nan))))
 
 
 def out_of_range(model: FittedModel, cohort: Cohort) -> dict[str, np.ndarray]:
@@ -33,49 +40,39 @@ def out_of_range(model: FittedModel, cohort: Cohort) -> dict[str, np.ndarray]:
     return found
 
 
-def off_the_line(model: FittedModel, patient: Cohort, marker: str) -> int:
-    """1 or -1 if the recent results lie well above or below the fitted line, and otherwise 0.
+def off_the_line(model: FittedModel, patient: Cohort) -> dict[str, int]:
+    """1 or -1 for each marker whose recent results lie well above or below the fitted line.
 
-    A long history pins the line down, so the forecast barely follows a late turn in the marker.
+    Under one straight line, a long history keeps the forecast from following a late turn.
     """
-    recent = np.flatnonzero(~np.isnan(patient.markers[marker]))[-RECENT:]
-    if len(recent) < RECENT or not isinstance(model, LinearModel):
-        return 0
-    seen = patient.markers[marker][recent]
-    fitted = model.marker_paths(patient, patient.times[recent])[marker].patient
-    gap = np.median(np.log(seen / fitted) if marker in model.spec.log_markers else seen - fitted)
-    spread = np.sqrt(model.markers.residual_variances[model.spec.markers.index(marker)])
-    return int(np.sign(gap)) if abs(gap) > ASTRAY * spread else 0
+    if model.compares_with_those_at_risk or len(patient.times) < RECENT:
+        return {}
+    errors = {name: each.standardised for name, each in model.marker_residuals(patient).items()}
+    gaps = {name: np.median(each[-RECENT:]) for name, each in errors.items() if len(each) >= RECENT}
+    return {name: int(np.sign(gap)) for name, gap in gaps.items() if abs(gap) > ASTRAY}
 
 
 def flags(outlook: Outlook) -> list[str]:
     model, labels = outlook.model, outlook.labels
-    used, found = usable_results(outlook.known, model.spec), []
+    used, found = outlook.assessment.known, []
+    astray = off_the_line(model, used)
     if len(used.times) == 1:
         found.append("This rests on one result, so it leans on what is usual in the cohort.")
     for marker in model.spec.markers:
         own = used.keep_results(~np.isnan(used.markers[marker]))
-        age, name = outlook.at - last_result(own)[0], labels.name(marker)
+        age, name = age_of(outlook, last_result(own)[0]), labels.name(marker)
         if np.isnan(age):
-            found.append(f"There is no result of {name}, so the model infers it from the rest.")
+            found.append(f"There is no result of {name}, so this forecast rests on the others.")
         elif stale(model, age) and outlook.standing == LIVING:
             usual = labels.gap(model.scope.typical_gap or 0)
             found.append(
-                f"Stale result: the latest {name} is {labels.gap(age)} old. "
+                f"Overdue: the latest {name} is {labels.gap(age)} old. "
                 f"Results in this cohort are usually {usual} apart."
             )
-        if side := off_the_line(model, used, marker):
+        if side := astray.get(marker):
             found.append(
                 f"Recent results of {name} lie well {'above' if side > 0 else 'below'} the fitted "
                 "line. The forecast follows the line, so it may have missed a change."
-            )
-    seen = outlook.record.date_of(outlook.at)
-    if seen and outlook.standing == LIVING and not outlook.replaying:
-        since = (date.today() - seen).days / DAYS_IN[model.time_unit]
-        if stale(model, since):
-            found.append(
-                f"This forecast counts from {day(seen)}, which is {labels.gap(since)} ago. "
-                "Nothing later is on record."
             )
     for name, values in out_of_range(model, used).items():
         if len(odd := values[~np.isnan(values)]):
@@ -84,6 +81,11 @@ def flags(outlook: Outlook) -> list[str]:
                 f"Outside the cohort's range: {labels.result(name, odd[-1])}, where the model's "
                 f"patients were all between {low} and {high}. Check the value and its unit."
             )
+    if labels.censored:
+        found.append(
+            f"This model treats {joined(labels.censored)} as censoring. Its risks are for a world "
+            "in which that never came first, so they are too high."
+        )
     measured = np.any([~np.isnan(outlook.known.markers[m]) for m in model.spec.markers], axis=0)
     if unused := int(measured.sum()) - len(used.times):
         found.append(f"Left out because a covariate is missing: {plural(unused, 'result')}.")

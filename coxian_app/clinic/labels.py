@@ -2,10 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
+from typing import Self
 
-from coxian_app.formatting import duration, trimmed
+import numpy as np
+
+from coxian_app.formatting import MISSING, day, duration, joined, number, trimmed
 from coxian_app.importing.names import split_unit
+from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import DAYS_IN
+from coxian_core.model import FittedModel
+
+TRANSPLANT = "transplant"
 
 
 @dataclass(frozen=True)
@@ -14,23 +22,48 @@ class Labels:
     event: str = "death"
     units: Mapping[str, str] = field(default_factory=dict)  # by marker
     transplants: bool = False  # some patients leave the risk by one
+    competing: tuple[str, ...] = ()  # events that the model forecasts beside `event`
+    censored: tuple[str, ...] = ()  # competing events that it does not
+
+    @classmethod
+    def of(cls, model: FittedModel, data: Cohort, event: str, units: Mapping[str, str]) -> Self:
+        named = dict.fromkeys([*model.censored_causes, *data.competing])
+        censored = tuple(name for name in named if name not in model.competing)
+        transplants = not np.isnan(data.transplant_time).all()
+        return cls(model.time_unit, event, units, transplants, tuple(model.competing), censored)
 
     @property
     def proviso(self) -> str:
         """To follow any statement of a chance."""
-        return ", if not transplanted" * self.transplants
+        censored = f", with {joined(self.censored)} censored" if self.censored else ""
+        return ", if not transplanted" * self.transplants + censored
 
     @property
-    def fatal(self) -> bool:
-        return self.event.casefold() in ("death", "died", "dead")
+    def rival(self) -> str:
+        """Any competing event."""
+        return " or ".join(self.competing)
 
     @property
     def alive(self) -> str:
-        return "alive" if self.fatal else f"free of {self.event}"
+        """Of someone who has had none of the events that are forecast."""
+        events = (self.event, *self.competing)
+        lesser = " or ".join(name for name in events if not _fatal(name))
+        parts = ["alive"] * any(map(_fatal, events)) + [f"free of {lesser}"] * bool(lesser)
+        return " and ".join(parts)
 
     @property
-    def happened(self) -> str:
-        return "died" if self.fatal else f"had {self.event}"
+    def spared(self) -> str:
+        """As `alive`, but short enough for a heading over the events themselves."""
+        return [self.alive, "neither event", "no event"][min(len(self.competing), 2)]
+
+    def had(self, event: str) -> str:
+        return (
+            "died"
+            if _fatal(event)
+            else "had a transplant"
+            if event == TRANSPLANT
+            else f"had {event}"
+        )
 
     def name(self, marker: str) -> str:
         return split_unit(marker)[0] if self.units.get(marker) else marker
@@ -51,6 +84,25 @@ class Labels:
         days = value * DAYS_IN[self.time_unit]
         unit = "days" if days < 60 else "months" if days < 730 else "years"
         return duration(round(days / DAYS_IN[unit], 1 if unit == "years" else 0), unit)
+
+    def since(self, when: date) -> str:
+        """From a date to the real today: 8 months ago."""
+        days = (date.today() - when).days
+        return f"{self.gap(days / DAYS_IN[self.time_unit])} ago" if days > 0 else "today"
+
+    def ago(self, when: date) -> str:
+        return f"{day(when)} ({self.since(when)})"
+
+
+def _fatal(event: str) -> bool:
+    return event.casefold() in ("death", "died", "dead")
+
+
+def factor(value: float) -> str:
+    """A multiplier. Past a thousand, its digits mean nothing."""
+    if np.isnan(value):
+        return MISSING
+    return ">1,000×" if value > 1000 else "<0.001×" if value < 0.001 else f"{number(value)}×"
 
 
 def figure(value: float) -> str:

@@ -10,18 +10,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coxian_app.clinic import forms
-from coxian_app.clinic.horizons import Horizon, horizons_for
+from coxian_app.clinic.comparison import Comparison
+from coxian_app.clinic.history import History
+from coxian_app.clinic.horizons import Horizon
 from coxian_app.clinic.labels import Labels
+from coxian_app.clinic.plausibility import doubts_about_results
 from coxian_app.clinic.records import Record, Result, with_results
-from coxian_app.clinic.standing import LIVING, obstacles, supported
+from coxian_app.clinic.setting import Setting
 from coxian_app.formatting import day
+from coxian_app.numerals import read_number
 from coxian_core import forecasting
-from coxian_core.curves import Curves, patient_curves
+from coxian_core.assessment import Assessment, assess
+from coxian_core.curves import Curves, own_curves, patient_curves
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.eligibility import usable_results
 from coxian_core.errors import InputError
-from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel, MarkerPath
+from coxian_core.population import Fates
+from coxian_core.standing import LIVING, obstacles, todays
 
 FROM_TODAY, FROM_ZERO, HELD = VIEWS = ("today", "zero", "held")
 POINTS = 61
@@ -31,68 +37,119 @@ POINTS = 61
 class Question:
     """The page's controls, as they came from the browser."""
 
-    at: Any = None  # None: today
+    at: Any = None  # None: the last contact
     view: str = FROM_TODAY
-    deviations: Mapping[str, Any] = field(default_factory=dict)  # by position; only those moved
+    deviations: Mapping[str, Any] = field(default_factory=dict)  # by lever; only those moved
     trial: forms.Form = field(default_factory=forms.Form)
+
+
+class Shares(NamedTuple):
+    """Of people at one horizon. They add to 1."""
+
+    survival: float
+    risk: float
+    risks: Mapping[str, float]  # of each competing event
+
+    @classmethod
+    def of(cls, fates: Fates | forecasting.Forecast, place: Any) -> Shares:
+        risks = {name: float(risk[place]) for name, risk in fates.risks.items()}
+        return cls(float(fates.survival[place]), float(fates.risk[place]), risks)
 
 
 class Chance(NamedTuple):
     horizon: Horizon
     supported: bool
     survival: float
-    lower: float
+    risk: float
+    risks: Mapping[str, float]
+    lower: float  # of survival
     upper: float
-    average: float  # the average patient's, alive at the same time
+    risk_lower: float
+    risk_upper: float
+    others: Shares | None  # what became of the cohort's patients who were at risk at that time
+
+    @property
+    def competing_risk(self) -> float:
+        return sum(self.risks.values())
 
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
     """Each part is worked out when it is first read."""
 
-    model: FittedModel
-    labels: Labels
-    record: Record
-    span: float  # the cohort's support, or failing that its longest follow-up
+    history: History
+    comparison: Comparison
     at: float
     view: str = FROM_TODAY
-    moved: Mapping[int, float] = field(default_factory=dict)  # deviations set by hand
+    moved: Mapping[int, float] = field(default_factory=dict)  # levers set by hand
     unsaved: Sequence[Result] = ()
+    replaced: Result | None = None  # the saved result that is being corrected
     refusal: str = ""  # of a result being tried
-    correcting: bool = False  # the unsaved result stands in place of a saved one
+    doubts: Sequence[str] = ()  # about a result being tried
 
     @classmethod
-    def of(
-        cls, model: FittedModel, labels: Labels, record: Record, span: float, question: Question
-    ) -> Outlook:
-        unsaved, refusal = [], ""
-        if question.trial.filled:
+    def of(cls, history: History, comparison: Comparison, question: Question) -> Outlook:
+        setting, record, trial = history.setting, history.record, question.trial
+        model, unsaved, doubts, refusal = setting.model, [], [], ""
+        replaced, rest = record.entry(trial.replaces), record.without(trial.replaces)
+        if trial.replaces and not replaced:
+            refusal = forms.GONE
+        elif trial.filled:
             try:
-                rest = record.without(question.trial.replaces)
-                record, unsaved = rest, forms.read_results(model, rest, question.trial)
+                unsaved = forms.read_results(setting, rest, trial)
+                doubts = doubts_about_results(setting, rest, unsaved)
             except InputError as error:
                 refusal = str(error)
-        at = max([record.today, *(result.time for result in unsaved)])
+        at = max(rest.today, unsaved[0].time) if unsaved else record.today
         if question.at is not None:
-            at = forms.read_time(model, question.at)
-        view = question.view if question.view in VIEWS else FROM_TODAY
+            at = read_number(question.at, "The time")
+        views = views_of(model)
+        view = question.view if question.view in views else FROM_TODAY
         if record.standing != LIVING and at >= record.today:
-            at, view = record.today, FROM_ZERO if view == FROM_TODAY else view
+            at, view = record.today, [*views][1] if view == FROM_TODAY else view
         moved = {
-            k: forms.read_number(question.deviations[str(k)], "A deviation")
-            for k in range(len(deviation_spreads(model)))
+            k: read_number(question.deviations[str(k)], "A deviation")
+            for k in range(len(model.levers))
             if str(k) in question.deviations
         }
-        correcting = bool(question.trial.replaces)
-        return cls(model, labels, record, span, at, view, moved, unsaved, refusal, correcting)
+        return cls(history, comparison, at, view, moved, unsaved, replaced, refusal, doubts)
+
+    @property
+    def setting(self) -> Setting:
+        return self.history.setting
+
+    @property
+    def record(self) -> Record:
+        """As it is saved."""
+        return self.history.record
+
+    @property
+    def model(self) -> FittedModel:
+        return self.setting.model
+
+    @property
+    def labels(self) -> Labels:
+        return self.setting.labels
 
     @property
     def standing(self) -> str:
         return self.record.standing
 
     @property
+    def visits(self) -> list[float]:
+        return self.history.visits.tolist()
+
+    @cached_property
+    def patient(self) -> Cohort:
+        """As they would be if the unsaved result were saved."""
+        gone = self.replaced if self.unsaved else None
+        record = self.record.without(gone.id) if gone else self.record
+        return with_results(record.patient, self.unsaved)
+
+    @cached_property
     def replaying(self) -> bool:
-        return self.at < self.record.today
+        """A correction may move the last contact back, and that is no replay."""
+        return self.at < min(self.record.today, float(todays(self.patient)[0]))
 
     def when(self, time: float) -> str:
         """A time since the start, with its date if that is known."""
@@ -104,52 +161,46 @@ class Outlook:
 
     @cached_property
     def known(self) -> Cohort:
-        """The patient as they were known at `at`, with any unsaved result."""
-        patient = with_results(self.record.patient, self.unsaved).up_to(self.at)
-        if patient.transplant_time[0] > self.at:
-            return replace(patient, transplant_time=np.array([np.nan]))
-        return patient
+        """The patient's results up to `at`, with any unsaved one, and nothing of their outcome."""
+        no_outcome = {"event": np.array([False]), "transplant_time": np.array([np.nan])}
+        return replace(self.patient.up_to(self.at), competing={}, **no_outcome)  # type: ignore[arg-type]
+
+    @cached_property
+    def assessment(self) -> Assessment:
+        population = self.comparison.population
+        return assess(
+            self.model, self.known, self.at, self.ahead, shift=self.shift, population=population
+        )
 
     @cached_property
     def obstacle(self) -> str:
         """Why there is nothing to show. If there is one, read none of the parts below."""
-        reason = str(obstacles(self.model, self.known)[0])
-        if not reason and not np.isfinite(self.forecast.survival).all():
-            return "These values are too far outside the cohort's range. Check them and their units"
-        return reason
-
-    @cached_property
-    def visits(self) -> list[float]:
-        """The times at which the forecast learned something."""
-        times = usable_results(self.record.patient, self.model.spec).times
-        return np.unique(times[times <= self.record.today]).tolist()
+        return str(obstacles(self.model, self.known)[0] or self.assessment.obstacle[0])
 
     @cached_property
     def horizons(self) -> list[Horizon]:
-        """None for a patient whose time at risk has ended."""
-        return horizons_for(self.span, self.model.time_unit) if self.standing == LIVING else []
+        """None once the patient's time at risk has ended."""
+        return self.setting.horizons if self.standing == LIVING or self.replaying else []
 
     @property
     def end(self) -> float:
         """Of the time axis. It holds still during a replay."""
-        latest = max(self.at, self.record.today)
-        if self.horizons:
-            return max(self.span, latest + self.horizons[-1].length)
-        return max(self.span, 1.05 * max([latest, *self.record.patient.times[-1:]]))
+        latest = max([self.at, self.record.today, *self.record.patient.times[-1:]])
+        return max(self.setting.span, latest + self.setting.horizons[-1].length)
 
     @cached_property
     def unchanged(self) -> Outlook | None:
-        """At the same time without the unsaved result and the moved sliders, to compare with."""
+        """As it is saved, to compare with."""
         if not (self.unsaved or self.moved):
             return None
-        plain = replace(self, moved={}, unsaved=())
+        at = self.at if self.replaying else max(self.at, self.record.today)
+        plain = replace(self, at=at, moved={}, unsaved=(), replaced=None)
         return None if plain.obstacle else plain
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        """(q,) the deviations that the results point to; empty if the method has none."""
-        model = self.model
-        return model.deviations(self.known)[0] if isinstance(model, LinearModel) else np.empty(0)
+        """Where the results put each of the model's levers."""
+        return forecasting.lever_positions(self.model, self.known, self.at)[0]
 
     @cached_property
     def shift(self) -> np.ndarray | None:
@@ -160,48 +211,65 @@ class Outlook:
     @cached_property
     def ahead(self) -> np.ndarray:
         """Crowded toward today, where the curves bend most, and holding each horizon."""
+        if not self.horizons:
+            return np.zeros(1)
         return np.union1d((self.end - self.at) * np.linspace(0, 1, POINTS) ** 1.5, self._lengths)
 
-    @cached_property
-    def forecast(self) -> forecasting.Forecast:
-        return forecasting.forecast(self.model, self.known, self.at, self.ahead, shift=self.shift)
-
     @property
+    def forecast(self) -> forecasting.Forecast:
+        return self.assessment.forecast
+
+    @cached_property
+    def others(self) -> Fates | None:
+        """What became of the cohort's patients who were at risk at `at`, over `ahead`."""
+        population = self.comparison.population
+        return population.fates(self.at, self.ahead) if population else None
+
+    @cached_property
     def multiplier(self) -> float:
-        return float(self.forecast.multiplier[0])
+        """Over that of the typical patient at risk at `at`."""
+        return float(self.assessment.multiplier[0])
 
     @cached_property
     def chances(self) -> list[Chance]:
-        found, times = self.forecast, self.at + self._lengths
+        found, supported, others = self.forecast, self.assessment.supported[0], self.others
+        limits = (found.lower, found.upper, found.risk_lower, found.risk_upper)
         places = np.searchsorted(self.ahead, self._lengths)
-        average = patient_curves(self.model, self.model.average_clock, times, alive_at=self.at)
-        columns = (found.survival[0, places], found.lower[0, places], found.upper[0, places])
-        within = supported(self.model, times).tolist()
-        rows = zip(self.horizons, within, *columns, average.survival, strict=True)
-        return [Chance(*row) for row in rows]
+        return [
+            Chance(
+                horizon,
+                bool(supported[k]),
+                *Shares.of(found, (0, k)),
+                *(float(limit[0, k]) for limit in limits),  # type: ignore[arg-type]
+                others=Shares.of(others, k) if others and others.survival[k] >= 0 else None,
+            )
+            for horizon, k in zip(self.horizons, places, strict=True)
+        ]
 
     @property
     def start(self) -> float:
         """The time at which the curves begin."""
-        return self.at if self.view == FROM_TODAY else 0.0
+        return self.at if self.view == FROM_TODAY else self.model.origin
 
     @cached_property
     def curves(self) -> Curves:
+        """Of the event's own hazard."""
         if self.view == FROM_TODAY:
             found = self.forecast
             return Curves(self.at + self.ahead, found.cumulative_hazard[0], found.hazard[0])
-        used = usable_results(self.known, self.model.spec)
-        level, drift = self.model.central_clocks(self.model.prepare(used, self.shift))
-        return self._curves_at((level[0], drift[0]), self.end * np.linspace(0, 1, 121) ** 1.5)
+        times = self.start + (self.end - self.start) * np.linspace(0, 1, 121) ** 1.5
+        return own_curves(self.model, self.known, self.at, times, self.view == HELD, self.shift)
 
     @cached_property
     def average_curves(self) -> Curves:
-        return self._curves_at(self.model.average_clock, self.curves.times)
+        """The model's average patient, from the start."""
+        held_at = self.at if self.view == HELD else None
+        model = self.model
+        return patient_curves(model, model.average_clock, self.curves.times, held_at=held_at)
 
     @cached_property
     def drivers(self) -> dict[str, float]:
-        factors = forecasting.drivers(self.model, self.known, self.at, self.shift)
-        return {term: float(factor[0]) for term, factor in factors.items()}
+        return {term: float(factor[0]) for term, factor in self.assessment.drivers.items()}
 
     @cached_property
     def phases(self) -> forecasting.PhaseOutlook:
@@ -212,25 +280,22 @@ class Outlook:
     @cached_property
     def marker_paths(self) -> tuple[np.ndarray, dict[str, MarkerPath]]:
         """Times, and each marker's course at them, as far as the middle horizon."""
-        last = self.at + (self.horizons[1].length if self.horizons else 0.0)
-        patient = self.known
-        if self.standing != LIVING and not self.replaying:  # results may go on after a transplant
+        patient, first = self.known, max(self.model.origin, min(self.visits, default=self.at))
+        if not self.horizons:  # results may go on after a transplant
             patient = self.record.patient
-            last = max([last, *usable_results(patient, self.model.spec).times[-1:]])
-        times = np.linspace(0, last, POINTS)
+        last = max([self.at, *usable_results(patient, self.model.spec).times[-1:]])
+        ahead = self.horizons[1].length * np.linspace(0, 1, 13)[1:] if self.horizons else []
+        # Crowded toward the latest result, where the path matters most.
+        past = last - (last - min(first, last)) * np.linspace(1, 0, POINTS) ** 1.5
+        times = np.append(past, np.add(last, ahead))
         return times, self.model.marker_paths(patient, times)
 
     @property
     def _lengths(self) -> np.ndarray:
         return np.array([horizon.length for horizon in self.horizons])
 
-    def _curves_at(self, clock: tuple[float, float], times: np.ndarray) -> Curves:
-        held = self.view == HELD or self.model.spec.link == "published"
-        return patient_curves(self.model, clock, times, self.start, self.at if held else None)
 
-
-def deviation_spreads(model: FittedModel) -> np.ndarray:
-    """(q,) standard deviations of each marker's level and trend; empty if the method has none."""
-    if isinstance(model, LinearModel):
-        return np.sqrt(np.diag(model.markers.covariance).clip(0))
-    return np.empty(0)
+def views_of(model: FittedModel) -> dict[str, str]:
+    """What the curves can show, the forecast first."""
+    own = {} if model.holds_multiplier else {FROM_ZERO: "From the start, with the averages"}
+    return {FROM_TODAY: "Forecast"} | own | {HELD: "Paper's view"}

@@ -1,70 +1,82 @@
 """Every patient's forecast at one time and horizon: the table of `coxian predict`."""
 
-from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from coxian_app.clinic.flags import out_of_range
-from coxian_app.clinic.standing import obstacles, supported, unknown_categories
-from coxian_app.formatting import duration, plural
+from coxian_app.formatting import duration, joined, plural, trimmed
+from coxian_core.assessment import assess
 from coxian_core.data.cohort import Cohort
-from coxian_core.data.eligibility import usable_results
 from coxian_core.errors import InputError
-from coxian_core.forecasting import forecast
 from coxian_core.model import FittedModel
+from coxian_core.standing import COMPETING, EVENT, LIVING, standings, unknown_categories
 
 ODD_SPACING = 6  # below the ratio of a week to a day, or of a year to a month
 FEWEST_GAPS = 5
+COLUMNS = ["id", "at", "horizon", "survival", "lower", "upper", "multiplier"]
+COLUMNS += ["risk", "competing_risk", "results"]
 
 
 def risk_table(
-    model: FittedModel, cohort: Cohort, at: float, horizon: float
+    model: FittedModel, cohort: Cohort, at: float | None, horizon: float
 ) -> tuple[pd.DataFrame, list[str]]:
     """A row for each patient with a result by `at` and no event by then, and notes on the rest.
 
-    The figures of a patient who cannot be scored are left empty.
+    With no `at`, each is taken at their own last contact. The figures of a patient who cannot be
+    scored are left empty.
     """
-    then, known = at * (1 + 1e-12), cohort.up_to(at)
-    ended = cohort.event & (cohort.follow_up <= then)
-    later = ~ended & (known.counts == 0)
-    listed = known.take(~ended & ~later)
-    transplanted = listed.transplant_time <= then
-    unknown = unknown_categories(model, usable_results(listed, model.spec))
-    if (refused := (unknown != "") & ~transplanted).any():
+    then = np.inf if at is None else at
+    # Someone who had a transplant keeps an empty row, unless they have since had an event.
+    standing = standings(replace(cohort, transplant_time=np.full(len(cohort), np.nan)), then)
+    known = cohort.up_to(then)
+    left_out = {
+        "who had the event": standing == EVENT,
+        "who had a competing event": standing == COMPETING,
+        "with no result": (standing == LIVING) & (known.counts == 0),
+    }
+    found = assess(model, known.take(~np.any([*left_out.values()], axis=0)), at, [horizon])
+    ids, able, unknown = found.known.ids, found.able, unknown_categories(model, found.known)
+    if (refused := (unknown != "") & (found.standing == LIVING)).any():
         first = refused.argmax()
         raise InputError(
-            f"{unknown[first]} (patient {listed.ids[first]}). "
-            "Correct the value, or fit a new model."
+            f"{unknown[first]} (patient {ids[first]}). Correct the value, or fit a new model."
         )
-    reasons = np.where(transplanted, "A transplant had ended the risk", obstacles(model, listed))
-    able, figures = reasons == "", np.full((4, len(listed)), np.nan)
-    if able.any():
-        found = forecast(model, listed.take(able), at, [horizon])
-        figures[:, able] = found.survival.T[0], found.lower.T[0], found.upper.T[0], found.multiplier
-    table = pd.DataFrame({"id": listed.ids, "at": at, "horizon": horizon})
-    table[["survival", "lower", "upper", "multiplier"]] = figures.T
+    table = found.forecast.to_frame()[COLUMNS]
+    table = table.assign(results=table["results"] * able)
 
-    when = duration(at, model.time_unit)
+    when = "" if at is None else f" by {duration(at, model.time_unit)}"
     notes = [
-        f"No row for {plural(int(chosen.sum()), 'patient')} {why} by {when}."
-        for chosen, why in ((ended, "who had the event"), (later, "with no result"))
+        f"No row for {plural(int(chosen.sum()), 'patient')} {why}{when}."
+        for why, chosen in left_out.items()
         if chosen.any()
     ]
     notes += [
-        f"Empty figures for {plural(count, 'patient')} "
-        f"(first: {listed.ids[(reasons == reason).argmax()]}). {reason}."
-        for reason, count in Counter(reasons[~able]).items()
+        f"Empty figures for {_some(ids, found.obstacle == reason)}. {reason}."
+        for reason in dict.fromkeys(found.obstacle[~able])
     ]
-    notes += _range_notes(model, usable_results(listed.take(able), model.spec))
-    notes += _spacing_notes(model, cohort)
-    if not supported(model, at + horizon):
-        reach, support = (duration(t, model.time_unit) for t in (at + horizon, model.scope.support))
+    notes += [
+        f"No result of '{name}' for {_some(ids, lacking & able)}, who rest on the others."
+        for name, lacking in found.unmeasured.items()
+        if (lacking & able).any()
+    ]
+    if found.censored_causes:
+        names = joined(found.censored_causes)
+        notes.append(f"This model treats {names} as censoring, so its risks are too high.")
+    notes += _range_notes(model, found.known.take(able)) + _spacing_notes(model, cohort)
+    if (beyond := able & ~found.supported[:, 0]).any():
+        reach, support = found.at[beyond].max() + horizon, model.scope.support
         notes.append(
-            f"These forecasts are extrapolation: they reach {reach}, and few of the model's "
-            f"patients were followed beyond {support}."
+            f"The forecasts of {_some(ids, beyond)} are extrapolation: they reach "
+            f"{duration(reach, model.time_unit)}, and the model's patients were followed from "
+            f"{trimmed(model.origin, 3)} to {duration(support, model.time_unit)}."
         )
     return table, notes
+
+
+def _some(ids: np.ndarray, chosen: np.ndarray) -> str:
+    return f"{plural(int(chosen.sum()), 'patient')} (first: {ids[chosen.argmax()]})"
 
 
 def _range_notes(model: FittedModel, scored: Cohort) -> list[str]:

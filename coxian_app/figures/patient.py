@@ -1,12 +1,11 @@
-"""One patient's curves against the population's, and their markers on the same time axis."""
+"""One patient's curves against the cohort's, and their markers on the same time axis."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from coxian_app.clinic.outlook import FROM_TODAY, Outlook
-from coxian_app.clinic.population import Population
-from coxian_app.clinic.standing import EVENT, LIVING
 from coxian_app.figures.base import (
     AVERAGE_PATIENT,
     COHORT_AVERAGE,
@@ -27,32 +26,80 @@ from coxian_app.figures.base import (
     step,
 )
 from coxian_app.figures.transplant import marker_axis
-from coxian_app.formatting import capitalised
+from coxian_app.formatting import capitalised, singular
+from coxian_core.data.cohort import just_after
+from coxian_core.standing import LIVING
 
-_THIN_AVERAGE = Style(COHORT_AVERAGE.colour, COHORT_AVERAGE.dash, 1.5)
+OTHERS = "Others at this point"
+EVENT_COLOURS = ("#d55e00", "#52626d", "#009e73", "#882255")  # the event, then each competing one
+MOST_STEPS = 200
+
+_CHANCES = {"range": [0, 1.02], "tickformat": ".0%", "hoverformat": ".1%"}
+_RATES = {"rangemode": "tozero", "hoverformat": ".3r"}
 
 
-def survivor_figure(outlook: Outlook, population: Population | None) -> Figure:
-    traces = _curves(outlook, population, "survival", "Kaplan–Meier")
+def survivor_figure(outlook: Outlook) -> Figure:
+    labels = outlook.labels
+    if outlook.view != FROM_TODAY:
+        traces = _from_the_start(outlook, "survival", "Kaplan–Meier")
+        return _figure(outlook, capitalised(replace(labels, competing=()).alive), traces, _CHANCES)
+    found, pen = outlook.forecast, WHAT_IF if outlook.unchanged else PATIENT
+    limits = band(
+        outlook.curves.times, found.lower[0], found.upper[0], "95% band", pen, legendrank=2
+    )
+    title = capitalised(labels.spared)
+    return _figure(outlook, title, [limits, *_forecast(outlook, "survival")], _CHANCES)
+
+
+def incidence_figure(outlook: Outlook) -> Figure:
+    """Each event's risk, over the share of the others who had it (Aalen-Johansen)."""
+    found, times = outlook.forecast, outlook.at + outlook.ahead
+    risks = {outlook.labels.event: found.risk, **found.risks}
+    pens = [Style(EVENT_COLOURS[k % len(EVENT_COLOURS)], width=3) for k in range(len(risks))]
+    traces = [band(times, found.risk_lower[0], found.risk_upper[0], None, pens[0])]
+    if population := outlook.comparison.population:
+        seen = population.observed.since(outlook.at)
+        for name, pen, shares in zip(risks, pens, seen.risks, strict=True):
+            steps = _steps(outlook, seen.times, shares)
+            traces.append(step(*steps, f"Others: {name}", replace(pen, width=1.2, dash="dot")))
+    for (name, risk), pen in zip(risks.items(), pens, strict=True):
+        traces.append(line(times, risk[0], capitalised(name), pen, legendrank=1))
+    y_axis = _RATES | {"tickformat": ".0%", "hoverformat": ".1%"}
+    return _figure(outlook, "Risk of each event", traces, y_axis)
+
+
+def hazard_figure(outlook: Outlook) -> Figure:
+    traces = (_forecast if outlook.view == FROM_TODAY else _from_the_start)(outlook, "hazard")
+    title = f"Hazard (per {singular(outlook.model.time_unit)})"
+    return _figure(outlook, title, traces, _RATES, outlook.start)
+
+
+def cumulative_hazard_figure(outlook: Outlook) -> Figure:
     if outlook.view == FROM_TODAY:
-        found, pen = outlook.forecast, WHAT_IF if outlook.unchanged else PATIENT
-        limits = (outlook.curves.times, found.lower[0], found.upper[0])
-        traces.insert(0, band(*limits, "95% band", pen, legendrank=2))
-    y_axis = {"range": [0, 1.02], "tickformat": ".0%", "hoverformat": ".1%"}
-    title = f"Chance of being {outlook.labels.alive}{outlook.labels.proviso}"
-    return _figure(outlook, title, traces, y_axis)
+        traces = _forecast(outlook, "cumulative_hazard")
+    else:
+        traces = _from_the_start(outlook, "cumulative_hazard", "Nelson–Aalen")
+    return _figure(outlook, "Cumulative hazard (no unit)", traces, _RATES, outlook.start)
 
 
-def hazard_figure(outlook: Outlook, population: Population | None) -> Figure:
-    title = f"Hazard (per {outlook.model.time_unit.removesuffix('s')})"
-    y_axis = {"rangemode": "tozero", "hoverformat": ".3r"}
-    return _figure(outlook, title, _curves(outlook, population, "hazard"), y_axis, outlook.start)
-
-
-def cumulative_hazard_figure(outlook: Outlook, population: Population | None) -> Figure:
-    traces = _curves(outlook, population, "cumulative_hazard", "Nelson–Aalen")
-    y_axis = {"rangemode": "tozero", "hoverformat": ".3r"}
-    return _figure(outlook, "Cumulative hazard (no unit)", traces, y_axis, outlook.start)
+def history_figure(outlook: Outlook) -> Figure:
+    """The risk as it stood at each visit, with a dot on the one that is shown."""
+    times, risks = outlook.history.points
+    shown = [chance.risk for chance in outlook.chances[:1] if chance.supported]
+    dot = points([outlook.at] * len(shown), shown, None, WHAT_IF if outlook.unchanged else PATIENT)
+    past = line(times, risks, None, Style(PATIENT.colour), mode="lines+markers", marker={"size": 4})
+    top = min(1.2 * max([0.05, *risks, *shown]), 1.05)
+    small = {"automargin": False, "fixedrange": True}
+    return base_figure(
+        "",
+        "",
+        past,
+        dot,
+        meta={"patient": outlook.record.id},
+        xaxis=small | {"ticksuffix": f" {outlook.model.time_unit}", "nticks": 5, "ticks": ""},
+        yaxis=small | {"range": [0, top], "tickformat": ".0%", "nticks": 4},
+        margin={"l": 42, "r": 24, "t": 8, "b": 22},
+    )
 
 
 def marker_figure(outlook: Outlook, marker: str) -> Figure:
@@ -60,20 +107,21 @@ def marker_figure(outlook: Outlook, marker: str) -> Figure:
     path, patient = paths[marker], outlook.record.patient
     values = patient.markers[marker]
     measured = ~np.isnan(values)
-    later = measured & (patient.times > outlook.at * (1 + 1e-12)) & outlook.replaying
+    later = measured & (patient.times > just_after(outlook.at)) & outlook.replaying
     tried = [result for result in outlook.unsaved if result.marker == marker]
     traces = [
         band(x, path.lower, path.upper, "95% band", PATIENT, legendrank=3),
         line(x, path.population, "Average patient", AVERAGE_PATIENT),
-        line(x, path.patient, "Fitted line", Style(PATIENT.colour), legendrank=2),
     ]
+    size = 7 if len(values) < 60 else 5 if len(values) < 200 else 3
     for chosen, name, mark in (
-        (measured & ~later, "Results", {"color": INK, "size": 7 if len(values) < 60 else 5}),
-        (later, "Not yet known", {"symbol": "circle-open", "color": EMPIRICAL.colour, "size": 7}),
+        (measured & ~later, "Results", {"line": {"width": 0}}),
+        (later, "Not yet known", {"symbol": "circle-open", "color": EMPIRICAL.colour}),
     ):
         if chosen.any():
-            drawn = points(patient.times[chosen], values[chosen], name, INK, marker=mark)
-            traces.append(drawn | {"legendrank": 1})
+            seen = patient.times[chosen], values[chosen]
+            traces.append(points(*seen, name, INK, marker=mark | {"size": size}, legendrank=1))
+    traces.append(line(x, path.patient, "Fitted path", Style(PATIENT.colour), legendrank=2))
     if tried:
         diamond = {"symbol": "diamond", "size": 13}
         traces.append(points([tried[0].time], [tried[0].value], "Unsaved", WHAT_IF, marker=diamond))
@@ -81,38 +129,72 @@ def marker_figure(outlook: Outlook, marker: str) -> Figure:
     return _figure(outlook, outlook.labels.marker(marker), traces, y_axis)
 
 
-def _curves(
-    outlook: Outlook, population: Population | None, kind: str, observed: str | None = None
-) -> list[Trace]:
+def _forecast(outlook: Outlook, kind: str) -> list[Trace]:
     """From the back to the front, so that the patient lies on top and leads the legend."""
     traces = []
-    if population and (population := population.since(outlook.start)):
-        if observed:
-            steps = (population.step_times, getattr(population, kind))
-            traces.append(step(*steps, observed, legendrank=6))
-        drawn = [(population.average, "Cohort average", _THIN_AVERAGE, 5)]
-    else:
-        drawn = []
-    drawn.append((outlook.average_curves, "Average patient", AVERAGE_PATIENT, 4))
-    if outlook.unchanged:
-        drawn.append((outlook.unchanged.curves, "This patient", PATIENT, 3))
-        drawn.append((outlook.curves, "What if", WHAT_IF, 1))
-    else:
-        drawn.append((outlook.curves, "This patient", PATIENT, 1))
+    if (population := outlook.comparison.population) and outlook.others:
+        if kind == "hazard":
+            traces.append(line(outlook.curves.times, outlook.others.hazard, OTHERS, EMPIRICAL))
+        else:
+            seen = population.observed.since(outlook.at)
+            heights = seen.survival if kind == "survival" else seen.hazards[0].cumsum()
+            traces.append(step(*_steps(outlook, seen.times, heights), OTHERS))
     return traces + [
-        line(curves.times, getattr(curves, kind), name, pen, legendrank=rank)
-        for curves, name, pen, rank in drawn
+        line(each.curves.times, getattr(each.forecast, kind)[0], name, pen, legendrank=rank)
+        for each, name, pen, rank in _patients(outlook)
     ]
 
 
+def _from_the_start(outlook: Outlook, kind: str, observed: str | None = None) -> list[Trace]:
+    """The statistician's curves, which are all of the event alone."""
+    traces, population = [], outlook.comparison.population
+    if population and observed:
+        times, jumps = population.observed.times, population.observed.hazards[0]
+        heights = np.cumprod(1 - jumps) if kind == "survival" else jumps.cumsum()
+        traces.append(step(*_steps(outlook, times, heights), observed, legendrank=6))
+    drawn = [
+        (outlook.comparison.average, "Cohort average", replace(COHORT_AVERAGE, width=1.5), 5),
+        (outlook.average_curves, "Average patient", AVERAGE_PATIENT, 4),
+        *((each.curves, name, pen, rank) for each, name, pen, rank in _patients(outlook)),
+    ]
+    return traces + [
+        line(curves.times, getattr(curves, kind), name, pen, legendrank=rank)
+        for curves, name, pen, rank in drawn
+        if curves
+    ]
+
+
+def _patients(outlook: Outlook) -> list[tuple[Outlook, str, Style, int]]:
+    if outlook.unchanged:
+        return [(outlook.unchanged, "This patient", PATIENT, 3), (outlook, "What if", WHAT_IF, 1)]
+    return [(outlook, "This patient", PATIENT, 1)]
+
+
+def _steps(outlook: Outlook, times: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Few enough to draw, and carried on for as long as the cohort supports them."""
+    kept = np.unique(np.linspace(0, len(times) - 1, MOST_STEPS).round().astype(int))
+    end = max(times[-1], outlook.setting.span)
+    return np.append(times[kept], end), np.append(heights[kept], heights[-1])
+
+
 def _figure(
-    outlook: Outlook, y_title: str, traces: list[Trace], y_axis: dict[str, Any], start: float = 0.0
+    outlook: Outlook,
+    y_title: str,
+    traces: list[Trace],
+    y_axis: dict[str, Any],
+    start: float | None = None,
 ) -> Figure:
     """Every figure names its patient. Fixed side margins keep time axes in line."""
     record, end, support = outlook.record, outlook.end, outlook.model.scope.support
-    marks = {record.today: _today_label(outlook)}
+    if start is None:
+        start = min([outlook.model.origin, *record.patient.times[:1]])
+    marks = {
+        record.today: "Last contact"
+        if record.standing == LIVING
+        else capitalised(outlook.history.ending)
+    }
     if outlook.at != record.today:
-        near = abs(outlook.at - record.today) < 0.12 * end
+        near = abs(outlook.at - record.today) < 0.12 * (end - start)
         marks = ({} if near else marks) | {outlook.at: "Replay" if outlook.replaying else "Then"}
     marks = {time: text for time, text in marks.items() if time >= start}
     notes = [
@@ -121,15 +203,9 @@ def _figure(
     ]
     shapes = [rule(x=time) for time in marks]
     if support and support < end:
-        area = {
-            "type": "rect",
-            "x0": max(support, start),
-            "x1": end,
-            "yref": "paper",
-            "y0": 0,
-            "y1": 1,
-        }
-        shapes.append(area | {"fillcolor": "#eceff2", "line": {"width": 0}, "layer": "below"})
+        area = {"type": "rect", "x0": max(support, start), "x1": end, "yref": "paper"}
+        look = {"fillcolor": "#eceff2", "line": {"width": 0}, "layer": "below"}
+        shapes.append(area | {"y0": 0, "y1": 1} | look)
         notes.append(_note(end, "Grey area: extrapolation", "right") | {"yshift": 17})
     return base_figure(
         f"{outlook.model.time_unit.capitalize()} since the start",
@@ -147,12 +223,6 @@ def _figure(
         shapes=shapes,
         annotations=notes,
     )
-
-
-def _today_label(outlook: Outlook) -> str:
-    if outlook.standing == LIVING:
-        return "Today"
-    return capitalised(outlook.labels.event) if outlook.standing == EVENT else "Transplant"
 
 
 def _note(time: float, text: str, side: str) -> dict[str, Any]:

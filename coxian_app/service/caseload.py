@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from sqlalchemy.orm import Session
 
-from coxian_app.clinic.horizons import Horizon, horizons_for
+from coxian_app.clinic.calendar import start_days
+from coxian_app.clinic.comparison import Comparison
 from coxian_app.clinic.labels import Labels
-from coxian_app.clinic.records import Record, Result, newcomer
-from coxian_app.clinic.standing import LIVING, standings, todays
+from coxian_app.clinic.records import Record, Records, Result, newcomers
+from coxian_app.clinic.register import Register
+from coxian_app.clinic.setting import Edition, Setting
+from coxian_app.service import watch
 from coxian_app.service.access import (
     ANALYST,
     CLINICIAN,
@@ -27,71 +28,25 @@ from coxian_app.service.access import (
 from coxian_app.service.fits import extract_of, model_of
 from coxian_app.service.suitability import former_unit, mismatch
 from coxian_app.store import cache, cohorts, entries, fits
-from coxian_app.store.tables import CohortRow, EnteredResultRow, ExtractRow, FitRow
+from coxian_app.store.tables import (
+    CohortRow,
+    EnteredPatientRow,
+    EnteredResultRow,
+    ExtractRow,
+    FitRow,
+)
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import DAYS_IN
 from coxian_core.errors import InputError
-from coxian_core.model import FittedModel
-from coxian_core.transplant.model import TransplantModel
 
 VIEWERS = (CLINICIAN, ANALYST)
+
+_registers: cache.CohortCache[Register] = cache.CohortCache(size=6)
+_comparisons: cache.CohortCache[Comparison] = cache.CohortCache(size=6)
 
 
 class NoModel(InputError):
     """Nothing is wrong, but there is nothing to forecast with yet."""
-
-
-@dataclass(frozen=True)
-class Setting:
-    """Which cohort and model a page shows. It holds nothing about any one patient."""
-
-    cohort_id: str
-    cohort_name: str
-    simulated: bool
-    extracted_at: datetime
-    fit_id: str
-    fit_name: str
-    version: int | None  # None: not the published model
-    dated: datetime  # of publication, or else of the fit
-    model: FittedModel
-    labels: Labels
-    span: float  # the model's support, or failing that the cohort's longest follow-up
-    changing: tuple[str, ...]  # the covariates that are recorded with each result
-    calendar: bool  # the extract has dates
-
-    @property
-    def horizons(self) -> list[Horizon]:
-        return horizons_for(self.span, self.model.time_unit)
-
-
-@dataclass(frozen=True, eq=False)
-class Register:
-    """An extract in a model's time unit, ready to be searched."""
-
-    data: Cohort
-
-    @cached_property
-    def index(self) -> pd.Index:
-        return pd.Index(self.data.ids, dtype=object)
-
-    @cached_property
-    def names(self) -> pd.Series:
-        return pd.Series(self.data.ids, dtype="str")
-
-    @cached_property
-    def living(self) -> np.ndarray:
-        return standings(self.data) == LIVING
-
-    @cached_property
-    def transplants(self) -> bool:
-        return not np.isnan(self.data.transplant_time).all()
-
-    @cached_property
-    def longest(self) -> float:
-        return float(todays(self.data).max(initial=0))
-
-
-_registers: cache.CohortCache[Register] = cache.CohortCache(size=6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,43 +60,89 @@ class Caseload:
     register: Register
     setting: Setting
 
+    @property
+    def comparison(self) -> Comparison:
+        db, cohort, model = self.db, self.cohort, self.setting.model
+
+        def compute() -> Comparison:
+            fitted_to = extract_of(db, cohort, self.fit).id
+            return Comparison(model, _register(db, cohort, fitted_to, model.time_unit).data)
+
+        return _comparisons.get(cohort, self.fit.id, compute)
+
     def newcomers(self) -> list[str]:
         """Patients entered by hand whom the extract does not have yet."""
-        entered = entries.patients(self.db, self.cohort.id)
-        return [row.patient_id for row in entered if row.patient_id not in self.register.index]
+        return [typed for typed, place in self._entered.items() if place is None]
 
     def record(self, patient_id: str) -> Record:
         if not isinstance(patient_id, str) or "\0" in patient_id:
             raise InputError("Choose a patient.")
-        rows = entries.results(self.db, self.cohort.id, patient_id)
-        results, data = [self._result(row) for row in rows], self.register.data
-        if patient_id in self.register.index:
-            extracted = data.take([self.register.index.get_loc(patient_id)])
-            return Record(extracted, results, extracted_at=self.setting.extracted_at)
-        entered = entries.patient(self.db, self.cohort.id, patient_id)
-        if entered is None:
+        place = self._place(patient_id)
+        if place is not None:
+            patient = self.register.data.take([place])
+            spellings = {patient.ids[0], *(t for t, at in self._entered.items() if at == place)}
+        elif entered := entries.patient(self.db, self.cohort.id, patient_id):
+            patient, spellings = self._from_rows([entered]), {patient_id}
+        else:
             raise InputError("This cohort has no patient with that id. Search for them above.")
-        return Record(newcomer(data, patient_id, entered.covariates), results, by_hand=True)
+        rows = entries.results(self.db, self.cohort.id, *spellings)
+        results = self._results(patient, rows, [0] * len(rows))
+        return Record(patient, results, place is None, self.setting.extracted_at)
 
-    def touched(self) -> dict[str, tuple[str, ...]]:
-        """Each patient with anything entered by hand, and the ids of their standing entries."""
-        found: dict[str, tuple[str, ...]] = defaultdict(tuple, dict.fromkeys(self.newcomers(), ()))
-        for patient_id, result_id in entries.standing(self.db, self.cohort.id):
-            if patient_id in found or patient_id in self.register.index:
-                found[patient_id] += (result_id,)
-        return dict(found)
+    def touched(self) -> list[Records]:
+        """Everyone with anything entered by hand: the extract's patients, then the newcomers."""
+        db, rows = self.db, entries.results(self.db, self.cohort.id)
+        theirs = [(row, at) for row in rows if (at := self._place(row.patient_id)) is not None]
+        places, owners = np.unique([place for _, place in theirs], return_inverse=True)
+        known = self.register.data.take(places)
+        added = [
+            p for p in entries.patients(db, self.cohort.id) if self._place(p.patient_id) is None
+        ]
+        new, position = self._from_rows(added), {p.patient_id: k for k, p in enumerate(added)}
+        rows = [row for row in rows if row.patient_id in position]
+        return [
+            Records(
+                known,
+                self._results(known, [row for row, _ in theirs], owners.tolist()),
+                extracted_at=self.setting.extracted_at,
+            ),
+            Records(new, self._results(new, rows, [position[r.patient_id] for r in rows]), True),
+        ]
 
-    def _result(self, row: EnteredResultRow) -> Result:
-        time = row.time / DAYS_IN[self.setting.model.time_unit]
-        given = (row.covariates, row.id, row.entered_by, row.entered_at, self._former_unit(row))
-        return Result(float(f"{time:.15g}"), row.marker, row.value, *given)
+    def _place(self, patient_id: str) -> int | None:
+        return self._entered.get(patient_id, self.register.places.get(patient_id))
+
+    @cached_property
+    def _entered(self) -> dict[str, int | None]:
+        """Where the extract has each patient who was entered by hand, if it has them."""
+        typed = entries.patient_ids(self.db, self.cohort.id)
+        return {patient_id: self.register.namesake(patient_id) for patient_id in typed}
+
+    def _from_rows(self, rows: Sequence[EnteredPatientRow]) -> Cohort:
+        ids, details = [row.patient_id for row in rows], [row.covariates for row in rows]
+        return newcomers(self.register.data, ids, details, [row.start_day for row in rows])
+
+    def _results(
+        self, patients: Cohort, rows: Sequence[EnteredResultRow], owners: Sequence[int]
+    ) -> list[Result]:
+        """A result with a date keeps it, whatever has happened to its patient's start."""
+        starts, unit = start_days(patients).tolist(), DAYS_IN[patients.time_unit]
+        results = []
+        for row, owner in zip(rows, owners, strict=True):
+            undated = row.day is None or math.isnan(starts[owner])
+            days = row.time if undated else round(row.day - starts[owner], 8)  # type: ignore[operator]
+            given = (row.covariates, row.id, row.entered_by, row.entered_at, self._former_unit(row))
+            results.append(
+                Result(float(f"{days / unit:.15g}"), row.marker, row.value, *given, owner)
+            )
+        return results
 
     def _former_unit(self, row: EnteredResultRow) -> str:
         """A result was typed in the unit of the extract that was current then."""
         for extract in self._extracts:
             if extract.created_at <= row.entered_at:
-                then = extract.mapping["marker_units"]
-                return former_unit(row.marker, then, self.setting.labels.units)
+                then, now = extract.mapping["marker_units"], self.setting.labels.units
+                return "" if then == now else former_unit(row.marker, then, now)
         return ""
 
     @cached_property
@@ -157,46 +158,44 @@ def open_caseload(db: Session, account: Account, cohort_id: str, fit_id: str | N
     fit = require_fit(db, account, fit_id, *VIEWERS)[1]
     if fit.cohort_id != cohort.id:
         raise Denied
+    model, extract = model_of(cohort, fit), extract_of(db, cohort)
+    edition = Edition(published.version if published else 0, extract.number)
     if published and published.fit_id != fit.id:
         published = None
-    model, extract = model_of(cohort, fit), extract_of(db, cohort)
     if problem := mismatch(cohort, fit, extract):
         raise InputError(
             f"The model cannot read the latest data: it {problem}. An analyst must import the data "
             "again as the model had it, or publish a new model."
         )
-    data = cache.extract_data(db, cohort, extract.id)
-    register = _registers.get(
-        cohort, (extract.id, model.time_unit), lambda: Register(in_unit(data, model.time_unit))
-    )
+    register = _register(db, cohort, extract.id, model.time_unit)
     event, units = extract.mapping["event_name"], extract.mapping["marker_units"]
-    transplants = register.transplants or (
-        isinstance(model, TransplantModel) and model.transplants.count > 0
-    )
     setting = Setting(
         cohort_id=cohort.id,
         cohort_name=cohort.name,
         simulated=cohort.simulated,
+        edition=edition,
         extracted_at=extract.created_at,
+        latest_record=register.latest_record,
         fit_id=fit.id,
         fit_name=fit.name,
         version=published.version if published else None,
         dated=published.published_at if published else fit.created_at,
         model=model,
-        labels=Labels(model.time_unit, event, units, transplants),
-        span=model.scope.support or register.longest,
-        changing=tuple(data.result_covariates),
-        calendar=data.start_day is not None,
+        labels=Labels.of(model, register.data, event, units),
+        longest=register.longest,
+        ranges=register.ranges(model.scope.limits),
+        watch=watch.caution(db, cohort, fit),
+        changing=tuple(register.data.result_covariates),
     )
     return Caseload(db, cohort, fit, extract.id, register, setting)
 
 
-def in_unit(data: Cohort, time_unit: str) -> Cohort:
-    if data.time_unit == time_unit:
-        return data
-    factor = DAYS_IN[data.time_unit] / DAYS_IN[time_unit]
-    times = ("times", "follow_up", "entry", "transplant_time")
-    return replace(data, time_unit=time_unit, **{t: getattr(data, t) * factor for t in times})
+def _register(db: Session, cohort: CohortRow, extract_id: str, time_unit: str) -> Register:
+    return _registers.get(
+        cohort,
+        (extract_id, time_unit),
+        lambda: Register(cache.extract_data(db, cohort, extract_id).in_unit(time_unit)),
+    )
 
 
 def _latest_fit(db: Session, account: Account, cohort: CohortRow) -> str:

@@ -73,15 +73,18 @@ def erase_patient(
     with transaction() as db:
         cohort = _locked_cohort(db, account, cohort_id)
         _require_id(patient_id)
-        meant = _meant_by(db, cohort, _extracted_ids(db, cohort), patient_id)
+        extracted = _extracted_ids(db, cohort)
+        meant = _meant_by(db, cohort, extracted, patient_id)
         if meant != [patient_id] and (meant or not unlisted):
             instead = f"It has {' and '.join(meant)}." if meant else "Check the id."
             raise InputError(
                 f"This cohort has no patient {patient_id}, so nobody was erased. {instead}"
             )
         _remove_from_extracts(db, cohort, patient_id)
+        spellings = [patient_id, *_typed_otherwise(db, cohort, extracted, patient_id)]
         for table in presence.patient_tables():
-            db.execute(delete(table).filter_by(cohort_id=cohort.id, patient_id=patient_id))
+            rows = delete(table).filter_by(cohort_id=cohort.id)
+            db.execute(rows.where(table.c.patient_id.in_(spellings)))
         extracts = select(ExtractRow.id).filter_by(cohort_id=cohort.id)
         fits = select(FitRow.id).filter_by(cohort_id=cohort.id)
         theirs = HeldOutRow.extract_id.in_(extracts) | HeldOutRow.fit_id.in_(fits)
@@ -90,8 +93,8 @@ def erase_patient(
         erased.remember(db, cohort.id, patient_id)
         # The trail still shows who did what to one and the same person, but not to whom.
         label = f"(erased {secrets.token_hex(3)})"
-        about = update(AuditRow).filter_by(cohort_id=cohort.id, patient=patient_id)
-        db.execute(about.values(patient=label))
+        about = update(AuditRow).filter_by(cohort_id=cohort.id)
+        db.execute(about.where(AuditRow.patient.in_(spellings)).values(patient=label))
         action = "erased patient" if meant else "erased files for an unlisted patient"
         record(db, account, action, cohort, patient=label)
         cohort.erasures += 1
@@ -146,6 +149,14 @@ def _meant_by(db: Session, cohort: CohortRow, extracted: list[set[str]], typed: 
         return [typed]
     sought = loosely(typed)
     return sorted(each for each in known if loosely(each) == sought)
+
+
+def _typed_otherwise(
+    db: Session, cohort: CohortRow, extracted: list[set[str]], patient_id: str
+) -> list[str]:
+    """The same patient, if they were entered by hand in other letter case."""
+    alike = (e for e in entries.patient_ids(db, cohort.id) if e.casefold() == patient_id.casefold())
+    return [each for each in alike if not any(each in ids for ids in extracted)]
 
 
 def _require_id(patient_id: str) -> None:

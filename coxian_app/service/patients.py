@@ -9,13 +9,13 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from coxian_app.clinic.history import History
 from coxian_app.clinic.outlook import Outlook, Question
-from coxian_app.clinic.population import Population
-from coxian_app.clinic.standing import supported, todays
-from coxian_app.service import validation
-from coxian_app.service.access import Account, record, require_role
-from coxian_app.service.caseload import VIEWERS, Caseload, Setting, in_unit, open_caseload
-from coxian_app.service.fits import extract_of
+from coxian_app.clinic.records import Record
+from coxian_app.clinic.setting import Edition, Setting
+from coxian_app.service import scores, validation
+from coxian_app.service.access import Account, record, require_cohort, require_role
+from coxian_app.service.caseload import VIEWERS, Caseload, open_caseload
 from coxian_app.store import cache, cohorts, fits
 from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
@@ -27,7 +27,7 @@ MOST_MATCHES = 30
 NEARBY = 10  # ids to each side, so that the keyboard need not wait for replies
 ONE_VIEW = timedelta(minutes=10)
 
-_populations: cache.CohortCache[Population | None] = cache.CohortCache(size=32)
+_histories: cache.CohortCache[History] = cache.CohortCache(size=256)
 
 
 class Match(NamedTuple):
@@ -39,7 +39,6 @@ class Match(NamedTuple):
 class PatientView:
     setting: Setting
     outlook: Outlook
-    population: Population | None
     nearby: list[str]  # in the cohort's order, with this patient among them
 
 
@@ -55,11 +54,39 @@ def cohort_choices(account: Account) -> dict[str, str]:
         return {cohort.id: cohort.name for cohort in ranked}
 
 
+def has_only_demos(account: Account) -> bool:
+    """Whether all that the account has been given is simulated, with a forecast to look at."""
+    with transaction() as db:
+        require_role(account, *VIEWERS)
+        granted = cohorts.granted_to(db, account.id)
+        return bool(granted) and all(c.simulated and fits.published(db, c.id) for c in granted)
+
+
 def setting(account: Account, cohort_id: str, fit_id: str | None = None) -> tuple[Setting, Verdict]:
     """The cohort and model, and how well that model is known to forecast."""
     with transaction() as db:
         caseload = open_caseload(db, account, cohort_id, fit_id)
         return caseload.setting, validation.verdict_of(db, caseload.fit.id)
+
+
+def edition(account: Account, cohort_id: str) -> Edition:
+    """Cheap, so that an open page can keep asking."""
+    with transaction() as db:
+        cohort = require_cohort(db, account, cohort_id, *VIEWERS)
+        published, extract = fits.published(db, cohort.id), cohorts.current_extract(db, cohort.id)
+        return Edition(published.version if published else 0, extract.number if extract else 0)
+
+
+def find(account: Account, cohort_id: str, text: str, fit_id: str | None = None) -> str:
+    """The id that was typed, in any letter case, or else the only one that holds the text."""
+    matches, text = [match.id for match in search(account, cohort_id, text, fit_id)], str(text)
+    alike = [each for each in matches if each.casefold() == text.casefold()]
+    for meant in ([text] if text in matches else [], alike, matches):
+        if len(meant) == 1:
+            return meant[0]
+    if matches:
+        raise InputError(f"More than one patient's id holds '{text}'. Type more of it.")
+    raise InputError("This cohort has no patient with that id. Search for them above.")
 
 
 def search(account: Account, cohort_id: str, text: str, fit_id: str | None = None) -> list[Match]:
@@ -89,18 +116,15 @@ def view(
         if patient_id is None:
             patient_id = _first(caseload)
         patient = caseload.record(patient_id)
-        population = _population(caseload)
-        outlook = Outlook.of(shown.model, shown.labels, patient, shown.span, question or Question())
-        note_view(db, account, "viewed patient", caseload.cohort, patient_id)
+        outlook = Outlook.of(
+            _history(caseload, patient), caseload.comparison, question or Question()
+        )
+        note_view(db, account, "viewed patient", caseload.cohort, patient.id)
     size = len(register.data)
-    place = (
-        size + newcomers.index(patient_id)
-        if patient.by_hand
-        else register.index.get_loc(patient_id)
-    )
+    place = size + newcomers.index(patient.id) if patient.by_hand else register.places[patient.id]
     around = np.arange(max(place - NEARBY, 0), min(place + NEARBY + 1, size + len(newcomers)))
     nearby = [register.data.ids[i] if i < size else newcomers[i - size] for i in around]
-    return PatientView(shown, outlook, population, nearby)
+    return PatientView(shown, outlook, nearby)
 
 
 def note_printing(
@@ -122,11 +146,10 @@ def note_view(
 
 
 def _first(caseload: Caseload) -> str:
-    """Someone with a forecast, if possible: the earliest ids have often outlived the support."""
-    register, shown = caseload.register, caseload.setting
-    ids, living = register.data.ids, register.living
-    known = supported(shown.model, todays(register.data) + shown.horizons[-1].length)
-    return next(chain(ids[living & known], ids[living], caseload.newcomers(), ids), "")
+    """Whoever's latest result raised their risk most, among those with every figure if possible."""
+    rows = scores.table(caseload).assign(partial=lambda rows: rows["risk2"].isna())
+    ranked = rows.sort_values(["partial", "change", "risk"], ascending=[True, False, False])
+    return next(chain(ranked["id"], caseload.register.data.ids), "")
 
 
 def _latest_entry(db: Session, account: Account, within: timedelta) -> AuditRow | None:
@@ -134,16 +157,7 @@ def _latest_entry(db: Session, account: Account, within: timedelta) -> AuditRow 
     return db.scalar(recent.order_by(AuditRow.at.desc()).limit(1))
 
 
-def _population(caseload: Caseload) -> Population | None:
-    """Of the extract that the model was fitted to. An entered model's may not suit it."""
-    db, cohort, model = caseload.db, caseload.cohort, caseload.setting.model
-    extract_id = extract_of(db, cohort, caseload.fit).id
-
-    def compute() -> Population | None:
-        try:
-            data = in_unit(cache.extract_data(db, cohort, extract_id), model.time_unit)
-            return Population.of(model, data)
-        except InputError:
-            return None
-
-    return _populations.get(cohort, (caseload.fit.id, extract_id), compute)
+def _history(caseload: Caseload, patient: Record) -> History:
+    entered = (patient.start, *patient.details.items(), *(entry.id for entry in patient.entries))
+    key = (caseload.fit.id, caseload.setting.edition, patient.id, entered)
+    return _histories.get(caseload.cohort, key, lambda: History(caseload.setting, patient))

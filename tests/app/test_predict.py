@@ -35,15 +35,29 @@ def table():
 
 def test_matches_brute_force_and_the_page(predict, table, accounts):
     risks, cohort_id = predict(table), clinic.add_unit()
-    assert list(risks) == ["id", "at", "horizon", *FIGURES]
+    assert list(risks) == ["id", "at", "horizon", *FIGURES, "risk", "competing_risk", "results"]
     for name in ("steady", "falling", "single"):
         row = risks.set_index("id").loc[name]
         survival, multiplier = clinic.expected(name, 2, at=1.25)
         assert (row.survival, row.multiplier) == pytest.approx((survival, multiplier), rel=1e-5)
         shown = patients.view(accounts.clinician, cohort_id, name, None, Question(at=1.25)).outlook
         chance = next(each for each in shown.chances if each.horizon.length == 2)
-        on_page = [chance.survival, chance.lower, chance.upper, shown.multiplier]
+        on_page = [chance.survival, chance.lower, chance.upper, shown.forecast.multiplier[0]]
         assert on_page == pytest.approx(list(row[FIGURES]), rel=1e-7)
+
+
+def test_latest_scores_each_patient_from_their_own_last_contact(predict, table):
+    risks = predict(table, at="latest").set_index("id")
+    assert set(risks.index) == set(table.query("died == 0").id)
+    for name, at, results in (("steady", 1.6, 4), ("falling", 1.5, 4), ("single", 0.1, 1)):
+        survival, row = clinic.expected(name, 2)[0], risks.loc[name]
+        wanted = [at, survival, 1 - survival, 0, results]
+        assert list(row[["at", "survival", "risk", "competing_risk", "results"]]) == pytest.approx(
+            wanted, 1e-4
+        )
+    assert risks.loc["grafted"].drop(["at", "horizon", "results"]).isna().all()
+    no_outcomes = predict(table[["id", "years", "hb", "sex"]], at="latest").set_index("id")
+    assert no_outcomes["at"]["steady"] == 1.5
 
 
 def test_a_patient_scores_the_same_alone_and_without_later_results(predict, table):
@@ -127,7 +141,7 @@ def test_an_undated_death_after_a_later_result_leaves_the_forecast(predict, tabl
 
 def test_a_status_that_never_means_the_event_is_pointed_out(predict, table, capsys):
     predict(table.assign(died=table["died"] * 2))
-    assert "nobody is taken to have had the event" in capsys.readouterr().err
+    assert "have no meaning yet" in capsys.readouterr().err
 
 
 def test_the_patients_table_may_name_its_id_anew(predict, table, tmp_path):

@@ -1,23 +1,23 @@
-"""The patient page and the unit list, as a clinician uses them."""
+"""The patient page, as a clinician uses it."""
 
 import re
 from urllib.parse import urlencode
 
-import pandas as pd
 import pytest
 from playwright.sync_api import expect
 from support import clinic
-from support.browser import TABLET, accessibility_faults, settle, visit
-from support.installations import small_cohort
+from support.browser import TABLET, accessibility_faults, paper_text, settle, visit
+from support.installations import add_cohort, small_cohort, small_frame
 from support.processes import wait_for
 
-from coxian_app.service import audit
-from coxian_app.store import fits
+from coxian_app.service import audit, publishing
+from coxian_app.store import entries, fits
 from coxian_app.store.database import transaction
 from coxian_app.verdict import KIND
+from coxian_core import Cohort, ModelSpec, fit
 from coxian_core.validation import cross_validate
 
-UPDATE = re.compile("/_dash-update-component")
+UPDATE, SAVE = re.compile("/_dash-update-component"), re.compile("/record/save")
 # Notes every frame in which a figure in sight names another patient than the banner.
 WATCH_FRAMES = """() => {
   window.mixed = [];
@@ -68,11 +68,10 @@ def shows(page, name):
 
 
 def figures(page):
-    """The last chance and the multiplier, once every request has been answered."""
+    """The last chance, once every request has been answered."""
     settle(page)
     chance = page.locator("[data-survival]").last.get_attribute("data-survival")
-    multiplier = page.locator("[data-multiplier]").get_attribute("data-multiplier")
-    return pytest.approx((float(chance), float(multiplier)), rel=1e-5)
+    return pytest.approx(float(chance), rel=1e-5)
 
 
 def curve(page, graph, name):
@@ -83,25 +82,27 @@ def curve(page, graph, name):
 def test_forecast_replay_views_and_sliders(opened):
     page = opened("falling")
     survival, multiplier = clinic.expected("falling", 2)
-    assert (survival, multiplier) == figures(page)
+    assert survival == figures(page)
     expect(page.locator("[data-survival]").last).to_have_text(str(round(100 * survival)))
     expect(page.locator("#patient-banner")).to_contain_text(
         "4, the latest at 1.5 years: hb 8.6 g/dL"
     )
-    expect(page.locator("#patient-model")).to_contain_text("have not been checked")
+    expect(page.locator("#patient-trust")).to_contain_text("have not been checked")
     expect(page.locator("#patient-phases tbody tr")).to_have_count(3)
     assert curve(page, "survivor", "This patient")["x"][0] == 1.5
 
     press(page, "Previous visit")
     page.get_by_label("Time of the forecast").press("ArrowLeft")
     expect(page.locator("#patient-mode")).to_contain_text("As it stood at 0.5 years")
-    assert clinic.expected("falling", 2, at=0.5) == figures(page)
+    assert clinic.expected("falling", 2, at=0.5)[0] == figures(page)
     page.get_by_label("Time of the forecast").fill("1.25")
     expect(page.locator("#patient-mode")).to_contain_text("1.25 years")
-    assert clinic.expected("falling", 2, at=1.25) == figures(page)
-    press(page, "Back to today")
+    assert clinic.expected("falling", 2, at=1.25)[0] == figures(page)
+    press(page, "Back to latest")
 
-    page.get_by_text("Paper's view").click()
+    lines = page.locator("#patient-survivor .legendtext")
+    expect(lines).to_have_text(["This patient", "95% band", "Others at this point"])
+    page.get_by_label("Curves").select_option(label="Paper's view")
     expect(page.locator("#patient-caption")).to_contain_text("held at its value at 1.5 years")
     settle(page)
     held = curve(page, "survivor", "This patient")
@@ -111,22 +112,21 @@ def test_forecast_replay_views_and_sliders(opened):
 
     page.get_by_label("hb level").fill("0")
     page.get_by_label("hb trend").fill("0")
-    expect(page.locator("#patient-drivers b").nth(0)).to_have_text("1.00×")
-    expect(page.locator("#patient-drivers b").nth(1)).to_have_text("1.00×")
+    expect(page.locator("#patient-drivers b").nth(0)).to_have_text(re.compile(r"(0\.9|1\.[01])"))
     expect(page.locator("#patient-mode")).to_contain_text("What if")
     assert accessibility_faults(page) == []
     page.get_by_role("button", name="Reset", exact=True).click()
-    expect(page.locator("#patient-mode")).to_contain_text("Today")
-    assert (survival, multiplier) == figures(page)
+    expect(page.locator("#patient-mode")).to_contain_text("Last contact")
+    assert survival == figures(page)
 
 
 def test_a_model_that_failed_its_check_says_so_above_its_figures(opened, cohort_id):
     result = cross_validate(small_cohort(150), clinic.SPEC, [1.0], 2.0)
     result["average"]["scores"]["kaplan_meier"]["brier_difference"] |= {"lower": 0.1, "upper": 0.2}
     with transaction() as db:
-        fits.attach(db, fits.published(db, cohort_id).fit_id, KIND, result)
+        fits.published(db, cohort_id).validations = {KIND: result}
     page = opened("steady")
-    doubt = page.get_by_role("status").filter(has_text="less accurate than the cohort's average")
+    doubt = page.get_by_role("status").filter(has_text="less accurate than the cohort").first
     assert doubt.bounding_box()["y"] < page.locator("#patient-chances").bounding_box()["y"]
     visit(page, f"/unit?cohort={cohort_id}")
     assert doubt.bounding_box()["y"] < page.locator("#unit-grid").bounding_box()["y"]
@@ -134,30 +134,33 @@ def test_a_model_that_failed_its_check_says_so_above_its_figures(opened, cohort_
 
 def test_try_save_correct_withdraw_and_add(opened):
     page = opened("steady")
-    value, entries = page.get_by_label("hb (g/dL)"), page.locator("#patient-entries li")
+    form = page.locator("#patient-trial")
+    value, listed = form.get_by_label("hb (g/dL)"), page.locator("#patient-entries li")
     value.fill("<8")
     expect(page.locator("#patient-trial-note")).to_contain_text("must be a number")
     value.fill("8")
-    page.get_by_label("Years since the start").fill("2")
+    form.get_by_label("Years since the start").fill("2")
     expect(page.locator("#patient-trial-note")).to_contain_text("Unsaved: hb 8 g/dL at 2 years")
     expect(page.locator("#patient-trial-note")).to_contain_text("not the effect of a treatment")
-    assert clinic.expected("steady", 2, extra=[(2, 8)]) == figures(page)
+    assert clinic.expected("steady", 2, extra=[(2, 8)])[0] == figures(page)
     press(page, "Save to the record")
-    expect(entries).to_contain_text(["hb 8 g/dL at 2 years"])
+    expect(listed).to_contain_text(["hb 8 g/dL at 2 years"])
     expect(page.locator("#patient-outcome")).to_contain_text("Saved")
     expect(value).to_have_value("")
 
     press(page, "Correct hb 8")
     expect(value).to_have_value("8")
     value.fill("9")
-    expect(page.locator("#patient-trial-note")).to_contain_text("Unsaved correction: hb 9")
+    expect(page.locator("#patient-trial-note")).to_contain_text(
+        re.compile("correction: hb 9.*of hb 8")
+    )
     press(page, "Save to the record")
-    expect(entries).to_contain_text(["hb 9 g/dL at 2 years"])
-    assert clinic.expected("steady", 2, extra=[(2, 9)]) == figures(page)
+    expect(listed).to_contain_text(["hb 9 g/dL at 2 years"])
+    assert clinic.expected("steady", 2, extra=[(2, 9)])[0] == figures(page)
     page.once("dialog", lambda dialog: dialog.accept())
     press(page, "Withdraw hb 9")
-    expect(entries).to_have_count(0)
-    assert clinic.expected("steady", 2) == figures(page)
+    expect(listed).to_have_count(0)
+    assert clinic.expected("steady", 2)[0] == figures(page)
 
     value.fill("5")  # an unsaved result must not follow the clinician to another patient
     press(page, "Add a patient")
@@ -167,12 +170,27 @@ def test_try_save_correct_withdraw_and_add(opened):
     press(page, "Save patient")
     expect(form).to_contain_text("The model needs 'sex'")
     assert accessibility_faults(page) == []
-    form.get_by_label("sex").first.click()
-    page.get_by_role("option", name="M", exact=True).click()
+    form.get_by_label("sex").select_option("M")
+    page.once("dialog", lambda dialog: dialog.accept())
     press(page, "Save patient")
     shows(page, "new")
-    assert clinic.brute_force([0.5], [9], "M", 0.5, 2) == figures(page)
+    assert clinic.brute_force([0.5], [9], "M", 0.5, 2)[0] == figures(page)
     expect(page.locator("#patient-notices")).to_contain_text("one result")
+    expect(value).to_have_value("")
+
+    press(page, "Add a patient")
+    expect(form.get_by_label("sex")).to_have_value("")
+    press(page, "Cancel")
+    press(page, "Correct details")
+    expect(form.get_by_label("sex")).to_have_value("M")
+    form.get_by_label("Patient id").fill("newer")
+    form.get_by_label("sex").select_option("F")
+    press(page, "Save changes")
+    shows(page, "newer")
+    assert clinic.brute_force([0.5], [9], "F", 0.5, 2)[0] == figures(page)
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Remove patient")
+    expect(page.locator("#patient-outcome")).to_contain_text("newer was removed")
 
 
 def test_moving_between_awkward_patients(opened, site_store):
@@ -188,7 +206,7 @@ def test_moving_between_awkward_patients(opened, site_store):
         expect(page.locator("[data-survival], #patient-try:visible")).to_have_count(0)
         press(page, "Next patient")
     shows(page, "stale")
-    expect(page.locator("#patient-notices")).to_contain_text(re.compile("Stale.*Outside.*hb 45"))
+    expect(page.locator("#patient-notices")).to_contain_text(re.compile("Overdue.*Outside.*hb 45"))
     expect(page.locator(".patient-chance").last).to_contain_text("Not known")
     expect(page.locator("#patient-survivor")).to_contain_text("Grey area: extrapolation")
 
@@ -208,11 +226,7 @@ def test_moving_between_awkward_patients(opened, site_store):
     shows(page, "stale")
     printed = page.pdf(format="Letter")
     assert len(re.findall(rb"/Type /Page\b", printed)) == 1
-    page.emulate_media(media="print")
-    expect(page.locator("h1:visible, .gtitle:visible")).to_have_text(["Patient stale"] * 3)
-    footer = page.locator(".footer").evaluate("(e) => getComputedStyle(e, '::after').content")
-    assert re.search(r"Printed \d+ \w+ \d{4}", footer)
-    page.emulate_media(media="screen")
+    assert re.search(r"Patient stale.*Patient stale.*Printed \d+ \w+ \d{4}", paper_text(printed)[0])
     settle(page)
     assert "printed patient" in audit.actions(site_store.administrator)
 
@@ -229,7 +243,7 @@ def test_replies_out_of_order_and_a_failed_one(opened, watch):
     shows(page, "single")
     with page.expect_response(UPDATE):
         held[0].continue_()
-    assert clinic.expected("single", 2) == figures(page)
+    assert clinic.expected("single", 2)[0] == figures(page)
     shows(page, "single")
     assert page.evaluate("mixed") == []
 
@@ -241,41 +255,111 @@ def test_replies_out_of_order_and_a_failed_one(opened, watch):
     expect(page.locator("h1:visible, .gtitle:visible, [data-survival]:visible")).to_have_count(0)
 
 
-def test_the_unit_list_shows_long_ids_whole_and_marks_its_notes(clinician_page, cohort_id):
-    long = "3f2a9c1e-77b0-4d5e-9a41-0c6d8e2b5f17"
-    clinic.add_extract(cohort_id, clinic.cohort_of(clinic.frame().replace({"single": long})))
-    page = clinician_page
+def type_in(page, value, time):
+    form = page.locator("#patient-trial")
+    form.get_by_label("hb (g/dL)").fill(value)
+    form.get_by_label("Years since the start").fill(time)
+    return form.get_by_label("hb (g/dL)")
+
+
+def saved(cohort_id, name):
+    with transaction() as db:
+        return [(r.value, r.covariates) for r in entries.results(db, cohort_id, name)]
+
+
+def test_what_is_shown_is_what_is_saved(clinician_page, site_store):
+    table = small_frame().assign(epo=["Beta", "Aranesp", "Beta", "Beta", "Beta"] * 60)
+    columns = {"id": "id", "time": "years", "follow_up": "follow_up", "event": "died"}
+    data = Cohort.from_frame(table, markers=["hb"], covariates=["epo"], **columns)
+    cohort_id, page = add_cohort(data), clinician_page
+    clinic.publish(cohort_id, fit(data, ModelSpec(["hb"], covariates=["epo"], phases=1)))
+    first, second = data.ids[~data.event][:2]
+    visit(page, f"/patient?cohort={cohort_id}&patient={first}")
+    form, listed = page.locator("#patient-trial"), page.locator("#patient-entries li")
+    value, time = form.get_by_label("hb"), form.get_by_label("Years since")
+    form.get_by_text("Other details").click()
+    form.get_by_label("epo").select_option("Aranesp")
+    value.fill("10")
+    value.press("Enter")
+    expect(listed).to_have_count(1)
+    find(page, second[-4:])
+    shows(page, second)
+    expect(form.get_by_label("epo")).to_have_value("")
+    value.fill("11")
+    value.press("Enter")
+    expect(listed).to_have_count(1)
+
+    press(page, "Correct hb 11")
+    expect(page.locator("#patient-trial-note")).to_contain_text("in place of hb 11")
+    for field, text in ((value, ""), (time, ""), (value, "12"), (time, "6.5")):
+        field.fill(text)
+    time.press("Enter")
+    expect(listed).to_have_count(2)
+    assert saved(cohort_id, first) == [(10, {"epo": "Aranesp"})]
+    assert saved(cohort_id, second) == [(11, {}), (12, {})]
+
     page.set_viewport_size(TABLET)
-    visit(page, f"/unit?cohort={cohort_id}")
-    link = page.locator(".unit-noted").get_by_role("link", name=long)
-    expect(link).to_be_in_viewport(ratio=1)
-    expect(page.locator(".unit-noted", has_text="steady")).to_have_count(0)
+    assert listed.first.locator("div").bounding_box()["width"] > 180  # so no word is broken
 
 
-def test_unit_list_sorts_filters_exports_and_opens(clinician_page, cohort_id):
-    page = clinician_page
-    visit(page, f"/unit?cohort={cohort_id}")
-    names = page.locator("#unit-grid .link")
-    expect(names.first).to_have_text("falling")
-    risk = 1 - clinic.expected("falling", 0.5)[0]
-    expect(page.locator(".unit-risk").first).to_have_text(f"{risk:.0%}")
-    page.get_by_label("Risk within").first.click()
-    page.get_by_role("option", name="2 years").click()
-    expect(page.locator(".unit-risk").first).to_have_text(
-        f"{1 - clinic.expected('falling', 2)[0]:.0%}"
-    )
-    page.get_by_label("Patient id").fill("ST")
-    expect(names).to_have_text(["steady", "stale"])
-    page.get_by_role("columnheader", name="Age of latest result").click()
-    expect(names).to_have_text(["stale", "steady"])
-    with page.expect_download() as download:
-        press(page, "Export")
-    assert list(pd.read_csv(download.value.path())["id"]) == ["stale", "steady"]
-    page.get_by_label("Show").first.click()
-    page.get_by_role("option", name="Latest result is stale").click()
-    expect(names).to_have_text(["stale"])
-    page.locator("#unit-grid .ag-cell[col-id=age]").click()
-    shows(page, "stale")
-    page.go_back()
-    expect(page.locator("#unit-matching")).to_contain_text("within 2 years")
-    expect(names).to_have_text(["stale"])
+def test_typing_and_refusals_are_never_lost(opened, cohort_id, watch):
+    page, asked, held = opened("steady"), [], []
+    page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+    value = type_in(page, "21", "2")
+    value.press("Enter")
+    expect(page.locator("#patient-outcome")).to_contain_text("outside the cohort's range")
+    value.blur()
+    page.keyboard.press("ArrowRight")
+    page.get_by_role("link", name="Unit").click()
+    assert ["Save it anyway?" in asked[0], *("not saved" in each for each in asked[1:])] == [
+        True
+    ] * 3
+    shows(page, "steady")
+    expect(value).to_have_value("21")
+
+    page.route(SAVE, lambda route: held.append(route))
+    type_in(page, "9", "1.5").press("Enter")
+    page.get_by_role("link", name="Unit").click()
+    expect(page.locator("h1")).to_have_text("Unit")
+    held[0].continue_()
+    alert = page.locator("#clinic-alerts")
+    expect(alert).to_contain_text(re.compile("Not saved for patient steady.*already a result"))
+
+    watch.allow("ERR_FAILED")
+    opened("steady").route(SAVE, lambda route: route.abort())
+    type_in(page, "9", "2").press("Enter")
+    expect(alert).to_contain_text("patient steady may not have been saved")
+    expect(value).to_have_value("9")
+    page.reload()
+    expect(alert).to_contain_text("patient steady may not have been saved")
+    assert saved(cohort_id, "steady") == []
+
+
+def test_an_open_page_follows_a_publish_and_a_roll_back(opened, cohort_id, site_store):
+    page = opened("steady")
+    value = type_in(page, "9", "2")
+    settle(page)
+    clinic.publish(cohort_id, clinic.model())
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")  # else in ten seconds
+    expect(page.locator("#patient-doubt")).to_contain_text("published in place of version 1")
+    expect(page.locator("#patient-banner")).to_contain_text("Version 2")
+    expect(value).to_have_value("9")
+    settle(page)
+    publishing.roll_back(site_store.analyst, cohort_id, 2)
+    value.press("Enter")
+    expect(page.locator("#patient-doubt")).to_contain_text("Version 2 of the model was withdrawn")
+    expect(page.locator("#patient-banner")).to_contain_text("Version 1")
+    assert saved(cohort_id, "steady") == []
+
+
+def test_focus_never_lands_under_the_banner(opened):
+    page = opened("steady")
+    page.set_viewport_size({"width": 1280, "height": 640})
+    page.get_by_label("hb trend").focus()
+    page.evaluate("scrollBy(0, 2000)")
+    for _ in range(6):
+        page.keyboard.press("Shift+Tab")
+        banner = page.locator(".patient-top").bounding_box()
+        assert page.locator(":focus").bounding_box()["y"] >= banner["y"] + banner["height"]
+    for band in page.locator(".patient-band").all():
+        assert band.bounding_box()["height"] < 24

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import TABLET, accessibility_faults, settle, visit
+from support.browser import TABLET, accessibility_faults, paper_text, settle, visit
 from support.importing import import_cohort
 
 from coxian_app.service import fits
@@ -56,6 +56,16 @@ def test_a_waiting_list_from_upload_to_forecast(page_of, site_store, tmp_path):
     expect(page.locator("#waiting-paths")).to_contain_text("After a transplant")
     page.get_by_label("Transplant in (months from now)").fill("110")
     expect(page.locator("#patient-method")).to_contain_text("no path for a transplant that late")
+    page.get_by_label("Transplant in (months from now)").fill("3")
+    page.locator("#patient-trial").get_by_label("bilirubin").fill("7")
+    expect(page.locator("#patient-mode")).to_contain_text("Unsaved result")
+    settle(page)
+    text, smallest = paper_text(page.pdf())
+    assert all(part in text for part in ("a rate of 2 a year", "After a transplant", "bilirubin 7"))
+    assert smallest >= 8
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Next patient").click()
+    expect(page.get_by_label("Transplant offers a year")).not_to_have_value("2")
     page.set_viewport_size(TABLET)
     settle(page)
     assert not accessibility_faults(page)

@@ -1,10 +1,13 @@
 """Driving the dashboard in Chromium."""
 
+import io
+import math
 import re
 import shutil
 from urllib.parse import urlsplit
 
 from axe_playwright_python.sync_playwright import Axe
+from pypdf import PdfReader
 
 from support.installations import PASSWORD
 
@@ -96,6 +99,18 @@ def settle(page):
     """Wait until the page has a heading, its callbacks have answered and its figures are drawn."""
     page.locator("h1").first.wait_for()
     page.evaluate(_BECOME_QUIET)
+
+
+def paper_text(pdf):
+    """All the text of a printout, and the size of its smallest letters in points."""
+    sizes = []
+
+    def measure(text, page_matrix, text_matrix, font, size):
+        if text.strip():
+            sizes.append(size * math.hypot(*page_matrix[:2]) * math.hypot(*text_matrix[:2]))
+
+    pages = [page.extract_text(visitor_text=measure) for page in PdfReader(io.BytesIO(pdf)).pages]
+    return " ".join(" ".join(pages).split()), min(sizes)
 
 
 def accessibility_faults(page):

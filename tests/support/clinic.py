@@ -13,7 +13,7 @@ from coxian_app.store import cohorts, fits
 from coxian_app.store.database import transaction
 from support import installations
 
-SPEC = coxian_core.ModelSpec(("hb",), risk_covariates=("sex",), phases=2)
+SPEC = coxian_core.ModelSpec(("hb",), risk_covariates=("sex",), phases=2, method="two-stage")
 MAPPING = replace(
     installations.SMALL_MAPPING, transplant_time="transplant", marker_units={"hb": "g/dL"}
 )

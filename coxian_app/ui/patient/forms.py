@@ -1,40 +1,33 @@
-"""The two forms: a result to try or save, and a patient who is not in the cohort."""
+"""The forms: a result to try or save, and a patient who is not in the cohort."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 
-import dash_mantine_components as dmc
 from dash import html
 from dash.development.base_component import Component
 
-from coxian_app.clinic.forms import covariates_of
 from coxian_app.clinic.labels import figure
-from coxian_app.service.caseload import Setting
-from coxian_app.ui.components import card, columns
-from coxian_app.ui.patient import ids
-from coxian_app.ui.patient.ids import data
+from coxian_app.clinic.setting import Setting
+from coxian_app.ui.components import Content, aria, card, columns
+from coxian_app.ui.patient import fields, ids
 from coxian_core.data.design import Covariate
 
-
-def changing_covariates(setting: Setting) -> list[Covariate]:
-    return [each for each in covariates_of(setting.model) if each.name in setting.changing]
+DATE = "YYYY-MM-DD"
 
 
 def trial_card(setting: Setting) -> Component:
-    details = _details(ids.TRIAL, changing_covariates(setting), lambda _: "As before")
+    details = _details(setting.covariates(changing=True), lambda _: "As before")
     more = [html.Summary("Other details at this visit"), columns(details, min_width=130)]
-    buttons = [
-        html.Button("Save to the record", className="button", **data(action="save")),
-        html.Button("Discard", className="button button-secondary", **data(action="discard")),
-    ]
-    form = [
-        columns(_result(ids.TRIAL, setting, "Today"), min_width=130),
+    form = fields.form(
+        columns(_result(setting, "Last contact"), min_width=130),
         html.Details(more) if details else None,
+        fields.hidden("replaces"),
         html.Div(id=ids.TRIAL_NOTE),
-        html.Div(buttons, className="actions"),
-    ]
+        _buttons("Save to the record", fields.button("Discard", "discard")),
+        id=ids.TRIAL,
+    )
     return card(
-        html.Div(form, className="patient-trial"),
+        form,
         html.Div(id=ids.OUTCOME),
         html.Div(id=ids.ENTRIES),
         title="Try a result",
@@ -44,72 +37,75 @@ def trial_card(setting: Setting) -> Component:
 
 
 def newcomer_dialog(setting: Setting) -> Component:
-    form = [
-        html.P(
-            f"For someone who is not in {setting.cohort_name}. One result is enough for a "
-            "forecast. If a later extract has the same id, the two records are joined.",
-            className="muted",
-        ),
-        dmc.TextInput(id=ids.ADD_ID, label="Patient id", value="", autoComplete="off"),
-        columns(
-            _result(ids.NEWCOMER, setting, "Such as 0"),
-            _details(ids.NEWCOMER, covariates_of(setting.model), partial(_seen, setting)),
-            min_width=200,
-        ),
-        html.Div(id=ids.ADD_NOTE),
-        html.Div(dmc.Button("Save patient", id=ids.ADD_SAVE), className="actions"),
+    about = (
+        f"For someone who is not in {setting.cohort_name}. One result is enough for a forecast. "
+        "If a later extract has the same id, the two records are joined."
+    )
+    asked = [
+        *_identity(setting),
+        *_result(setting, "Such as 0"),
+        *_details(setting.covariates(), partial(_seen, setting)),
     ]
-    return dmc.Modal(
-        html.Div(form, className="stack"),
-        id=ids.ADD_DIALOG,
-        title="Add a patient",
-        size="lg",
-        closeButtonProps={"aria-label": "Close"},  # type: ignore[arg-type]
+    return _dialog(ids.NEWCOMER, "Add a patient", about, asked, "Save patient")
+
+
+def correction_dialog(setting: Setting) -> Component:
+    about = "Their results stay with them. Correct those under Entered by hand."
+    asked = _identity(setting) + _details(setting.covariates(False), partial(_seen, setting))
+    return _dialog(ids.EDIT, "Correct this patient", about, asked, "Save changes")
+
+
+def _dialog(id: str, title: str, about: str, asked: list[Component], verb: str) -> Component:
+    form = fields.form(
+        html.H2(title),
+        html.P(about, className="muted"),
+        columns(asked, min_width=200),
+        html.Output(),
+        _buttons(verb, fields.button("Cancel", "close")),
+        id=id,
+    )
+    return html.Dialog(form, **aria(label=title))
+
+
+def _buttons(verb: str, other: Content) -> Component:
+    return html.Div(
+        [html.Button(verb, type="submit", className="button"), other], className="actions"
     )
 
 
-def _result(form: str, setting: Setting, blank_time: str) -> list[Component]:
+def _identity(setting: Setting) -> list[Component]:
+    start = [fields.text("Start date", "start", hint=DATE)] if setting.calendar else []
+    return [fields.text("Patient id", "id"), *start]
+
+
+def _result(setting: Setting, blank_time: str) -> list[Component]:
     model, labels = setting.model, setting.labels
     values = [
-        _number(ids.value_field(form, k), labels.marker(marker), "")
-        for k, marker in enumerate(model.spec.markers)
+        fields.number(labels.marker(name), name, "values", "0 or 1" * setting.binary(name))
+        for name in model.spec.markers
     ]
-    label = f"{model.time_unit.capitalize()} since the start"
-    if setting.calendar and form == ids.TRIAL:
-        label = f"Date, or {label.lower()}"
-        return [*values, _number(ids.time_field(form), label, "YYYY-MM-DD", keys="text")]
-    return [*values, _number(ids.time_field(form), label, blank_time)]
+    elapsed = f"{model.time_unit} since the start"
+    if setting.calendar:
+        return [
+            *values,
+            fields.text("Date of the sample", "time", hint=DATE, title=f"Or {elapsed}"),
+        ]
+    return [*values, fields.number(elapsed.capitalize(), "time", hint=blank_time)]
 
 
-def _details(
-    form: str, covariates: Sequence[Covariate], hint: Callable[[str], str]
-) -> list[Component]:
-    return [
-        dmc.Select(
-            id=ids.detail_field(form, k),
-            label=each.name,
-            data=sorted(each.levels),
-            placeholder=hint(each.name),
-        )
-        if each.levels
-        else _number(ids.detail_field(form, k), each.name, hint(each.name))
-        for k, each in enumerate(covariates)
-    ]
+def _details(covariates: Sequence[Covariate], hint: Callable[[str], str]) -> list[Component]:
+    def field(name: str, levels: Sequence[str]) -> Component:
+        if not levels:
+            return fields.number(name, name, "details", hint(name))
+        choices = {"": hint(name)} | {level: level for level in sorted(levels)}
+        return fields.choice(name, name, choices, "details")
+
+    return [field(each.name, each.levels) for each in covariates]
 
 
 def _seen(setting: Setting, name: str) -> str:
     """The cohort's range, which shows the unit that is meant."""
-    limits = setting.model.scope.limits.get(name)
-    return f"About {figure(limits[0])} to {figure(limits[1])}" if limits else ""
-
-
-def _number(id: str | dict, label: str, blank: str, keys: str = "decimal") -> Component:
-    """Plain text, read on the server: a number box drops what it dislikes, so <5 would become 5."""
-    return dmc.TextInput(
-        id=id,
-        label=label,
-        placeholder=blank,
-        value="",
-        autoComplete="off",
-        inputProps={"inputMode": keys},
-    )
+    if setting.binary(name):
+        return "0 or 1"
+    seen = setting.ranges.get(name)
+    return f"About {figure(seen.low)} to {figure(seen.high)}" if seen else ""

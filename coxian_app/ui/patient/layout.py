@@ -6,79 +6,65 @@ import dash_mantine_components as dmc
 from dash import dcc, html
 from dash.development.base_component import Component
 
-from coxian_app.clinic.forms import covariates_of
-from coxian_app.clinic.outlook import FROM_TODAY, FROM_ZERO, HELD, deviation_spreads
+from coxian_app.clinic.outlook import views_of
+from coxian_app.clinic.setting import Setting
 from coxian_app.figures.base import base_figure
-from coxian_app.formatting import day, joined, plural
-from coxian_app.service.caseload import Setting
+from coxian_app.formatting import joined, plural
 from coxian_app.ui.components import Content, aria, card, caution_notice, columns, facts, page
 from coxian_app.ui.graphs import graph
 from coxian_app.ui.icons import icon
-from coxian_app.ui.patient import forms, ids
-from coxian_app.ui.patient.choosing import model_name
-from coxian_app.ui.patient.ids import data
-from coxian_app.ui.patient.method_panels import METHOD_PANELS
-from coxian_app.ui.validation.verdict import doubt_notice, verdict_notice
-from coxian_app.verdict import Verdict
+from coxian_app.ui.links import href
+from coxian_app.ui.patient import fields, forms, ids, transplant
+from coxian_app.ui.patient.choosing import Frame
+from coxian_app.ui.patient.fields import data
+from coxian_app.ui.validation.verdict import doubt_notice
 from coxian_core.data.spec import DAYS_IN
 
 BLANK = base_figure("", "", xaxis={"visible": False}, yaxis={"visible": False})
 REACH = 3.5  # of a deviation's slider, in standard deviations
 
 
-def patient_page(
-    setting: Setting, verdict: Verdict, picker: Component, patient_id: str | None
-) -> Component:
-    model = setting.model
-    method = METHOD_PANELS.get(model.spec.method)
-    side = [forms.trial_card(setting), _drivers_card(setting)]
+def patient_page(frame: Frame, patient_id: str | None) -> Component:
+    setting = frame.setting
+    waiting_list = transplant.controls(setting.model)
     body = page(
-        html.Div(doubt_notice(verdict), id="patient-doubt"),
+        html.Div(frame.notices(), id="patient-doubt", className="stack"),
         html.Div(id=ids.NOTICES),
         html.Div(
             [html.Div(id=ids.CHANCES), html.Div(id=ids.MULTIPLIER, className="card")],
             className="patient-headline patient-result",
         ),
-        html.Div([_forecast_card(setting), page(side)], className="patient-main"),
+        html.Div([_change_card(), _trust_card(frame)], className="patient-context"),
         html.Div(
-            [method.controls(model) if method else None, html.Div(id=ids.METHOD)],
-            className="stack patient-result no-print",
-            hidden=not method,
+            [_forecast_card(setting), page(forms.trial_card(setting), _drivers_card(setting))],
+            className="patient-main",
+        ),
+        html.Div(
+            [waiting_list, html.Div(id=ids.WAITING)],
+            className="stack patient-result",
+            hidden=not waiting_list,
         ),
         html.Div(_rate_cards(setting), className="patient-result no-print"),
-        columns(_phases_card(), _model_card(setting, verdict), min_width=480),
+        columns(_phases_card(), _model_card(frame), min_width=480),
         id="patient-body",
     )
-    stores = [ids.REQUEST, ids.SHOWN, ids.COMMAND, ids.DONE, ids.ADDED]
-    return html.Div(
-        [
-            _toolbar(picker),
-            _banner(),
-            body,
-            forms.newcomer_dialog(setting),
-            dcc.Store(ids.SETTING, data=_for_the_script(setting, patient_id)),
-            *map(dcc.Store, stores),
-        ],
-        id=ids.PAGE,
-    )
-
-
-def _for_the_script(setting: Setting, patient_id: str | None) -> dict[str, Any]:
-    return {
-        "cohort": setting.cohort_id,
-        "fit": setting.fit_id,
-        "patient": patient_id,
-        "unit": setting.model.time_unit,
-        "markers": setting.model.spec.markers,
-        "details": [each.name for each in forms.changing_covariates(setting)],
-        "covariates": [each.name for each in covariates_of(setting.model)],
-    }
+    children = [
+        _toolbar(frame.picker),
+        _banner(),
+        body,
+        forms.newcomer_dialog(setting),
+        forms.correction_dialog(setting),
+        *map(dcc.Store, (ids.REQUEST, ids.SHOWN)),
+    ]
+    given = {"patient": patient_id, "unit": setting.model.time_unit, "list": href("/unit")}
+    return frame.root(ids.PAGE, ids.SETTING, children, **given)
 
 
 def _button(label: Content, action: str, name: str | None = None, quiet: bool = False) -> Component:
     named: dict[str, Any] = aria(label=name) | {"title": name} if name else {}
-    look = "button-quiet" if quiet else "button button-secondary"
-    return html.Button(label, className=look, **data(action=action), **named)
+    return fields.button(
+        label, action, "button-quiet" if quiet else "button button-secondary", **named
+    )
 
 
 def _toolbar(picker: Component) -> Component:
@@ -97,6 +83,7 @@ def _toolbar(picker: Component) -> Component:
         search,
         _button("←", "previous", "Previous patient (left arrow key)"),
         _button("→", "next", "Next patient (right arrow key)"),
+        fields.button(None, "list", "button-quiet", hidden=True),
         html.Span(className="patient-spacer"),
         _button([icon("plus"), "Add a patient"], "add"),
         _button([icon("print"), "Print"], "print"),
@@ -109,7 +96,7 @@ def _banner() -> Component:
         _button("‹", "earlier", "Previous visit", quiet=True),
         html.Div(className="patient-slider", **data(slider="time", label="Time of the forecast")),
         _button("›", "later", "Next visit", quiet=True),
-        _button("Back to today", "today", quiet=True),
+        _button("Back to latest", "today", quiet=True),
     ]
     timeline = [
         html.Div(id=ids.MODE, role="status"),
@@ -120,35 +107,46 @@ def _banner() -> Component:
     return html.Section(parts, className="card patient-top", **aria(label="Patient"))
 
 
-def _plot(id: str, name: str, height: int) -> Component:
-    return html.Div(graph(BLANK, id, height), role="figure", **aria(label=name), **data(graph=id))
+def _plot(id: str, name: str, height: int, on_paper: str | None = None) -> Component:
+    """`on_paper` is its printed width and height in pixels."""
+    marks = data(graph=id, paper=on_paper) if on_paper else data(graph=id)
+    return html.Div(graph(BLANK, id, height), role="figure", **aria(label=name), **marks)
 
 
-def views(living: bool) -> list[Any]:
-    first = "From today" if living else "Looking back"
-    labels = {FROM_TODAY: first, FROM_ZERO: "From the start", HELD: "Paper's view"}
-    return [{"value": value, "label": label} for value, label in labels.items()]
+def _change_card() -> Component:
+    words = html.Div([html.H2("What changed"), html.P(id=ids.CHANGE)])
+    line = _plot(ids.HISTORY, "Risk as it stood at each visit", 112, "380 66")
+    return html.Section([words, line], className="card patient-result patient-change")
+
+
+def _trust_card(frame: Frame) -> Component:
+    setting, verdict = frame.setting, frame.verdict
+    lines = ["See the doubts above." if doubt_notice(verdict) else verdict.text]
+    if verdict.doubts:
+        lines.append(f"{plural(len(verdict.doubts), 'caution')} about the model, listed below.")
+    lines.append(f"Data {setting.data_age}.")
+    parts = [html.H2("How far to trust this"), html.P(" ".join(lines))]
+    return html.Section(parts, className=f"card tone-{verdict.tone}", id="patient-trust")
 
 
 def _forecast_card(setting: Setting) -> Component:
-    switch = dmc.SegmentedControl(
-        id=ids.VIEW,
-        data=views(living=True),
-        value=FROM_TODAY,
-        size="xs",
-        **aria(label="View"),
-    )
+    spec, competing = setting.model.spec, setting.labels.competing
+    switch = fields.form(fields.choice("Curves", "view", views_of(setting.model)), id=ids.VIEW)
+    width = 660 // min(len(spec.markers), 3)
     markers = [
-        _plot(ids.marker_graph(k), f"History of {marker}", 290)
-        for k, marker in enumerate(setting.model.spec.markers)
+        _plot(ids.marker_graph(k), f"History of {marker}", 290, f"{width} 135")
+        for k, marker in enumerate(spec.markers)
     ]
-    moving = [name for name in setting.model.spec.covariates if name in setting.changing]
-    bends = f"The fitted line also moves with {joined(moving)}." if moving else None
+    moving = [name for name in spec.covariates if name in setting.changing]
+    bends = f"The fitted path also moves with {joined(moving)}." if moving else None
+    curves = [_plot(ids.SURVIVOR, "Survival", 380, "330 215" if competing else "660 205")]
+    if competing:
+        curves.append(_plot(ids.INCIDENCE, "Risk of each event", 380, "330 215"))
     forecast = card(
-        _plot(ids.SURVIVOR, "Survival", 400),
+        html.Div(curves, className="patient-curves"),
         html.H2("Results"),
         html.P(bends, className="muted no-print") if bends else None,
-        markers,
+        html.Div(markers, className="patient-markers"),
         title="Survival",
         description=html.Span("…", id=ids.CAPTION),
         actions=[switch],
@@ -163,13 +161,10 @@ def _drivers_card(setting: Setting) -> Component:
             [html.H3("What if the results ran differently?"), _button("Reset", "reset", quiet=True)]
         ),
         *sliders,
-        html.P(
-            "Level is where the line starts, and trend is its slope. Both are differences from the "
-            "average patient, not effects of a treatment."
-        ),
+        html.P("These are differences from the average patient, not effects of a treatment."),
     ]
     drivers = card(
-        html.Div([html.Span("Slower"), html.Span("Faster")], className="patient-scale"),
+        html.Div([html.Span("Slower"), html.Span("Faster")], className="patient-scale no-print"),
         html.Ul(id=ids.DRIVERS),
         html.Div(what_if, className="patient-what-if no-print") if sliders else None,
         title="What drives the multiplier",
@@ -182,13 +177,13 @@ def _deviation_sliders(setting: Setting) -> list[Component]:
     """assets/patient.js puts a slider in each. A deviation that never varies gets none."""
     spec, labels = setting.model.spec, setting.labels
     sliders: list[Component] = []
-    for k, spread in enumerate(deviation_spreads(setting.model)):
-        marker, trend = spec.markers[k // 2], k % 2
+    for k, (marker, part, name, spread) in enumerate(setting.model.levers):
+        trend = part == "trend"
         unit = "log units" if marker in spec.log_markers else labels.units.get(marker, "")
         # A day's change is too small to read.
         scale = DAYS_IN["years"] if trend and labels.time_unit == "days" else 1
         unit += (" a year" if scale > 1 else f" a {labels.time_unit.removesuffix('s')}") * trend
-        label = f"{labels.name(marker)} {'trend' if trend else 'level'}"
+        label = f"{labels.name(marker)} {name}"
         marks = data(slider=k, label=label, unit=unit, scale=scale, reach=REACH * spread)
         if spread > 0:
             sliders.append(html.Div(className="patient-slider", **marks))
@@ -201,12 +196,12 @@ def _rate_cards(setting: Setting) -> Component:
         card(
             _plot(ids.HAZARD, "Hazard", 340),
             title="Hazard",
-            description=f"The rate of {labels.event} at each time, for those who reach it.",
+            description=f"The rate of {labels.event} among those still at risk{labels.proviso}.",
         ),
         card(
             _plot(ids.CUMULATIVE_HAZARD, "Cumulative hazard", 340),
             title="Cumulative hazard",
-            description="The hazard added up over time, beside the observed Nelson–Aalen curve.",
+            description="The hazard added up over time, beside what the others had (Nelson–Aalen).",
         ),
         min_width=480,
     )
@@ -222,25 +217,21 @@ def _phases_card() -> Component:
     return html.Div(phases, className="patient-result patient-phases no-print")
 
 
-def _model_card(setting: Setting, verdict: Verdict) -> Component:
-    scope = setting.model.scope
-    about = {
-        "Model": model_name(setting),
-        "Patients' data": f"{setting.cohort_name}, imported {day(setting.extracted_at)}",
-    }
+def _model_card(frame: Frame) -> Component:
+    setting, scope = frame.setting, frame.setting.model.scope
+    about = {"Model": setting.model_name, "Patients' data": setting.cohort_name}
     if scope.patients:
         about["Learned from"] = (
             f"{plural(scope.patients, 'patient')}, {plural(scope.events, 'event')}"
         )
     return card(
-        None if doubt_notice(verdict) else verdict_notice(verdict),
-        caution_notice(list(setting.model.cautions), "Cautions from the fit"),
+        caution_notice(list(frame.verdict.doubts), "Cautions about this model"),
         facts(about),
         html.P(
-            "The average patient has typical results and details. The cohort average is the mean "
-            "of all patients' curves, which the observed (Kaplan–Meier) curve should follow.",
-            className="muted",
+            "The others are the cohort's patients who were still being followed, and free of any "
+            "event, at the same time since their start. Their curve is what happened to them.",
+            className="muted no-print",
         ),
-        title="How far to trust this",
+        title="About the model",
         id="patient-model",
     )

@@ -1,26 +1,29 @@
 """The detail under a patient's forecast: what drives it, phases, and entries by hand."""
 
 import math
+from collections.abc import Sequence
 
 from dash import html
 from dash.development.base_component import Component
 
+from coxian_app.clinic.labels import factor
 from coxian_app.clinic.outlook import Outlook
 from coxian_app.clinic.records import Result
 from coxian_app.figures.base import phase_colour, translucent
-from coxian_app.formatting import capitalised, day, number, percent
-from coxian_app.ui.components import Content, aria, caution_notice, error_notice
-from coxian_app.ui.patient.ids import data
+from coxian_app.formatting import capitalised, day, percent
+from coxian_app.ui.components import Content, aria, caution_notice, error_notice, info_notice
+from coxian_app.ui.patient import fields
 from coxian_app.ui.tables import table
+from coxian_core.standing import LIVING
 
 
 def drivers(outlook: Outlook) -> Content:
     """Bars on a log scale, so that twice as fast and half as fast are equally long."""
-    sizes = {term: math.log(max(factor, 1e-300)) for term, factor in outlook.drivers.items()}
+    sizes = {term: math.log(min(max(size, 1e-3), 1e3)) for term, size in outlook.drivers.items()}
     longest = max([math.log(1.5), *map(abs, sizes.values())])
     return [
         html.Li(
-            [html.Span(_term(outlook, term)), html.B(f"{number(outlook.drivers[term])}×")],
+            [html.Span(_term(outlook, term)), html.B(factor(outlook.drivers[term]))],
             className="faster" if size > 0 else "slower",
             style={"--size": f"{abs(size) / longest:.3f}"},
         )
@@ -31,8 +34,7 @@ def drivers(outlook: Outlook) -> Content:
 def phases(outlook: Outlook) -> Content:
     found, labels = outlook.phases, outlook.labels
     horizons = [chance.horizon.label for chance in outlook.chances if chance.supported]
-    today = horizons and outlook.at == outlook.record.today
-    headers = ["Phase", "Today" if today else f"At {labels.time(outlook.at)}"]
+    headers = ["Phase", f"At {labels.time(outlook.at)}"]
     headers += [f"In {label}" for label in horizons]
     rows: list[list[Content]] = [
         [f"Phase {k + 1}", *(_share(share, phase_colour(k + 1)) for share in shares)]
@@ -45,22 +47,25 @@ def phases(outlook: Outlook) -> Content:
         for row, time in zip(rows, found.expected_time[-1], strict=True):
             row.append(labels.gap(time))
         gone = (_share(1 - total, "#7b8790") for total in found.occupancy.sum(axis=1)[1:])
-        rows.append([capitalised(labels.happened), "—", *gone, "—"])
+        ended = "Had an event" if labels.competing else capitalised(labels.had(labels.event))
+        rows.append([ended, "—", *gone, "—"])
     return table(headers, rows, numeric=range(1, len(headers)))
 
 
 def trial_note(outlook: Outlook) -> Content:
+    """What saving the form would do."""
+    old = _described(outlook, [outlook.replaced]) if outlook.replaced else ""
     if outlook.refusal:
-        return error_notice(outlook.refusal)
+        return error_notice(outlook.refusal, f"Correcting {old}" if old else None)
     if not outlook.unsaved:
-        return None
-    labels, time = outlook.labels, outlook.unsaved[0].time
-    values = ", ".join(labels.result(result.marker, result.value) for result in outlook.unsaved)
-    return caution_notice(
+        return info_notice("Enter the right value.", f"Correcting {old}") if old else None
+    new = _described(outlook, outlook.unsaved)
+    association = (
         "The change shows how patients with such results have fared. It is an association, "
-        "not the effect of a treatment.",
-        f"Unsaved{' correction' * outlook.correcting}: {values} at {outlook.when(time)}",
+        "not the effect of a treatment."
     )
+    title = f"Unsaved correction: {new}, in place of {old}" if old else f"Unsaved: {new}"
+    return caution_notice(" ".join([*outlook.doubts, association]), title)
 
 
 def entries(outlook: Outlook) -> Content:
@@ -70,16 +75,21 @@ def entries(outlook: Outlook) -> Content:
     return [html.H3("Entered by hand"), html.Ul([_entry(outlook, entry) for entry in saved])]
 
 
+def _described(outlook: Outlook, visit: Sequence[Result]) -> str:
+    values = ", ".join(outlook.labels.result(result.marker, result.value) for result in visit)
+    return f"{values} at {outlook.when(visit[0].time)}"
+
+
 def _entry(outlook: Outlook, entry: Result) -> Component:
-    labels, unused = outlook.labels, outlook.record.set_aside(entry)
-    what = f"{labels.result(entry.marker, entry.value)} at {outlook.when(entry.time)}"
+    what, unused = _described(outlook, [entry]), outlook.record.set_aside(entry)
     note = f"{entry.entered_by}, {day(entry.entered_at)}" + f". Not used: {unused}" * bool(unused)
-    correctable = outlook.horizons and entry.marker in outlook.model.spec.markers
+    correctable = outlook.standing == LIVING and entry.marker in outlook.model.spec.markers
     buttons = [
-        html.Button(
+        fields.button(
             word,
-            className="button-quiet",
-            **data(action=word.lower(), entry=entry.id),
+            word.lower(),
+            "button-quiet",
+            **fields.data(entry=entry.id),
             **aria(label=f"{word} {what}"),
         )
         for word in (["Correct", "Withdraw"] if correctable else ["Withdraw"])

@@ -3,17 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dash import Output, html
+from dash import Output, html, no_update
 
 from coxian_app.clinic.flags import flags
 from coxian_app.clinic.outlook import Outlook
-from coxian_app.clinic.standing import LIVING
 from coxian_app.figures import patient as figures
+from coxian_app.formatting import count
+from coxian_app.numerals import written
 from coxian_app.service.patients import PatientView
+from coxian_app.service.unit import Place
 from coxian_app.ui.components import caution_notice, error_notice
-from coxian_app.ui.patient import ids, panels, summary
-from coxian_app.ui.patient.layout import views
-from coxian_app.ui.patient.method_panels import METHOD_PANELS
+from coxian_app.ui.patient import ids, panels, summary, transplant
+from coxian_app.ui.patient.chances import chances
+from coxian_core.standing import LIVING
 
 _TEXTS = (
     ids.BANNER,
@@ -24,67 +26,81 @@ _TEXTS = (
     ids.DRIVERS,
     ids.CAPTION,
     ids.PHASES,
-    ids.METHOD,
+    ids.CHANGE,
+    ids.WAITING,
     ids.TRIAL_NOTE,
     ids.ENTRIES,
 )
 _CURVES = {
+    ids.HISTORY: figures.history_figure,
     ids.SURVIVOR: figures.survivor_figure,
     ids.HAZARD: figures.hazard_figure,
     ids.CUMULATIVE_HAZARD: figures.cumulative_hazard_figure,
 }
 OUTPUTS = {
     **{name: Output(name, "children") for name in _TEXTS},
-    ids.VIEW: Output(ids.VIEW, "data"),
     ids.PAGE: Output(ids.PAGE, "className"),
     ids.SHOWN: Output(ids.SHOWN, "data"),
 }
+SUPERSEDED = dict.fromkeys(OUTPUTS, no_update) | {ids.SHOWN: {"superseded": True}}
 
 
 def refusal(message: str) -> dict[str, Any]:
     """Empties every part, so that nothing of the previous patient stays."""
     parts = {ids.BANNER: html.H1("No patient shown"), ids.NOTICES: error_notice(message)}
-    state = {ids.VIEW: views(living=True), ids.PAGE: "nobody no-figures", ids.SHOWN: {}}
+    state = {ids.PAGE: "nobody no-figures", ids.SHOWN: {}}
     return dict.fromkeys(_TEXTS) | parts | state
 
 
 def answer(view: PatientView, options: Mapping[str, Any]) -> dict[str, Any]:
     outlook, markers = view.outlook, view.setting.model.spec.markers
     parts: dict[str, Any] = dict.fromkeys(_TEXTS) | {
-        ids.BANNER: summary.banner(outlook, view.setting),
+        ids.BANNER: summary.banner(outlook),
         ids.MODE: summary.mode(outlook),
         ids.TRIAL_NOTE: panels.trial_note(outlook),
         ids.ENTRIES: panels.entries(outlook),
-        ids.VIEW: views(outlook.standing == LIVING),
-        ids.PAGE: outlook.standing
-        + " unsaved" * bool(outlook.unsaved)
-        + " entered" * bool(outlook.record.entries),
+        ids.PAGE: ("living" if outlook.standing == LIVING else "ended")
+        + " entered" * bool(outlook.record.entries)
+        + " typed" * bool(outlook.unsaved or outlook.refusal or outlook.replaced),
         ids.SHOWN: _for_the_script(outlook) | {"nearby": view.nearby},
     }
     if outlook.obstacle:
         parts[ids.PAGE] += " no-figures"
         parts[ids.NOTICES] = error_notice(f"{outlook.obstacle}.", "No forecast for this patient")
         return parts
-    if method := METHOD_PANELS.get(outlook.model.spec.method):
-        parts[ids.METHOD] = method.render(outlook, options)
     # The script draws these, those in sight first.
     parts[ids.SHOWN]["figures"] = {
-        **{name: draw(outlook, view.population) for name, draw in _CURVES.items()},
+        **{name: draw(outlook) for name, draw in _CURVES.items()},
         **{ids.marker_graph(k): figures.marker_figure(outlook, m) for k, m in enumerate(markers)},
     }
+    if outlook.labels.competing and outlook.horizons:
+        parts[ids.SHOWN]["figures"][ids.INCIDENCE] = figures.incidence_figure(outlook)
+        parts[ids.PAGE] += " competing"
     return parts | {
         ids.NOTICES: caution_notice(flags(outlook)),
-        ids.CHANCES: summary.chances(outlook),
+        ids.CHANCES: chances(outlook),
         ids.MULTIPLIER: summary.multiplier(outlook),
+        ids.CHANGE: summary.change(outlook),
+        ids.WAITING: transplant.render(outlook, options),
         ids.DRIVERS: panels.drivers(outlook),
         ids.CAPTION: summary.caption(outlook),
         ids.PHASES: panels.phases(outlook),
     }
 
 
+def in_the_list(place: Place | None) -> dict[str, Any]:
+    """For a patient opened from the unit list, so that next and previous follow that list."""
+    if place is None:
+        return {"place": "Back to the list"}
+    return {
+        "nearby": place.nearby,
+        "place": f"{count(place.number)} of {count(place.of)} in the list",
+    }
+
+
 def _for_the_script(outlook: Outlook) -> dict[str, Any]:
     record = outlook.record
-    ahead = max(outlook.horizons[0].length, record.today / 4) if outlook.horizons else 0.0
+    ahead = max(outlook.setting.horizons[0].length, record.today / 4) * (outlook.standing == LIVING)
     return {
         "patient": record.id,
         "at": outlook.at,
@@ -94,10 +110,11 @@ def _for_the_script(outlook: Outlook) -> dict[str, Any]:
         "predicted": [] if outlook.obstacle else outlook.predicted.tolist(),
         "entries": {
             entry.id: {
-                "time": record.date_of(entry.time) or entry.time,
-                "values": {entry.marker: entry.value},
+                "time": record.date_of(entry.time) or written(entry.time),
+                "values": {entry.marker: written(entry.value)},
+                "details": dict(entry.details),
             }
-            | {"details": dict(entry.details)}
             for entry in record.entries
         },
+        "entered": {"start": record.start, "details": record.details} if record.by_hand else None,
     }

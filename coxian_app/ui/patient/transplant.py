@@ -3,22 +3,29 @@
 from collections.abc import Mapping
 from typing import Any
 
-import dash_mantine_components as dmc
 import numpy as np
 from dash import html
 from dash.development.base_component import Component
 
-from coxian_app.clinic import forms
 from coxian_app.clinic.outlook import Outlook
-from coxian_app.clinic.standing import LIVING
 from coxian_app.figures.transplant import transplant_figure
 from coxian_app.formatting import capitalised, interval, number, percent
-from coxian_app.ui.components import card, columns, error_notice, info_notice, stat_row, stat_tile
-from coxian_app.ui.graphs import figure_card
-from coxian_app.ui.patient import ids
+from coxian_app.numerals import read_number, written
+from coxian_app.ui.components import (
+    aria,
+    card,
+    columns,
+    error_notice,
+    info_notice,
+    stat_row,
+    stat_tile,
+)
+from coxian_app.ui.graphs import graph
+from coxian_app.ui.patient import fields, ids
 from coxian_app.ui.tables import table
 from coxian_core.errors import InputError
 from coxian_core.model import FittedModel
+from coxian_core.standing import LIVING
 from coxian_core.transplant.model import TransplantModel
 from coxian_core.transplant.outlook import frailty, marker_path, waiting
 
@@ -30,43 +37,26 @@ NOT_THE_BENEFIT = (
 )
 
 
-def controls(model: FittedModel) -> Component:
-    assert isinstance(model, TransplantModel)
+def controls(fitted: FittedModel) -> Component | None:
+    """Drawn once. None unless the model is of a waiting list."""
+    if not isinstance(model := fitted, TransplantModel):
+        return None
     usual = float(f"{model.transplants.rate * model.layout.year:.2g}")
-    seen = f"This cohort had {usual:g}" if usual else "This cohort had no transplants"
-    shared: dict[str, Any] = {"min": 0, "debounce": 300, "w": 260}
-    inputs = [
-        dmc.NumberInput(
-            id=ids.option(OFFERS),
-            label="Transplant offers a year",
-            description=f"For one waiting patient. {seen}.",
-            value=usual,
-            step=0.1,
-            max=MOST_OFFERS,
-            **shared,
-        )
-    ]
+    seen = f"this cohort had {usual:g}" if usual else "this cohort had none"
+    inputs = [fields.number(f"Transplant offers a year ({seen})", OFFERS, value=written(usual))]
     if model.layout.after:
-        inputs.append(
-            dmc.NumberInput(
-                id=ids.option(WAIT),
-                label="Transplant in (months from now)",
-                description="For the marker's expected path.",
-                value=6,
-                max=LONGEST_WAIT,
-                **shared,
-            )
-        )
+        inputs.append(fields.number("Transplant in (months from now)", WAIT, value="6"))
     return card(
-        dmc.Group(inputs, align="flex-end", className="waiting-inputs"),
+        fields.form(*inputs, id=ids.OPTIONS),
         title="On the waiting list",
         description=f"Survival on this page is survival without a transplant. {NOT_THE_BENEFIT}",
     )
 
 
-def render(outlook: Outlook, options: Mapping[str, Any]) -> Component:
-    model = outlook.model
-    assert isinstance(model, TransplantModel)
+def render(outlook: Outlook, options: Mapping[str, Any]) -> Component | None:
+    """In the page's one reply, so the panel cannot lag behind the banner."""
+    if not isinstance(model := outlook.model, TransplantModel):
+        return None
     if outlook.standing != LIVING:
         return _frailty(outlook, model)
     parts: list[Component | None] = []
@@ -155,11 +145,13 @@ def _paths(outlook: Outlook, model: TransplantModel, options: Mapping[str, Any])
         f"For a transplant at {outlook.when(when)} from the start, if the patient is alive then. "
         "The path after it is as seen in the cohort's transplanted patients. Bands are 95%."
     )
-    return figure_card(figure, title, description, id="waiting-paths")
+    drawn = graph(figure, "waiting-paths")
+    holder = html.Div(drawn, role="figure", **aria(label=title), **fields.data(paper="660 250"))
+    return card(holder, title=title, description=description)
 
 
 def _read(options: Mapping[str, Any], name: str, what: str, most: float) -> float:
-    value = forms.read_number(options.get(name), what)
+    value = read_number(options.get(name), what)
     if not 0 <= value <= most:
         raise InputError(f"{what} must be from 0 to {most}.")
     return value

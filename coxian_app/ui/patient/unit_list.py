@@ -1,19 +1,21 @@
-"""The unit list: its frame, and its rows as people read them."""
+"""The unit list: its frame, and its rows as people read them. assets/unit.js draws the rows."""
 
 from typing import Any
 
-import dash_mantine_components as dmc
 import numpy as np
 from dash import dcc, html
 from dash.development.base_component import Component
 
 from coxian_app.clinic import unit
-from coxian_app.clinic.labels import figure
-from coxian_app.formatting import MISSING, count, day, number, percent, plural
-from coxian_app.service.caseload import Setting
-from coxian_app.service.unit import Page
+from coxian_app.clinic.calendar import as_date
+from coxian_app.clinic.labels import factor, figure
+from coxian_app.clinic.listing import GROUPS
+from coxian_app.clinic.setting import Setting
+from coxian_app.formatting import MISSING, capitalised, count, day, number, percent, plural
+from coxian_app.service.unit import MOST_ROWS, Page
 from coxian_app.ui.components import (
     Content,
+    aria,
     card,
     caution_notice,
     page,
@@ -23,62 +25,54 @@ from coxian_app.ui.components import (
 )
 from coxian_app.ui.icons import icon
 from coxian_app.ui.links import href
-from coxian_app.ui.patient.choosing import model_name, setting_badges
-from coxian_app.ui.tables import column, grid
+from coxian_app.ui.patient import fields
+from coxian_app.ui.patient.choosing import Frame, setting_badges
 from coxian_app.ui.validation.verdict import doubt_notice, verdict_notice
-from coxian_app.verdict import Verdict
 from coxian_core.data.spec import DAYS_IN
 
-COHORT, SETTING, GRID, SUMMARY = "unit-cohort", "unit-setting", "unit-grid", "unit-summary"
-SEARCH, HORIZON, GROUP, LEAST = "unit-search", "unit-horizon", "unit-group", "unit-least"
-EXPORT, DOWNLOAD, MATCHING = "unit-export", "unit-download", "unit-matching"
+COHORT, SUMMARY, MATCHING = "unit-cohort", "unit-summary", "unit-matching"
+SETTING, REQUEST, SHOWN = "unit-setting", "unit-request", "unit-shown"
+MOST_MARKERS = 4  # columns; the export and the patient's page have them all
+LEAST_HEIGHT = 0.25  # of a trace, as a share of the cohort's range, so that noise looks small
 
 
-def unit_page(setting: Setting, verdict: Verdict, picker: Component) -> Component:
-    labels, doubt = setting.labels, doubt_notice(verdict)
+def unit_page(frame: Frame) -> Component:
+    setting, verdict, labels = frame.setting, frame.verdict, frame.setting.labels
     about: Content = [
-        f"Patients {labels.alive} at their last contact, by their risk from then{labels.proviso}.",
+        f"{setting.cohort_name}: patients {labels.alive} at their last contact, by their risk "
+        f"from then{labels.proviso}.",
         html.Br(),
-        f"Model: {model_name(setting)}. Data imported {day(setting.extracted_at)}.",
+        f"Model: {setting.model_name}. Data {setting.data_age}.",
     ]
-    export = dmc.Button("Export", id=EXPORT, variant="default", leftSection=icon("download"))
-    options = {
-        "cacheBlockSize": 50,
-        "maxBlocksInCache": 20,
-        "maxConcurrentDatasourceRequests": 1,
-        "blockLoadDebounceMillis": 40,
-        "suppressMultiSort": True,
-        "tooltipShowDelay": 400,
-        "localeText": {"noRowsToShow": "No patient matches"},
-    }
-    rows = grid(
-        GRID,
-        _columns(setting),
-        height=560,
-        rowModelType="infinite",
-        dashGridOptions=options,
-        defaultColDef={"sortingOrder": ["desc", "asc"], "suppressMovable": True},
+    export = html.A(
+        [icon("download"), "Export"],
+        id="unit-export",
+        href=href("/downloads/unit", **_place(setting)),
+        className="button button-secondary",
     )
+    actions = [frame.picker, export, fields.button([icon("print"), "Print"], "print")]
+    age = "today" if setting.calendar else "the last contact, since this cohort has no dates"
     key = (
-        "Change is how far the latest result moved the risk, in percentage points. The age of a "
-        "result counts to the last contact. A triangle marks a row with notes. A risk that reaches "
-        "beyond the cohort's follow-up is not known; those patients come last."
+        "Change is how far the latest result moved the risk, in percentage points. Under each "
+        f"result is its recent trend, as a change in a year. The age of a result counts to {age}. "
+        "A risk that reaches beyond the cohort's follow-up is not known."
     )
-    return page(
-        page_header("Unit", about, badges=setting_badges(setting), actions=[picker, export]),
-        doubt,
-        html.Div(_tiles(dict.fromkeys(unit.GROUPS, "…")), id=SUMMARY),
+    rows = html.Table([html.Thead(_headings(setting)), html.Tbody()], className="table")
+    body = page(
+        page_header("Unit", about, badges=setting_badges(setting), actions=actions),
+        frame.notices(),
+        html.Div(_tiles(dict.fromkeys(GROUPS, "…")), id=SUMMARY, className="no-print"),
         card(
             _filters(setting),
             html.Div("Scoring every patient…", id=MATCHING, className="muted", role="status"),
-            rows,
+            html.Div(rows, id="unit-grid"),
+            fields.button("Show more", "more", hidden=True),
             html.P(key, className="muted"),
         ),
-        None if doubt else verdict_notice(verdict),
-        caution_notice(list(setting.model.cautions), "Cautions from the fit"),
-        dcc.Store(SETTING, data={"cohort": setting.cohort_id, "fit": setting.fit_id}),
-        dcc.Download(DOWNLOAD),
+        None if doubt_notice(verdict) else verdict_notice(verdict),
+        caution_notice(list(verdict.doubts), "Cautions about this model"),
     )
+    return frame.root("unit-page", SETTING, [body, dcc.Store(REQUEST), dcc.Store(SHOWN)])
 
 
 def summary(found: Page) -> Component:
@@ -88,38 +82,91 @@ def summary(found: Page) -> Component:
 def matching(found: Page, horizon: int) -> str:
     if not found.counts["all"]:
         return "Follow-up has ended for everyone in this cohort. Look back on the Patient page."
-    setting = found.setting
-    labels = setting.labels
-    risk = f"Risk is of {labels.event} within {setting.horizons[horizon].label}{labels.proviso}."
-    return f"{count(found.matching)} of {plural(found.counts['all'], 'patient')}. {risk}"
+    labels, within = found.setting.labels, found.setting.horizons[horizon].label
+    text = f"{count(found.matching)} of {plural(found.counts['all'], 'patient')}"
+    if len(found.rows) < found.matching:
+        text += f"; the first {count(len(found.rows))} are listed, and the export has them all"
+    return f"{text}. Risk is of {labels.event} within {within}{labels.proviso}."
 
 
-def cells(found: Page) -> list[dict[str, Any]]:
-    setting, rows = found.setting, []
-    labels, spec = setting.labels, setting.model.spec
-    place = {"cohort": setting.cohort_id, "fit": None if setting.version else setting.fit_id}
-    for row, notes in zip(found.rows.to_dict("records"), unit.notes(found.rows), strict=True):
-        age = row["age"] / DAYS_IN[labels.time_unit]
-        texts = {
+def for_the_script(found: Page) -> dict[str, Any]:
+    setting, notes = found.setting, unit.notes(found.rows)
+    rows = [
+        {
             "id": row["id"],
-            "href": href("/patient", **place, patient=row["id"]),
+            "notes": note,
             "risk": percent(row["risk"], certain=False),
-            "share": float(np.nan_to_num(row["risk"])),
-            "change": _signed(
-                round(100 * row["change"], 1), number(abs(100 * row["change"]), decimals=1)
-            ),
-            "multiplier": MISSING
-            if np.isnan(row["multiplier"])
-            else f"{number(row['multiplier'])}×",
-            "age": MISSING if np.isnan(age) else labels.gap(age),
-            "notes": notes,
+            "share": 0 if np.isnan(row["risk"]) else round(row["risk"], 3),
+            "points": _trace(setting, *row["trace"]),
+            "cells": _cells(setting, row),
         }
-        for k, marker in enumerate(spec.markers):
-            trend = row[f"trend{k}"]
-            size = percent(abs(trend)) if marker in spec.log_markers else number(abs(trend), 2)
-            texts |= {f"value{k}": figure(row[f"value{k}"]), f"trend{k}": _signed(trend, size)}
-        rows.append(texts)
-    return rows
+        for row, note in zip(found.rows.to_dict("records"), notes, strict=True)
+    ]
+    more = len(rows) < min(found.matching, MOST_ROWS)
+    return {"rows": rows, "more": more, "address": href("/patient", **_place(setting))}
+
+
+def _place(setting: Setting) -> dict[str, str | None]:
+    return {"cohort": setting.cohort_id, "fit": None if setting.version else setting.fit_id}
+
+
+def _headings(setting: Setting) -> Component:
+    labels, markers = setting.labels, setting.model.spec.markers[:MOST_MARKERS]
+
+    def sorts(text: str, key: str, **props: Any) -> Component:
+        return fields.button(text, "sort", "unit-sort", **fields.data(sort=key), **props)
+
+    def heading(*children: Content, look: str = "numeric") -> Component:
+        return html.Th(list(children), scope="col", className=look)
+
+    def marker(k: int, name: str) -> Component:
+        trend = sorts("trend", f"trend{k}", **aria(label=f"trend of {labels.name(name)}"))
+        trend.hidden = setting.binary(name)  # type: ignore[attr-defined]
+        return heading(sorts(labels.marker(name), f"value{k}"), trend)
+
+    competing = [heading(sorts(f"{capitalised(labels.rival)} first", "competing_risk"))]
+    return html.Tr(
+        [
+            heading(sorts("Patient", "id"), look=""),
+            heading(sorts(f"Risk of {labels.event}", "risk"), look=""),
+            *competing * bool(labels.competing),
+            heading(sorts("Change (points)", "change")),
+            heading(sorts("Rate multiplier", "multiplier")),
+            heading(f"Recent {labels.name(markers[0])}", look="unit-trace"),
+            *(marker(k, name) for k, name in enumerate(markers)),
+            heading(sorts("Age of latest result", "age")),
+        ]
+    )
+
+
+def _cells(setting: Setting, row: dict[Any, Any]) -> list[list[str] | None]:
+    """After the risk, each with its second line if it has one. None stands for the trace."""
+    labels, spec, change = setting.labels, setting.model.spec, round(100 * row["change"], 1)
+    cells: list[list[str] | None] = [
+        *[[percent(row["competing_risk"], certain=False)]] * bool(labels.competing),
+        [_signed(change, number(abs(change), decimals=1))],
+        [factor(row["multiplier"])],
+        None,
+    ]
+    for k, marker in enumerate(spec.markers[:MOST_MARKERS]):
+        trend = np.nan if setting.binary(marker) else row[f"trend{k}"]
+        size = percent(abs(trend)) if marker in spec.log_markers else number(abs(trend), 2)
+        cells.append([figure(row[f"value{k}"]), "" if np.isnan(trend) else _signed(trend, size)])
+    age = MISSING if np.isnan(row["age"]) else labels.gap(row["age"] / DAYS_IN[labels.time_unit])
+    start = as_date(row["from_day"])
+    return [*cells, [age, f"runs from {day(start)}" if start else ""]]
+
+
+def _trace(setting: Setting, times: np.ndarray, values: np.ndarray) -> list[int]:
+    """x and y in turn, in a box of 100 by 30."""
+    if np.isnan(times[0]):
+        return []
+    low, high, _ = setting.ranges.get(setting.model.spec.markers[0], (0.0, 0.0, False))
+    least = LEAST_HEIGHT * min(high - low, 2 * abs(values.mean()))
+    top, bottom = values.max(), values.min()
+    x = 100 - 100 * (times[-1] - times) / (times[-1] - times[0] or 1)
+    y = 15 - 30 * (values - (top + bottom) / 2) / (max(top - bottom, least) or 1)
+    return np.stack([x, y], axis=1).round().astype(int).ravel().tolist()
 
 
 def _signed(value: float, size: str) -> str:
@@ -129,44 +176,17 @@ def _signed(value: float, size: str) -> str:
 
 
 def _tiles(counts: dict[str, str]) -> Content:
-    return stat_row(*(stat_tile(unit.GROUPS[group], size) for group, size in counts.items()))
+    return stat_row(*(stat_tile(GROUPS[group], size) for group, size in counts.items()))
 
 
 def _filters(setting: Setting) -> Component:
-    horizons = [{"value": str(k), "label": h.label} for k, h in enumerate(setting.horizons)]
-    groups = [{"value": group, "label": label} for group, label in unit.GROUPS.items()]
-    # Still set on coming back from a patient. In memory only, since a search may hold an id.
-    kept: dict[str, Any] = {"persistence": setting.cohort_id, "persistence_type": "memory"}
-    typed, chosen = kept | {"debounce": 200}, kept | {"allowDeselect": False}
-    controls = [
-        dmc.TextInput(id=SEARCH, label="Patient id", value="", leftSection=icon("search"), **typed),
-        dmc.Select(id=HORIZON, label="Risk within", data=horizons, value="0", **chosen),
-        dmc.Select(id=GROUP, label="Show", data=groups, value="all", **chosen),
-        dmc.NumberInput(
-            id=LEAST, label="Risk of at least (%)", min=0, max=100, hideControls=True, **typed
-        ),
-    ]
-    return html.Div(controls, className="unit-filters")
-
-
-def _columns(setting: Setting) -> list[dict[str, Any]]:
-    labels, figures = setting.labels, {"type": "rightAligned", "minWidth": 104}
-    pinned = {"pinned": "left", "width": 130, "flex": 0}
-    markers = []
-    for k, marker in enumerate(setting.model.spec.markers):
-        wide = figures | {"minWidth": 130, "flex": 1.3}
-        markers += [
-            column(f"value{k}", f"Latest {labels.marker(marker)}", **wide),
-            column(f"trend{k}", f"Yearly trend of {labels.name(marker)}", **wide),
-        ]
-    return [
-        column("id", "Patient", cellRenderer="PatientLink", tooltipField="notes", **pinned),
-        column(
-            "risk", f"Risk of {labels.event}", cellRenderer="RiskBar", sort="desc", minWidth=170
-        ),
-        column("change", "Change (points)", **figures),
-        column("multiplier", "Rate multiplier", **figures),
-        *markers,
-        column("age", "Age of latest result", **figures),
-        column("notes", "Notes", sortable=False, tooltipField="notes", flex=2, minWidth=190),
-    ]
+    horizons = {str(k): horizon.label for k, horizon in enumerate(setting.horizons)}
+    return fields.form(
+        fields.text("Patient id", "search"),
+        fields.choice("Risk within", "horizon", horizons),
+        fields.choice("Show", "group", GROUPS),
+        fields.number("Risk of at least (%)", "least"),
+        fields.hidden("sort", "risk"),
+        fields.hidden("order", "descending"),
+        id="unit-filters",
+    )

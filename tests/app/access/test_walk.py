@@ -80,17 +80,12 @@ def address_of(template, ids):
 def scripted(ids):
     """What a person would type, or a page's own JavaScript would set."""
     asked = patient_request(ids["cohort_id"], ids["patient_id"])
-    trial = {"time": 0.5, "values": {"hb": 10}, "details": {}}
-    command = asked | {"trial": trial, "entry": ids["result_id"]}
     return {
         ("erasure-patient", "value"): [ids["patient_id"]],
         ("upload-results", "data"): [{"id": ids["upload_id"]}],
         ("report-phases", "value"): ["1"],
-        ("unit-grid", "getRowsRequest"): [{"startRow": 0, "endRow": 50, "sortModel": []}],
+        ("unit-request", "data"): [asked | {"list": "", "rows": 50}],
         ("patient-request", "data"): [asked],
-        ("patient-command", "data"): [
-            command | {"action": a} for a in ("print", "save", "withdraw")
-        ],
     }
 
 

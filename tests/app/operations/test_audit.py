@@ -6,7 +6,7 @@ import pytest
 from support.dash_tab import page_text
 from support.stored import add_fitted_cohort
 
-from coxian_app.clinic.unit import Listing
+from coxian_app.clinic.listing import Listing
 from coxian_app.service import audit, erasure, unit
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import AuditRow

@@ -184,7 +184,7 @@ def test_someone_who_is_only_in_a_file_is_erased_on_request(accounts, cohort_id,
     assert newest.action == "erased files for an unlisted patient"
 
 
-RESULT = Form(0.01, {"hb": 10.25})
+RESULT = Form(0.01, {"hb": 10.25}, confirmed=True)
 ACTS = {
     "view": lambda who, cohort, patient: patients.view(who, cohort, patient),
     "save": lambda who, cohort, patient: entering.save_result(who, cohort, patient, RESULT),

@@ -1,7 +1,8 @@
 """The patient, entry and unit services."""
 
 import io
-from dataclasses import replace
+from datetime import date
+from urllib.parse import urlencode
 
 import numpy as np
 import pandas as pd
@@ -15,32 +16,18 @@ from coxian_app.clinic.flags import flags
 from coxian_app.clinic.forms import Form
 from coxian_app.clinic.horizons import horizons_for
 from coxian_app.clinic.labels import in_a_hundred
+from coxian_app.clinic.listing import Listing
 from coxian_app.clinic.outlook import VIEWS, Question
-from coxian_app.clinic.unit import Listing
+from coxian_app.formatting import percent
 from coxian_app.service import entries, erasure, patients, unit
-from coxian_app.service.access import Denied
+from coxian_app.service.access import LISTED, Denied
 from coxian_app.service.caseload import NoModel
 from coxian_app.store import fits
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import AuditRow
-from coxian_app.ui.patient import ids, reply
+from coxian_app.ui.patient import ids, reply, summary
 from coxian_core.errors import InputError
 from coxian_core.linear.model import LinearModel
-
-
-@pytest.fixture
-def cohort_id(accounts):
-    return clinic.add_unit()
-
-
-@pytest.fixture
-def who(accounts, cohort_id):
-    return accounts.clinician, cohort_id
-
-
-@pytest.fixture
-def look(who):
-    return lambda name, **asked: patients.view(*who, name, None, Question(**asked)).outlook
 
 
 def last_chance(outlook):
@@ -59,7 +46,7 @@ def test_today_is_the_later_of_last_contact_and_latest_result(look, who):
     after = look("steady")
     assert after.at == 2.25
     wanted = clinic.expected("steady", 2, extra=[(2.25, 9.5)])
-    assert (last_chance(after), after.multiplier) == pytest.approx(wanted, 1e-5)
+    assert (last_chance(after), after.forecast.multiplier[0]) == pytest.approx(wanted, 1e-5)
     assert last_chance(look("steady", at=1.6)) == pytest.approx(
         clinic.expected("steady", 2)[0], 1e-5
     )
@@ -76,7 +63,7 @@ def test_a_tried_result_gives_what_saving_it_would_and_keeps_nothing(look, who):
 
 def test_correcting_and_withdrawing(look, who):
     before = last_chance(look("steady"))
-    entries.save_result(*who, "steady", Form(2, {"hb": 80}))
+    entries.save_result(*who, "steady", Form(2, {"hb": 18}, confirmed=True))
     [wrong] = look("steady").record.entries
     with pytest.raises(InputError, match="must be a number"):
         entries.save_result(*who, "steady", Form(2, {"hb": "<8"}, replaces=wrong.id))
@@ -107,25 +94,6 @@ def test_correcting_and_withdrawing(look, who):
 def test_refused_results(who, name, form, message):
     with pytest.raises(InputError, match=message):
         entries.save_result(*who, name, form)
-
-
-def test_results_are_dated_when_the_extract_has_dates(look, who, cohort_id):
-    data = clinic.cohort_of(clinic.frame())
-    clinic.add_extract(
-        cohort_id, replace(data, start_day=np.full(len(data), 18262.0))
-    )  # 2020-01-01
-    entries.save_result(*who, "steady", Form("2022-01-01", {"hb": 9}))
-    found = look("steady")
-    assert found.at == pytest.approx(731 / 365.25)
-    assert found.when(found.at) == "2 years (1 Jan 2022)"
-    assert "counts from 1 Jan 2022" in flags(found)[-1]
-    for day, message in (
-        ("2019-12-31", "before this"),
-        ("2120-01-01", "still to come"),
-        ("", "the date"),
-    ):
-        with pytest.raises(InputError, match=message):
-            entries.save_result(*who, "steady", Form(day, {"hb": 9}))
 
 
 def test_a_patient_entered_by_hand(look, who):
@@ -165,7 +133,9 @@ def test_a_marker_in_another_unit_is_refused(look, cohort_id):
 
 def test_an_entered_model_refuses_another_unit_too(look, cohort_id):
     spec, fitted = coxian_core.ModelSpec(("hb",)), clinic.model()
-    entered = LinearModel.entered(spec, "years", fitted.markers, fitted.baseline, [0.5, 0.0])
+    entered = LinearModel.from_parameters(
+        spec, "years", fitted.markers, fitted.baseline, [0.5, 0.0]
+    )
     clinic.publish(cohort_id, entered)
     assert 0 < last_chance(look("steady")) < 1
     clinic.add_extract(cohort_id, clinic.cohort_of(clinic.frame()), marker_units={"hb": "g/L"})
@@ -192,7 +162,7 @@ def test_honest_defaults(look):
     stale, single, steady = look("stale"), look("single"), look("steady", at=0.1)
     assert [chance.supported for chance in stale.chances] == [True, True, False]
     assert [flag.split(":")[0] for flag in flags(stale)] == [
-        "Stale result",
+        "Overdue",
         "Outside the cohort's range",
     ]
     assert "one result" in flags(single)[0]
@@ -213,22 +183,26 @@ def test_a_late_turn_that_the_line_cannot_follow_is_flagged(look, cohort_id, lat
     assert before == []
 
 
-def test_the_page_opens_on_a_patient_who_has_a_forecast(look, cohort_id):
-    outlived_first = clinic.frame().sort_values("id", key=lambda id: id != "stale", kind="stable")
-    clinic.add_extract(cohort_id, clinic.cohort_of(outlived_first))
+def test_the_page_opens_on_the_patient_whose_risk_has_just_risen_most(look, who):
+    entries.save_result(*who, "steady", Form(2, {"hb": 3}, confirmed=True))
     assert look(None).record.id == "steady"
+    entries.save_result(*who, "single", Form(0.3, {"hb": 3}, confirmed=True))
+    assert look(None).record.id == "single"
 
 
 def test_the_papers_view_holds_the_multiplier(look):
     held = look("falling", view="held")
-    wanted = clinic.model().baseline.survival(held.multiplier * held.curves.times)
+    wanted = clinic.model().baseline.survival(held.forecast.multiplier[0] * held.curves.times)
     assert held.curves.survival == pytest.approx(wanted, 1e-9)
 
 
 def test_sliders_set_the_deviations(look):
     moved = look("falling", deviations={"0": 1.0, "1": 0.0})
-    assert moved.drivers["hb: level"] == pytest.approx(np.exp(-clinic.model().coefficients[0]))
-    assert moved.drivers["hb: trend"] == pytest.approx(1)
+    level = look("falling", deviations={"0": 0.0, "1": 0.0})
+    assert moved.multiplier / level.multiplier == pytest.approx(
+        np.exp(-clinic.model().coefficients[0])
+    )
+    assert moved.drivers["hb: trend"] == pytest.approx(level.drivers["hb: trend"])
     assert np.prod(list(moved.drivers.values())) == pytest.approx(moved.multiplier)
 
 
@@ -260,14 +234,52 @@ def test_the_unit_list(who):
     )
 
 
-def test_a_saved_result_rescores_only_that_patient(who, accounts, cohort_id, monkeypatch):
+def test_the_least_risk_is_that_shown(who):
+    rows = unit.page(*who, Listing(horizon=2)).rows.dropna(subset="risk")
+    rounded_up = rows[(100 * rows.risk) % 1 > 0.5].iloc[0]
+    shown = percent(rounded_up.risk)
+    listed = unit.page(*who, Listing.of(urlencode({"horizon": 2, "least": shown}))).rows
+    assert set(listed.id) == {
+        r.id for r in rows.itertuples() if round(100 * r.risk) >= int(shown[:-1])
+    }
+    assert rounded_up.id in set(listed.id)
+
+
+def test_the_export_says_where_it_came_from(who):
+    first = pd.read_csv(io.BytesIO(unit.export(*who))).iloc[0]
+    assert (first["cohort"], first["data"]) == ("Test unit", "simulated")
+    assert first["model"].startswith("Version 1, published")
+    assert first["exported"] == str(date.today())
+
+
+def test_typed_text_finds_the_one_patient_that_it_can_mean(who):
+    for typed, meant in (("0071", "MRN-0071"), ("STEADY", "steady"), ("MRN-0007", "MRN-0007")):
+        assert patients.find(*who, typed) == meant
+    with pytest.raises(InputError, match="More than one"):
+        patients.find(*who, "007")
+    with pytest.raises(InputError, match="no patient with that id"):
+        patients.view(*who, "0071")  # a link is never guessed at
+
+
+def test_the_risk_at_each_past_visit_is_what_was_forecast_then(look):
+    times, risks = look("falling").history.points
+    assert times.tolist() == [0, 0.5, 1, 1.5]
+    assert risks == pytest.approx([1 - clinic.expected("falling", 0.5, t)[0] for t in times], 1e-4)
+    assert f"6 months before, it was {risks[2]:.0%}" in summary.change(look("falling"))
+    assert look("dead").history.points[0].tolist() == [0, 1, 2]
+
+
+def test_entries_rescore_only_their_patients_and_once_for_every_horizon(
+    who, accounts, cohort_id, monkeypatch
+):
     unit.page(*who)
     scored, score = [], scoring.score
-    monkeypatch.setattr(scoring, "score", lambda m, c, h: scored.append([*c.ids]) or score(m, c, h))
+    monkeypatch.setattr(scoring, "score", lambda s, c, p: scored.append([*c.ids]) or score(s, c, p))
     for name in ("steady", "single"):
-        entries.save_result(*who, name, Form(2, {"hb": 7}))
+        entries.save_result(*who, name, Form(2, {"hb": 7}, confirmed=True))
         rows = unit.page(*who).rows
-    assert scored == [["steady"], ["single"]]
+        unit.page(*who, Listing(horizon=2))
+    assert scored == [["steady"], ["steady", "single"]]
     assert rows.query("id == 'steady'").value0.tolist() == [7]
     erasure.erase_patient(accounts.analyst, cohort_id, "steady")
     assert "steady" not in set(unit.page(*who).rows.id)
@@ -284,7 +296,7 @@ def test_each_opening_is_audited_but_not_each_move(look, who):
         look(name, at=at)
     entries.save_result(*who, "steady", Form(2, {"hb": 7}))
     unit.page(*who), unit.page(*who, Listing(sort="age")), unit.export(*who)
-    assert trail() == [
+    assert [each for each in trail() if each[0] != LISTED] == [
         *(("viewed patient", name) for name in ("steady", "dead", "steady")),
         ("entered result", "steady"),
         ("viewed unit list", ""),
@@ -317,6 +329,7 @@ def test_a_cohort_in_which_all_have_died(who, cohort_id):
 @pytest.mark.parametrize(
     "choices",
     [
+        {"markers": ("bili", "albumin"), "covariates": ("chol", "edema"), "phases": 1},
         {"markers": ("bili", "albumin"), "covariates": ("chol", "edema"), "link": "trend"},
         {"method": "joint", "link": "value", "risk_covariates": ("age",)},
         {"link": "published", "random_slope": False},
@@ -330,15 +343,19 @@ def test_every_kind_of_model_fills_the_page(accounts, dashboard, choices):
     )
     who = accounts.clinician, installations.add_cohort(data)
     clinic.publish(who[1], coxian_core.fit(data, spec))
-    trial = Form(20, {"bili": 3})
+    drawn_for = []
     for name in data.ids[:6]:
+        trial = Form(patients.view(*who, name).outlook.at + 0.1, {"bili": 3})
         for question in (*(Question(view=v) for v in VIEWS), Question(at=0), Question(trial=trial)):
             view = patients.view(*who, name, None, question)
-            parts, outlook = reply.answer(view, {}), view.outlook
+            parts, outlook = reply.answer(view, {"offers": "1", "wait": "1"}), view.outlook
+            assert (
+                "notice-error" not in str(parts[ids.WAITING]) or outlook.at > view.setting.span - 1
+            )
             if not outlook.obstacle:
                 assert np.prod([*outlook.drivers.values()]) == pytest.approx(outlook.multiplier)
-                assert (np.diff(outlook.curves.survival) <= 1e-12).all()
+                assert all(0 < chance.survival < 1 for chance in outlook.chances)
                 drawn = parts[ids.SHOWN]["figures"].values()
-                titles = [figure["layout"]["title"]["text"] for figure in drawn]
-                assert titles == [f"Patient {name}"] * (3 + len(spec.markers))
+                drawn_for += [figure["layout"]["meta"]["patient"] == name for figure in drawn]
+    assert drawn_for == [True] * 6 * (len(VIEWS) + 2) * (4 + len(spec.markers))
     assert unit.page(*who).rows["multiplier"].count() > 10

@@ -1,0 +1,87 @@
+"""Which cohort and model a clinician is looking at. It holds nothing about any one patient."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from coxian_app.clinic.horizons import Horizon, horizons_for
+from coxian_app.clinic.labels import Labels
+from coxian_app.formatting import day
+from coxian_core.data.design import Covariate
+from coxian_core.model import FittedModel
+
+
+class Edition(NamedTuple):
+    """A page that was drawn for one edition is out of date under any other."""
+
+    version: int  # of the published model; 0 if there is none
+    extract: int
+
+    def __str__(self) -> str:
+        return f"{self.version}.{self.extract}"
+
+
+class Range(NamedTuple):
+    """The values that a marker or a numeric covariate has been seen to take."""
+
+    low: float
+    high: float
+    binary: bool = False
+
+
+@dataclass(frozen=True)
+class Setting:
+    cohort_id: str
+    cohort_name: str
+    simulated: bool
+    edition: Edition
+    extracted_at: datetime
+    latest_record: date | None  # the extract's last result or contact; None if it has no dates
+    fit_id: str
+    fit_name: str
+    version: int | None  # None: not the published model
+    dated: datetime  # of publication, or else of the fit
+    model: FittedModel
+    labels: Labels
+    longest: float  # the time that the extract's longest follow-up has reached
+    ranges: Mapping[str, Range]
+    changing: tuple[str, ...]  # the covariates that are recorded with each result
+    watch: str  # a warning, if events have clearly parted from the model's forecasts
+
+    @property
+    def calendar(self) -> bool:
+        return self.latest_record is not None
+
+    @property
+    def model_name(self) -> str:
+        if self.version:
+            return f"Version {self.version}, published {day(self.dated)}"
+        return f"{self.fit_name}, {day(self.dated)}"
+
+    @property
+    def data_age(self) -> str:
+        """How old the extract is."""
+        text = f"imported {self.labels.ago(self.extracted_at.date())}"
+        if self.latest_record:
+            text += f", with records up to {self.labels.ago(self.latest_record)}"
+        return text
+
+    @property
+    def span(self) -> float:
+        """The time up to which forecasts rest on data."""
+        return self.model.scope.support or self.longest
+
+    @cached_property
+    def horizons(self) -> list[Horizon]:
+        return horizons_for(self.span - self.model.origin, self.model.time_unit)
+
+    def binary(self, name: str) -> bool:
+        return name in self.ranges and self.ranges[name].binary
+
+    def covariates(self, changing: bool | None = None) -> list[Covariate]:
+        """Each that the model uses, once; or only those that do, or do not, change with time."""
+        design = self.model.design
+        used = {c.name: c for c in design.covariates + design.risk_covariates}
+        return [c for name, c in used.items() if changing in (None, name in self.changing)]
