@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 KIND = "validation"  # the first on its own cohort, which other times do not replace
 OTHER_TIMES = f"{KIND} at other times"
 OTHERS = "other_validations"  # in model.json, every kind but KIND
+STRAYS = "strays"  # in a validation on its own cohort, or beside them: that caution, or None
 
 Attachments = Mapping[str, Any]
 
@@ -80,7 +81,7 @@ def verdict_on(model: FittedModel, attachments: Attachments) -> Verdict:
     """Of a fit with these attachments. Every page and file takes its doubts from here."""
     results = list(validations(attachments).values())
     decisive = [verdict(each) for each in deciding(attachments).values()] or [UNCHECKED]
-    strays = [text for each in results if (text := each.get("strays"))][:1]
+    strays = [str(text) for each in (attachments, *results) if (text := each.get(STRAYS))][:1]
     earlier = [doubt for each in decisive[1:] for doubt in each.doubts]
     found = [doubt for each in results for doubt in verdict(each).doubts]
     obstacles = [each.obstacle for each in decisive if each.obstacle]

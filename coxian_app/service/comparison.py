@@ -7,9 +7,10 @@ from dataclasses import replace
 from coxian_app.report.comparison import Rival
 from coxian_app.service.access import ANALYST, Account, require_cohort
 from coxian_app.service.fits import described
+from coxian_app.service.validation import latest_verdict
 from coxian_app.store import fits, held_out
 from coxian_app.store.database import transaction
-from coxian_app.verdict import KIND, OTHER_TIMES, validations, verdict_on
+from coxian_app.verdict import KIND, OTHER_TIMES, validations
 from coxian_core.validation.held_out import paired_brier
 from coxian_core.validation.result import Result, times_of
 
@@ -24,12 +25,12 @@ def rivals(account: Account, cohort_id: str, fit_ids: Sequence[str]) -> list[Riv
         own = [{k: r for k, r in each.items() if k in (KIND, OTHER_TIMES)} for each in made]
         shared = Counter(_terms(result) for each in own for result in each.values())
         found, forecasts = [], {}
-        for place, (fit, every, results) in enumerate(zip(chosen, made, own, strict=True)):
+        for place, (fit, results) in enumerate(zip(chosen, own, strict=True)):
             # Of a fit's two validations, the one that most of the others can be set against.
             sharing = {kind: shared[_terms(result)] for kind, result in results.items()}
             kind = max(sharing, key=sharing.__getitem__, default="")
             units = rows[fit.id].model["mapping"]["marker_units"]
-            verdict, result = verdict_on(fit.model, every), results.get(kind)
+            verdict, result = latest_verdict(db, cohort, rows[fit.id]), results.get(kind)
             found.append(
                 Rival(
                     fit.name,

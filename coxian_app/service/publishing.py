@@ -9,12 +9,12 @@ from sqlalchemy.orm import Session
 from coxian_app.jobs import queue
 from coxian_app.service import jobs
 from coxian_app.service.access import ANALYST, Account, record, require_cohort, require_fit
-from coxian_app.service.fits import model_of
+from coxian_app.service.validation import latest_verdict
 from coxian_app.store import cohorts, fits
 from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import CohortRow, FitRow, PublicationRow
-from coxian_app.verdict import KIND, UNCHECKED, Verdict, deciding, verdict_on
+from coxian_app.verdict import KIND, UNCHECKED, Verdict, deciding
 from coxian_core.errors import InputError
 
 TO_VALIDATE = (
@@ -90,7 +90,7 @@ def roll_back(account: Account, cohort_id: str, version: int) -> None:
 
 def _step(db: Session, cohort: CohortRow, fit: FitRow) -> Step:
     made, row = fits.attachments(db, fit.id, KIND), fits.published(db, cohort.id)
-    verdict = verdict_on(model_of(cohort, fit), made)
+    verdict = latest_verdict(db, cohort, fit)
     in_use = bool(
         row and row.fit_id == fit.id and deciding(row.validations or {}) == deciding(made)
     )

@@ -12,6 +12,7 @@ from coxian_app.report import card, files, outline, phases
 from coxian_app.report.content import Block, Section, Table
 from coxian_app.report.subject import STATED, Stated, Subject
 from coxian_app.service.access import ANALYST, Account, record, require_fit
+from coxian_app.service.doubts import with_strays
 from coxian_app.service.fits import extract_of, model_of
 from coxian_app.spreadsheet import to_csv
 from coxian_app.store import cache, fits
@@ -125,7 +126,7 @@ def _open(account: Account, fit_id: str, action: str = "", detail: str = "") -> 
                 name=fit.name,
                 source=cohort.name,
                 simulated=cohort.simulated,
-                attachments={row.kind: row.content for row in attached},
+                attachments=with_strays(db, cohort, fit, {r.kind: r.content for r in attached}),
                 files=_file_names(db, extract),
             )
 

@@ -17,6 +17,7 @@ from coxian_app.service.access import (
     require_cohort,
     require_fit,
 )
+from coxian_app.service.doubts import strays, with_strays
 from coxian_app.service.fits import extract_of, model_of
 from coxian_app.service.suitability import mismatch
 from coxian_app.spreadsheet import to_csv
@@ -25,13 +26,10 @@ from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import CohortRow, Document, ExtractRow, FitRow
 from coxian_app.verdict import KIND, OTHER_TIMES, Verdict
-from coxian_core.agreement import agreement
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import Progress
 from coxian_core.errors import InputError
-from coxian_core.model import FittedModel
 from coxian_core.validation import cross_forecast, default_times, forecast_others
-from coxian_core.validation.held_out import HeldOut
 from coxian_core.validation.landmarks import check_times
 from coxian_core.validation.result import Result, times_of
 from coxian_core.validation.subgroups import splits_of
@@ -64,7 +62,7 @@ def verdict(account: Account, fit_id: str) -> Verdict:
     """For analysts, from the fit's latest validations."""
     with transaction() as db:
         cohort, fit = require_fit(db, account, fit_id, ANALYST)
-        return wording.verdict_on(model_of(cohort, fit), fits.attachments(db, fit.id, KIND))
+        return latest_verdict(db, cohort, fit)
 
 
 def results(account: Account, fit_id: str) -> dict[str, Result]:
@@ -151,12 +149,17 @@ def verdict_of(db: Session, fit_id: str) -> Verdict:
     For a service that has already checked access.
     """
     fit = db.get_one(FitRow, fit_id)
-    in_use = fits.published(db, fit.cohort_id)
-    if in_use and in_use.fit_id == fit.id:
-        made = in_use.validations or {}
-    else:
-        made = fits.attachments(db, fit.id, KIND)
-    return wording.verdict_on(model_of(db.get_one(CohortRow, fit.cohort_id), fit), made)
+    cohort, in_use = db.get_one(CohortRow, fit.cohort_id), fits.published(db, fit.cohort_id)
+    if in_use is None or in_use.fit_id != fit.id:
+        return latest_verdict(db, cohort, fit)
+    made = with_strays(db, cohort, fit, in_use.validations or {})
+    return wording.verdict_on(model_of(cohort, fit), made)
+
+
+def latest_verdict(db: Session, cohort: CohortRow, fit: FitRow) -> Verdict:
+    """What analysts read. For a service that has already checked access."""
+    made = with_strays(db, cohort, fit, fits.attachments(db, fit.id, KIND))
+    return wording.verdict_on(model_of(cohort, fit), made)
 
 
 def validate_demo(db: Session, fit: FitRow, extract: ExtractRow, data: Cohort) -> None:
@@ -169,7 +172,7 @@ def validate_demo(db: Session, fit: FitRow, extract: ExtractRow, data: Cohort) -
     else:
         made = forecast_others(model, data, parallel=False)
     result = _labelled(made.result(), cohort, extract)
-    result["strays"] = _strays(model, made)
+    result["strays"] = strays(model, data)
     _keep(db, fit, extract, result, made.to_frame())
 
 
@@ -189,7 +192,7 @@ def _run(job: Job, progress: Progress) -> Save:
         made = forecast_others(model, data, progress=progress, parallel=len(data) > FEW, **asked)
     result, forecasts = _labelled(made.result(progress), cohort, extract), made.to_frame()
     if cohort.id == own.id:
-        result["strays"] = _strays(model, made)
+        result["strays"] = strays(model, data)
 
     def save(db: Session) -> Document:
         if cohort.id != own.id:  # an erasure in the job's own cohort would have removed the job
@@ -230,11 +233,6 @@ def _keep(
     fits.attach(db, fit.id, kind, dict(result))
     held_out.keep(db, fit.id, kind, extract.id, forecasts)
     return kind
-
-
-def _strays(model: FittedModel, made: HeldOut) -> str | None:
-    """A new fit has this caution already, but not an entered model or one fitted by 0.1."""
-    return agreement(model, made.study.cohort.in_unit(model.time_unit)).caution
 
 
 def _labelled(result: Result, cohort: CohortRow, extract: ExtractRow) -> Result:

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from coxian_core.data.cohort import Cohort
+from coxian_core.data.cohort import Cohort, Column
 from coxian_core.data.spec import DAYS_IN
 from coxian_core.errors import InputError
 from coxian_core.validation.metrics import FEWEST_IN_GROUP
@@ -14,6 +14,8 @@ from coxian_core.validation.metrics import FEWEST_IN_GROUP
 PERIOD = "period"  # of entry, unless a column has this name
 MOST_GROUPS = 30
 FEW_VALUES = 5  # a number with more is cut in thirds
+_YEARS = np.arange(1900, 2100)
+_DATE = r"^(\d{4})[-/.]\d\d?[-/.]\d\d?|^\d\d?[-/. ]\w+[-/. ](\d{4})\b"
 
 Groups = dict[str, np.ndarray]  # masks (n,), by label
 
@@ -33,8 +35,11 @@ def subgroups(cohort: Cohort, by: str) -> Groups:
             else f"The cohort has no covariate '{by}' to split the patients by."
         )
     if by not in cohort.patient_covariates and by not in cohort.result_covariates:
-        groups = _periods(cohort)
-    elif isinstance(values := cohort.at_baseline(by), pd.Categorical):
+        days = np.round(cohort.start_day + cohort.entry * DAYS_IN[cohort.time_unit])
+        groups = _periods(pd.to_datetime(days, unit="D").year.to_numpy(float))
+    elif (years := _years(values := cohort.at_baseline(by))) is not None:
+        groups = _periods(years)
+    elif isinstance(values, pd.Categorical):
         sizes = values.value_counts()
         groups = {str(level): values == level for level in sizes.index[sizes >= FEWEST_IN_GROUP]}
         if not 0 < len(groups) <= MOST_GROUPS:
@@ -50,9 +55,15 @@ def subgroups(cohort: Cohort, by: str) -> Groups:
     return {label: members for label, members in groups.items() if members.any()}
 
 
-def _periods(cohort: Cohort) -> Groups:
-    days = np.round(cohort.start_day + cohort.entry * DAYS_IN[cohort.time_unit])
-    years = pd.to_datetime(days, unit="D").year.to_numpy(float)
+def _years(values: Column) -> np.ndarray | None:
+    """(n,) if the column holds years or dates. A year is plain in any order of day and month."""
+    if isinstance(values, pd.Categorical):
+        found = values.categories.astype("str").str.extract(_DATE).astype(float).max(axis=1)
+        return np.append(found, np.nan)[values.codes] if found.notna().all() else None
+    return values if np.isin(values[~np.isnan(values)], _YEARS).all() else None
+
+
+def _periods(years: np.ndarray) -> Groups:
     groups = {}
     for members in _bands(years).values():
         if members.any():

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.installations import add_cohort, small_cohort
+from support.public_data import pbcseq
 
 from coxian_app.report.comparison import Rival, comparison
 from coxian_app.report.content import Notice, Table
 from coxian_app.service import fits, jobs, publishing, validation
 from coxian_app.service.comparison import rivals
 from coxian_app.verdict import verdict_on
-from coxian_core import ModelSpec, fit
+from coxian_core import ModelSpec, fit, worked_example
 from coxian_core.validation.held_out import paired_brier
 
 SPEC = ModelSpec(("hb",), method="two-stage", phases=1)
@@ -82,3 +83,26 @@ def test_effects_share_a_row_only_if_they_are_on_one_scale(unit, change, shared)
     for word, (label, _, first, second) in zip(shared, together, strict=True):
         assert word in label
         assert first == second or "log_markers" in change
+
+
+def test_only_fits_of_the_same_data_by_the_same_method_are_ranked():
+    cohort = pbcseq()
+    one = ModelSpec(("bili",), ("bili",), method="two-stage", phases=1)
+    specs = [
+        one,
+        replace(one, link="value", risk_covariates=("age",)),
+        replace(one, link="published"),
+        replace(one, method="joint"),
+        replace(one, log_markers=()),
+        replace(one, risk_covariates=("chol",)),  # which some patients lack
+        ModelSpec(("bili",), phases=1),
+        ModelSpec(("bili",), risk_covariates=("age",), phases=1),
+    ]
+    found = [unchecked(fit(cohort, spec)) for spec in specs]
+    found += [
+        replace(found[0], extract=2),
+        replace(unchecked(worked_example.model()), extract=None),
+    ]
+    *_, gaps, peers = zip(*tables_of(found)["comparison-likelihoods"].rows, strict=True)
+    assert peers == ("B", "A", *["none"] * 8)
+    assert gaps[:2] == pytest.approx([found[0].model.chosen.aic - found[1].model.chosen.aic, 0])

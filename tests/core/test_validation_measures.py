@@ -166,6 +166,8 @@ def test_a_cohort_is_split_by_category_number_or_period():
     columns = {
         "ward": pd.Categorical(["A"] * 50 + ["B"] * 30 + ["Smith"] + [None] * 9),
         "age": np.append(np.arange(87.0), [np.nan] * 3),
+        "year": 2001.0 + np.arange(90) // 10,
+        "listed": pd.Categorical([None, "31/01/2019", "2020-02-01 10:30"] * 30),
         "stage": np.arange(90.0) % 2,
         "dose": np.append(np.zeros(70), np.arange(1.0, 21)),
     }
@@ -175,6 +177,8 @@ def test_a_cohort_is_split_by_category_number_or_period():
     assert sizes(cohort, "age") == thirds
     assert sizes(cohort, "stage") == {"0": 45, "1": 45}
     assert sizes(cohort, "dose") == {"under 1": 70, "1 and over": 20}
+    assert sizes(cohort, "year") == {"2001 to 2003": 30, "2004 to 2006": 30, "2007 to 2009": 30}
+    assert sizes(cohort, "listed") == {"2019": 30, "2020": 30, "(not recorded)": 30}
     with pytest.raises(InputError, match="no dates"):
         subgroups(cohort, "period")
 

@@ -13,7 +13,7 @@ import coxian_core
 from coxian_app import importing
 from coxian_app.accounts import directory
 from coxian_app.importing.mapping import Mapping
-from coxian_app.service import backups, reports, sign_in
+from coxian_app.service import backups, reports, sign_in, validation
 from coxian_app.service.people import OPERATOR
 from coxian_app.settings import Settings
 from coxian_app.store import cohorts, database, entries, fits
@@ -48,6 +48,7 @@ def assert_whole(saved):
         with database.transaction() as db:
             assert [result.value for result in entries.results(db, cohort.id)] == [9.5]
             fit_id = fits.published(db, cohort.id).fit_id
+            assert "held back from the fit" in validation.verdict_of(db, fit_id).text
         then = forecast_then(saved / cohort.name if len(granted) > 1 else saved)
         np.testing.assert_allclose(published_forecast(clinician, cohort.id), then, 1e-6)
         for part in reports.tabs(analyst, fit_id).values():

@@ -16,8 +16,8 @@ from support.stored import publish_unchecked
 
 from coxian_app.jobs import queue
 from coxian_app.jobs.running import run_next
+from coxian_app.service import comparison, jobs, patients, publishing, reports, validation
 from coxian_app.service import fits as fitting
-from coxian_app.service import jobs, patients, publishing, reports, validation
 from coxian_app.service.access import CLINICIAN, Denied, require_fit
 from coxian_app.store import cohorts, fits
 from coxian_app.store.database import transaction
@@ -197,3 +197,12 @@ def test_every_doubt_travels_with_the_fit(accounts, cohort_id, run_jobs):
         assert "A doubt from the fit." in doubts
         assert any("less accurate than a simple model" in doubt for doubt in doubts)
     assert [each.get("cohort") for each in validations(document).values()] == [None, "South"]
+
+
+def test_a_fit_stored_without_the_caution_is_still_said_to_stray(accounts, cohort_id):
+    fit_id = add_fit(cohort_id, check(), model().with_estimates(model().chosen.estimates * 4))
+    publish_unchecked(fit_id)
+    assert "strays from the data" in read_by(accounts.clinician, cohort_id).warnings[0]
+    (rival,) = comparison.rivals(accounts.analyst, cohort_id, [fit_id])
+    document = json.loads(reports.export(accounts.analyst, fit_id).content)
+    assert "strays" in rival.verdict.doubts[0] and "strays" in document["doubts"][0]
