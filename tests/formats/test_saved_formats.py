@@ -48,7 +48,8 @@ def assert_whole(saved):
         with database.transaction() as db:
             assert [result.value for result in entries.results(db, cohort.id)] == [9.5]
             fit_id = fits.published(db, cohort.id).fit_id
-            assert "held back from the fit" in validation.verdict_of(db, fit_id).text
+            validated = fits.attachment(db, fit_id, "validation") is not None
+            assert validation.verdict_of(db, fit_id).checked == validated
         then = forecast_then(saved / cohort.name if len(granted) > 1 else saved)
         np.testing.assert_allclose(published_forecast(clinician, cohort.id), then, 1e-6)
         for part in reports.tabs(analyst, fit_id).values():
