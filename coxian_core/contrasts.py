@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from coxian_core.data.cohort import Cohort, just_after
+from coxian_core.cohort_risks import led_by
+from coxian_core.data.cohort import Cohort, just_after, require_cohort
 from coxian_core.data.eligibility import eligible
 from coxian_core.data.spec import Z95
 from coxian_core.errors import InputError
@@ -23,8 +24,10 @@ from coxian_core.forecasting import forecast
 from coxian_core.model import FittedModel
 from coxian_core.uncertainty import standard_errors
 
-MOST_PATIENTS = 1000  # more are sampled evenly across their risks
-MOST_FOR_ERRORS = 60  # the standard error of a log ratio barely depends on who is averaged
+# The nodes forecast in each arm, which bounds the patients sampled. A standard error takes many
+# forecasts, but barely depends on who is averaged.
+NODES, NODES_FOR_ERRORS = 100_000, 1000
+MOST_PATIENTS, FEWEST_FOR_ERRORS = 2000, 16
 FACTORS = (1.05, 1.1, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0)  # the differences offered on a log scale
 MOST_TIMES = 8
 TINY = 1e-300
@@ -49,7 +52,7 @@ class Contrast:
         return f"{self.column}: {abs(size):,g} {'higher' if size > 0 else 'lower'}"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Ratios:
     """For C contrasts at T times ahead. Limits are 95%, and NaN for an entered model."""
 
@@ -57,9 +60,13 @@ class Ratios:
     at: float
     ahead: np.ndarray  # (T,)
     patients: int  # at risk at `at`
+    sampled: int  # how many of them were forecast
     risks: np.ndarray  # (2, C, T) their mean risk without the difference, and with it
     risk_ratio: np.ndarray  # (3, C, T) estimate, lower, upper
     hazard_ratio: np.ndarray  # (3, C, T) of the event's own hazard, at `at + ahead`
+
+    def __repr__(self) -> str:
+        return self.to_frame().to_string(index=False, float_format="{:.3g}".format)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each contrast and time ahead."""
@@ -83,14 +90,18 @@ def ratios(
     at: float,
     ahead: ArrayLike,
     differences: Mapping[str, float] | None = None,
+    cause: str | None = None,
 ) -> Ratios:
     """Of each marker and risk covariate, among the cohort's patients who are at risk at `at`.
 
     `differences` gives, by column, what to add, or the factor for a marker on the log scale.
+    `cause` names a competing event, to give its ratios in place of the event's.
     """
+    model = model if cause is None else led_by(model, cause)
     steps = np.array(ahead, dtype=float, ndmin=1)
     if not (1 <= len(steps) <= MOST_TIMES and (steps > 0).all()):
         raise InputError(f"Give from 1 to {MOST_TIMES} times ahead, each above zero.")
+    require_cohort(cohort)
     cohort = eligible(cohort, model.spec)[0]
     chosen = contrasts(model, cohort, differences)
     known = cohort.take((cohort.joins <= just_after(at)) & (cohort.follow_up > just_after(at)))
@@ -101,29 +112,29 @@ def ratios(
         raise InputError(f"No patient is followed beyond {end:.4g}. Choose earlier times.")
     known = known.take(np.argsort(known.ids.astype(str), kind="stable"))
     risk = forecast(model, known, at, steps[-1:], band=False).risk[:, 0]
-    ranked = np.argsort(risk, kind="stable")
 
-    def arms(most: int) -> Cohort:
-        size = min(most, len(known))
-        sample = ranked[((np.arange(size) + 0.5) * len(known) / size).astype(int)]
-        return _arms(known.take(sample), chosen)
+    def sample(size: int) -> tuple[Cohort, np.ndarray]:
+        places, weights = _by_risk(risk, size)
+        return _arms(known.take(places), chosen), weights
 
-    def means(near: FittedModel, both: Cohort) -> np.ndarray:
+    def means(near: FittedModel, arms: Cohort, weights: np.ndarray) -> np.ndarray:
         """(2, 2, C, T): mean risks, then hazards, without the difference and with it."""
-        found, shape = forecast(near, both, at, steps, band=False), (2, len(chosen), -1, len(steps))
+        found, shape = forecast(near, arms, at, steps, band=False), (2, len(chosen), -1, len(steps))
         # Both arms take the first's survivors, or the ratio would fade as the frail left one arm.
         hazards = found.hazard.reshape(shape) * found.survival.reshape(shape)[0]
-        return np.array([found.risk.reshape(shape), hazards]).mean(axis=3).clip(TINY)
+        return np.average([found.risk.reshape(shape), hazards], 3, weights).clip(TINY)
 
     def log_ratios(mean: np.ndarray) -> np.ndarray:
         return np.log(mean[:, 1]) - np.log(mean[:, 0])
 
-    mean, few = means(model, arms(MOST_PATIENTS)), arms(MOST_FOR_ERRORS)
-    margin = Z95 * standard_errors(model, lambda near: log_ratios(means(near, few)))
+    size = min(len(known), MOST_PATIENTS, NODES // model.node_count)
+    mean = means(model, *sample(size))
+    few = sample(max(FEWEST_FOR_ERRORS, NODES_FOR_ERRORS // model.node_count))
+    margin = Z95 * standard_errors(model, lambda near: log_ratios(means(near, *few)))
     centre = log_ratios(mean)
     with np.errstate(over="ignore"):
         risk_ratio, hazard_ratio = np.exp(np.stack([centre, centre - margin, centre + margin], 1))
-    return Ratios(chosen, at, steps, len(known), mean[0], risk_ratio, hazard_ratio)
+    return Ratios(chosen, at, steps, len(known), size, mean[0], risk_ratio, hazard_ratio)
 
 
 def contrasts(
@@ -159,6 +170,16 @@ def contrasts(
 
 def _nearest(target: float, choices: Sequence[float], sizes: ArrayLike) -> float:
     return choices[np.abs(np.log(np.divide(sizes, max(target, TINY)))).argmin()]
+
+
+def _by_risk(risk: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Places and weights of an even sample across the risks, denser where the events will be."""
+    if size >= len(risk):
+        return np.arange(len(risk)), np.ones(len(risk))
+    ranked = np.argsort(risk, kind="stable")
+    chances = risk[ranked] + risk.mean() + TINY
+    picked = np.searchsorted(chances.cumsum(), (np.arange(size) + 0.5) * chances.sum() / size)
+    return ranked[picked], chances.mean() / chances[picked]
 
 
 def _arms(patients: Cohort, chosen: Sequence[Contrast]) -> Cohort:

@@ -54,7 +54,8 @@ def run(args: argparse.Namespace) -> None:
     with output_file(args.out, [args.model, args.results, args.patients, args.validation]) as draft:
         model, mapping, document = read_model(args.model)
         if args.validation:
-            document["validation"] = _read_validation(args.validation, model.spec)
+            found = _read_validation(args.validation, model.spec)
+            document["validation"] = {"cohort": Path(args.results).name} | found
         differences = dict(args.difference or ())
         document[STATED] = {"at": args.at, "ahead": args.ahead, "differences": differences}
         simulated = args.simulated or document.get("simulated") is True

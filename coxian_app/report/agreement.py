@@ -4,13 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from coxian_app.figures.base import Figure, Style, base_figure, line, series_style, step
+from coxian_app.figures.base import Figure, Style, band, base_figure, line, series_style, step
 from coxian_app.figures.checks import at_risk_axis
 from coxian_app.formatting import capitalised, count, tenths
 from coxian_app.report.content import Chart, Column, Table
 from coxian_app.report.subject import Subject
 from coxian_app.report.survival import set_times
 from coxian_app.report.wording import as_censoring
+from coxian_core.cohort_risks import observed_limits
 from coxian_core.data.empirical import Incidence, number_at_risk
 
 STEPS = 400  # at which the observed risks are drawn
@@ -23,7 +24,8 @@ def risks_chart(subject: Subject) -> Chart:
         "risks",
         "Fitted and observed risk",
         risks_figure(subject, subject.observed_risks, fitted),
-        f"The model's average over the cohort should follow the {estimator} steps.",
+        f"The model's average over the cohort should follow the {estimator} steps, whose 95% "
+        "intervals are shaded.",
         wide=True,
     )
 
@@ -32,9 +34,11 @@ def risks_figure(subject: Subject, seen: Incidence, fitted: Mapping[str, np.ndar
     """`fitted` has each of the causes of `seen`, at the subject's times."""
     times, traces = subject.times, []
     fine = np.linspace(times[0], times[-1], STEPS)
+    limits = observed_limits(seen)[:, :, seen.steps(fine)]
     for place, (name, risk) in enumerate(fitted.items()):
         pen, observed = series_style(place), seen.risks[place, seen.steps(fine)]
         traces += [
+            band(fine, limits[0, place], limits[1, place], None, pen),
             step(fine, observed, f"{capitalised(name)}, observed", Style(pen.colour, width=1.2)),
             line(times, risk, f"{capitalised(name)}, fitted", Style(pen.colour, "dash")),
         ]
@@ -52,10 +56,11 @@ def risks_table(subject: Subject) -> Table:
     cohort, ticks, seen = subject.watched, set_times(subject), subject.observed_risks
     columns = [Column(f"Time ({subject.unit})", "{:,g}".format), Column("At risk", count)]
     values = [ticks, number_at_risk(cohort.follow_up, cohort.entry, ticks)]
-    for name, observed, fitted in zip(
-        subject.causes, seen.risks, subject.fitted_risks, strict=True
-    ):
-        columns += [Column(f"{capitalised(name)}, {end}", tenths) for end in ("observed", "fitted")]
-        values += [observed[seen.steps(ticks)], np.interp(ticks, subject.times, fitted)]
+    observed = np.array([seen.risks, *observed_limits(seen)])[:, :, seen.steps(ticks)]
+    for k, name in enumerate(map(capitalised, subject.causes)):
+        parts = ("observed", "95% lower", "95% upper", "fitted")
+        columns += [Column(f"{name}, {part}", tenths) for part in parts]
+        values += [*observed[:, k], np.interp(ticks, subject.times, subject.fitted_risks[k])]
     note = as_censoring(subject.model.censored_causes)
-    return Table("risks", "Risk at set times", columns, list(zip(*values, strict=True)), note=note)
+    rows, meaning = list(zip(*values, strict=True)), "The limits are of the observed risks."
+    return Table("risks", "Risk at set times", columns, rows, meaning, note)

@@ -1,7 +1,7 @@
 """The model card: a model's purpose, data, exclusions, accuracy and limits on one page."""
 
 from coxian_app import __version__
-from coxian_app.formatting import capitalised, count, duration, interval, joined, plural, trimmed
+from coxian_app.formatting import capitalised, duration, interval, joined, plural, trimmed
 from coxian_app.report import characteristics, headline, validation
 from coxian_app.report.content import Block, Section, Text
 from coxian_app.report.subject import Subject
@@ -43,19 +43,8 @@ def _purpose(subject: Subject) -> Text:
 
 
 def _data(subject: Subject) -> Text:
-    cohort = subject.cohort
-    facts = {
-        "Cohort": subject.source + " (simulated data)" * subject.simulated,
-        "Patients": count(len(cohort)),
-        "Results": count(len(cohort.times)),
-        "Median follow-up": duration(characteristics.median_follow_up(cohort), subject.unit),
-    }
-    if years := characteristics.start_years(cohort):
-        facts["Start dates"] = years
-    facts |= {
-        f"Ended in {name}": count(int(had.sum()))
-        for name, had in characteristics.outcomes(subject).items()
-    }
+    facts = {"Cohort": subject.source + " (simulated data)" * subject.simulated}
+    facts |= characteristics.totals(subject)
     shown = ["The model was not fitted to these patients."] if subject.model.entered else []
     return Text("Data", shown + headline.other_patients(subject), facts)
 

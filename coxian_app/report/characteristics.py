@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coxian_app.formatting import MISSING, capitalised, count, interval, number, percent
+from coxian_app.formatting import MISSING, count, duration, interval, number, percent
 from coxian_app.report.content import Block, Column, Section, Table, Text
 from coxian_app.report.subject import Subject
+from coxian_app.report.survival import observed_median
 from coxian_core.data import cohort as data
 from coxian_core.data.eligibility import eligible
+from coxian_core.data.empirical import kaplan_meier
 
 MOST_LEVELS = 12  # of a category; the rarer ones share a row
 SUMMARIES = "Median (quartiles), or number (share), among those with a value."
@@ -19,12 +21,31 @@ Groups = Mapping[str, np.ndarray]  # (n,) masks, by the heading of their column
 
 
 def blocks(subject: Subject) -> list[Block]:
-    return [by_outcome(subject), Text("Left out", exclusions(subject))]
+    followed = Text("Follow-up", facts=totals(subject))
+    return [by_outcome(subject), followed, Text("Left out", exclusions(subject))]
+
+
+def totals(subject: Subject) -> dict[str, str]:
+    """The size of the cohort and of its follow-up, as a paper states them."""
+    cohort, ended = subject.cohort, outcomes(subject)
+    lengths = cohort.follow_up - cohort.entry
+    reverse = observed_median(kaplan_meier(lengths, ~np.any(list(ended.values()), axis=0)))
+    facts = {
+        "Patients": count(len(cohort)),
+        "Results": count(len(cohort.times)),
+        f"Patient-{subject.unit} at risk": number(lengths.sum()),
+        "Median follow-up (reverse KM)": duration(reverse, subject.unit),
+    }
+    if years := _start_years(cohort):
+        facts["Start dates"] = years
+    return facts | {f"Ended in {name}": count(int(had.sum())) for name, had in ended.items()}
 
 
 def exclusions(subject: Subject) -> list[str]:
     """What the import and then the model left out of the data shown."""
-    return list(eligible(subject.data, subject.model.spec)[1]) or ["No patient or result."]
+    return list(eligible(subject.data, subject.model.spec)[1]) or [
+        "No patient or result was left out."
+    ]
 
 
 def outcomes(subject: Subject) -> dict[str, np.ndarray]:
@@ -48,8 +69,6 @@ def by_outcome(subject: Subject) -> Table:
     if cohort.entry.any():
         watched[f"Entry ({subject.unit})"] = cohort.entry
     note = "Those who are censored early have had less time to have an event."
-    if years := start_years(cohort):
-        note = f"Patients' start dates run from {years}. {note}"
     return Table(
         "characteristics",
         "The cohort, by outcome",
@@ -69,16 +88,12 @@ def characteristics(
         first = pd.Series(patients.markers[marker]).groupby(patients.patient).first()
         columns[f"First {subject.mapping.label(marker)}"] = first.to_numpy()
     for name in (*patients.patient_covariates, *patients.result_covariates):
-        columns[capitalised(name)] = patients.at_baseline(name)
+        columns[name] = patients.at_baseline(name)
     rows = [["Patients", *(int(group.sum()) for group in groups.values())]]
     return rows + [row for name, each in columns.items() for row in _rows(name, each, groups)]
 
 
-def median_follow_up(cohort: data.Cohort) -> float:
-    return float(np.median(cohort.follow_up - cohort.entry))
-
-
-def start_years(cohort: data.Cohort) -> str | None:
+def _start_years(cohort: data.Cohort) -> str | None:
     """Such as "2011 to 2025", if the cohort has dates."""
     if cohort.start_day is None:
         return None

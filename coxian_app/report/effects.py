@@ -1,16 +1,17 @@
 """What the markers and covariates do to the risk, as ratios that a reader can quote."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from coxian_app.figures.base import base_figure, points, rule, series_style
 from coxian_app.formatting import count, duration, interval, joined, number, plural, tenths
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table, Text
-from coxian_app.report.estimates import effects_tables
+from coxian_app.report.estimates import effects_tables, varying_causes
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import as_censoring
-from coxian_core.contrasts import MOST_PATIENTS, Contrast, Ratios
+from coxian_core.contrasts import Contrast, Ratios
 from coxian_core.errors import InputError
 
 TICKS = [0.001, 0.01, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 4, 10, 100, 1000]
@@ -66,29 +67,34 @@ def ratios_chart(subject: Subject) -> Chart:
 
 def _quotable(subject: Subject) -> list[Block]:
     try:
-        return [_ratios_table(subject, subject.ratios), ratios_chart(subject)]
+        own = _ratios_table(subject, subject.ratios, subject.mapping.event_name)
+        return [own, ratios_chart(subject)] + [
+            replace(_ratios_table(subject, subject.ratios_of(name), name), key=f"ratios-{k}")
+            for k, name in varying_causes(subject.model).items()
+        ]
     except InputError as error:
         return [Notice([str(error)], title="No ratios of risks can be given")]
 
 
-def _ratios_table(subject: Subject, found: Ratios) -> Table:
-    frame, event = found.to_frame(), subject.mapping.event_name
+def _ratios_table(subject: Subject, found: Ratios, event: str) -> Table:
+    frame = found.to_frame()
     labels = [_label(subject, contrast) for contrast in found.contrasts]
     frame["difference"] = np.repeat(labels, len(found.ahead))
-    sample = f" (a sample of {count(MOST_PATIENTS)})" * (found.patients > MOST_PATIENTS)
+    sample = f" (a sample of {count(found.sampled)})" if found.sampled < found.patients else ""
     markers = joined(list(subject.model.spec.markers), "or")
     return Table(
         "ratios",
         f"Ratios of the risks and hazards of {event}",
         [
             Column("Difference", None),
+            Column(f"At ({subject.unit})", "{:,g}".format),
             Column(f"Ahead ({subject.unit})", "{:,g}".format),
             Column("Risk without", tenths),
             Column("Risk with", tenths),
             *map(Column, ("Risk ratio", "RR lower", "RR upper")),
             *map(Column, ("Hazard ratio", "HR lower", "HR upper")),
         ],
-        frame.drop(columns="at").to_numpy().tolist(),
+        frame.to_numpy().tolist(),
         f"The {plural(found.patients, 'patient')} at risk at {duration(found.at, subject.unit)}"
         f"{sample} are forecast without each difference and with it, all else as it was. "
         f"A difference in {markers} applies to all of its results so far.",

@@ -26,7 +26,7 @@ from coxian_core.phase_type.coxian import Coxian
 from coxian_core.uncertainty import standard_errors
 
 LARGEST_FACTOR = 1e6
-LONGEST_STAY = 20  # times the length of follow-up
+LONGEST_STAY = 10  # times the length of follow-up
 NO_RATIO = "exp(−α) is not a hazard ratio"
 
 
@@ -48,15 +48,24 @@ def mean_stays(model: FittedModel, baseline: Coxian) -> list[float | str]:
 
 
 def effects_tables(model: FittedModel, event: str, resampled: Bootstrap | None) -> list[Table]:
-    """The event's, and that of each competing event whose hazard differs between patients."""
+    """The event's, then those of the competing events."""
     own = effects_table(model, resampled)
     if not model.competing:
         return [own]
     return [replace(own, title=f"Effects on the pace of {event}: {NO_RATIO}")] + [
-        replace(effects_table(cause), key=f"effects-{k}", title=f"Effects on the pace of {name}")
-        for k, (name, cause) in enumerate(model.competing.items(), start=2)
-        if any(each.value for each in cause.effects)
+        replace(
+            effects_table(model.competing[name]),
+            key=f"effects-{k}",
+            title=f"Effects on the pace of {name}",
+        )
+        for k, name in varying_causes(model).items()
     ]
+
+
+def varying_causes(model: FittedModel) -> dict[int, str]:
+    """The competing events whose hazard differs between patients, by their number as a cause."""
+    numbered = enumerate(model.competing.items(), start=2)
+    return {k: name for k, (name, cause) in numbered if any(each.value for each in cause.effects)}
 
 
 def effects_table(model: FittedModel, resampled: Bootstrap | None = None) -> Table:

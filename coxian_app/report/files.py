@@ -11,7 +11,7 @@ from jinja2 import Environment
 
 from coxian_app.figures.base import GRAPH_CONFIG, marked_simulated
 from coxian_app.formatting import day
-from coxian_app.report.content import Block, Chart, Section, Table
+from coxian_app.report.content import Block, Chart, Notice, Section, Table, Text, Tiles
 from coxian_app.report.outline import parts
 from coxian_app.report.subject import Subject
 from coxian_app.resources import ASSETS
@@ -41,7 +41,7 @@ def to_html(subject: Subject, chapters: Chapters) -> str:
 
 
 def to_workbook(subject: Subject, chapters: Chapters) -> bytes:
-    """A sheet for each table at full precision, after one that says what each is."""
+    """A sheet for each table at full precision, after one that lists them and one of text."""
     import pandas as pd
 
     tables = [block for _, blocks in chapters for block in blocks if isinstance(block, Table)]
@@ -56,7 +56,25 @@ def to_workbook(subject: Subject, chapters: Chapters) -> bytes:
         (table.key, table.title, f"{table.description} {table.note}".strip()) for table in tables
     ]
     contents = pd.DataFrame(about, columns=["Sheet", "Title", "Notes"])
-    return to_xlsx({"contents": contents} | {table.key: table.frame() for table in tables})
+    text = [(part.title, *row) for part, blocks in chapters for b in blocks for row in _words(b)]
+    notes = pd.DataFrame(text, columns=["Section", "About", "Text"])
+    sheets = {table.key: table.frame() for table in tables}
+    return to_xlsx({"contents": contents, "text": notes} | sheets)
+
+
+def _words(block: Block) -> list[tuple[str, str]]:
+    """What a block says outside any table or figure, with what each part is about."""
+    match block:
+        case Notice():
+            return [(block.title or "", sentence) for sentence in block.sentences]
+        case Tiles():
+            return [
+                (tile.label, f"{tile.value}. {tile.note or ''}".strip()) for tile in block.tiles
+            ]
+        case Text():
+            prose = [(block.title, text) for text in (*block.paragraphs, block.code) if text]
+            return prose + list(block.facts.items())
+    return []
 
 
 def _embedded(address: re.Match[str]) -> str:

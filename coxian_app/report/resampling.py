@@ -52,29 +52,39 @@ def blocks(subject: Subject) -> list[Block]:
         "Very different rates can give almost the same curve, so their intervals may be wide "
         "while the curves' are narrow.",
     )
-    survival = base_figure(
-        subject.time_axis,
-        "Survival (%)",
-        *_banded(found, "cohort_average_survival", "Cohort average", COHORT_AVERAGE),
-        *_banded(found, "average_patient_survival", "Average patient", AVERAGE_PATIENT),
-        yaxis=SHARE_AXIS,
-    )
-    hazard = base_figure(
-        subject.time_axis,
-        f"Hazard ({subject.per_time})",
-        *_banded(found, "average_patient_hazard", "Average patient", AVERAGE_PATIENT),
-        yaxis={"rangemode": "tozero"},
-    )
-    bands = (
-        f"With pointwise 95% percentile intervals. {as_censoring(list(subject.model.competing))}"
-    )
+    tables: list[Block] = [multipliers, parameters] if found.multipliers else [parameters]
+    return [_account(found), *tables, *_curves(subject, found)]
+
+
+def _curves(subject: Subject, found: Bootstrap) -> list[Block]:
+    """A model that compares each patient with those at risk has no one average patient."""
+    has_average = not subject.model.compares_with_those_at_risk
+    named = {"Cohort average": ("cohort_average_survival", COHORT_AVERAGE)}
+    if has_average:
+        named["Average patient"] = ("average_patient_survival", AVERAGE_PATIENT)
+    traces = [t for name, (key, pen) in named.items() for t in _banded(found, key, name, pen)]
+    survival = base_figure(subject.time_axis, "Survival (%)", *traces, yaxis=SHARE_AXIS)
+    censoring = as_censoring(list(subject.model.competing))
+    bands = f"With pointwise 95% percentile intervals. {censoring}"
+    shown: list[Block] = [Chart("bootstrap-survival", "Survival", survival, bands)]
+    if has_average:
+        hazard = base_figure(
+            subject.time_axis,
+            f"Hazard ({subject.per_time})",
+            *_banded(found, "average_patient_hazard", "Average patient", AVERAGE_PATIENT),
+            yaxis={"rangemode": "tozero"},
+        )
+        shown.append(Chart("bootstrap-hazard", "Hazard", hazard, bands))
+    rows = [
+        [name, time, each.estimate, each.lower, each.upper]
+        for name, (key, _) in named.items()
+        for time, each in list(zip(found.times, found.curves[key], strict=True))[8::8]
+    ]
+    columns = [Column("Curve", None), Column(f"Time ({subject.unit})")]
+    columns += [Column(header, tenths) for header in ("Survival", "Lower", "Upper")]
     return [
-        _account(found),
-        *([multipliers] if found.multipliers else []),
-        parameters,
-        Chart("bootstrap-survival", "Survival", survival, bands),
-        Chart("bootstrap-hazard", "Hazard", hazard, bands),
-        _curves_table(subject, found),
+        *shown,
+        Table("bootstrap-survival", "95% intervals for survival", columns, rows, censoring),
     ]
 
 
@@ -109,25 +119,6 @@ def _account(found: Bootstrap) -> Notice:
 def _banded(found: Bootstrap, key: str, name: str, style: Style) -> list[Trace]:
     estimate, _, lower, upper = np.transpose([astuple(each) for each in found.curves[key]])
     return [band(found.times, lower, upper, None, style), line(found.times, estimate, name, style)]
-
-
-def _curves_table(subject: Subject, found: Bootstrap) -> Table:
-    named = {
-        "Cohort average": "cohort_average_survival",
-        "Average patient": "average_patient_survival",
-    }
-    rows = [
-        [name, time, each.estimate, each.lower, each.upper]
-        for name, key in named.items()
-        for time, each in list(zip(found.times, found.curves[key], strict=True))[8::8]
-    ]
-    return Table(
-        "bootstrap-survival",
-        "95% intervals for survival",
-        [Column("Curve", None), Column(f"Time ({subject.unit})")]
-        + [Column(header, tenths) for header in ("Survival", "Lower", "Upper")],
-        rows,
-    )
 
 
 def _verdict(subject: Subject) -> list[Block]:

@@ -11,6 +11,7 @@ from coxian_app.report.content import Block, Chart, Column, Section, Table, Text
 from coxian_app.report.estimates import candidates_table, competing_rates, rates_table
 from coxian_app.report.markers import MOST_POINTS, term_codings, thinning
 from coxian_app.report.subject import Subject
+from coxian_core.data.spec import Z95
 from coxian_core.diagnostics import even_sample
 from coxian_core.linear.significance import wald
 from coxian_core.rolling.course import Course
@@ -97,7 +98,16 @@ def _variances(subject: Subject) -> Table:
 def _marker_effects(subject: Subject) -> Table:
     terms, codings = subject.model.design.terms, term_codings(subject)
     rows = [
-        [subject.marker_label(marker), term, coding, value, error, wald(value, error)]
+        [
+            subject.marker_label(marker),
+            term,
+            coding,
+            value,
+            error,
+            value - Z95 * error,
+            value + Z95 * error,
+            wald(value, error),
+        ]
         for marker, course in _courses(subject).items()
         for term, coding, value, error in zip(
             terms, codings, course.effects, course.errors, strict=True
@@ -109,10 +119,11 @@ def _marker_effects(subject: Subject) -> Table:
         [
             *(Column(header, None) for header in ("Marker", "Term", "Centre or reference")),
             Column("Estimate β", four_figures),
-            Column("Standard error"),
+            *map(Column, ("Standard error", "95% lower", "95% upper")),
             Column("p", p_value),
         ],
         rows,
+        "With Wald limits. A term × time is the change in the marker's trend.",
     )
 
 

@@ -120,13 +120,16 @@ class Subject:
 
     @cached_property
     def ratios(self) -> Ratios:
+        return self.ratios_of(None)
+
+    def ratios_of(self, cause: str | None) -> Ratios:
         """As stated, or else from a usual time of forecast over one and two usual horizons."""
         stated = Stated(**self.attachments.get(STATED, {}))
         landmarks, horizon = default_times(self.data, self.model.spec)
         at = landmarks[0] if stated.at is None else stated.at
         twice = [2 * horizon] if at + 2 * horizon <= self.times[-1] else []
         ahead = stated.ahead or [horizon, *twice]
-        return ratios(self.model, self.cohort, at, ahead, stated.differences)
+        return ratios(self.model, self.cohort, at, ahead, stated.differences, cause)
 
     @property
     def linear(self) -> LinearModel:

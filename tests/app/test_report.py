@@ -13,7 +13,16 @@ import pytest
 from support.public_data import pbcseq, pbcseq_frame
 
 from coxian_app.importing import Mapping
-from coxian_app.report import card, characteristics, files, headline, markers, outline, survival
+from coxian_app.report import (
+    agreement,
+    card,
+    characteristics,
+    files,
+    headline,
+    markers,
+    outline,
+    survival,
+)
 from coxian_app.report.comparison import Rival, comparison
 from coxian_app.report.content import Chart, Table
 from coxian_app.report.example import PAPER, Example, example_blocks
@@ -131,13 +140,11 @@ def test_every_kind_of_fit_has_a_whole_report(kind):
     text = files.to_html(subject, chapters).partition("<main")[2].partition("</main>")[0]
     assert not re.search(r"\bnan\b|\binf\b|>None</td>|np\.", text)
     book = openpyxl.load_workbook(io.BytesIO(files.to_workbook(subject, chapters)))
-    assert book.sheetnames == ["contents", *keyed(blocks, Table)]
+    assert book.sheetnames == ["contents", "text", *keyed(blocks, Table)]
 
 
-def test_the_characteristics_by_outcome_are_those_of_the_table():
-    frame = pbcseq_frame()
-    first = frame.groupby("id").head(1)
-    cohort = replace(pbcseq(), competing={"transplant": (first["status"] == 1).to_numpy()})
+def test_the_characteristics_by_outcome_are_those_of_the_table(liver):
+    cohort, first = liver, pbcseq_frame().groupby("id").head(1)
     model = fit(cohort, replace(BILIRUBIN, phases=1))
     table = (
         characteristics.by_outcome(subject_of(model, cohort)).frame().set_index("Characteristic")
@@ -152,8 +159,64 @@ def test_the_characteristics_by_outcome_are_those_of_the_table():
     lower, median, upper = died["bili"].quantile([0.25, 0.5, 0.75])
     assert table.loc["First bili", "Ended in death"] == f"{median:.2f} ({lower:.2f} to {upper:.2f})"
     men = (died["sex"] == "m").sum()
-    assert table.loc["Sex: m", "Ended in death"] == f"{men} ({men / 140:.0%})"
-    assert table.loc["Chol, missing", "All"].startswith(f"{first['chol'].isna().sum()} (")
+    assert table.loc["sex: m", "Ended in death"] == f"{men} ({men / 140:.0%})"
+    assert table.loc["chol, missing", "All"].startswith(f"{first['chol'].isna().sum()} (")
+
+
+@pytest.fixture(scope="module")
+def liver():
+    status = pbcseq_frame().groupby("id")["status"].first().to_numpy()
+    return replace(pbcseq(), competing={"transplant": status == 1})
+
+
+def test_each_causes_risk_and_the_follow_up_match_survfit(liver):
+    subject = subject_of(fit(liver, ModelSpec(("bili",), ("bili",))), liver)
+    found = agreement.risks_table(subject).frame().set_index("Time (years)").loc[[4, 10]]
+    # R's survival 3.5-3: summary(survfit(Surv(futime / 365.25, factor(status)) ~ 1), c(4, 10))
+    survfit = {
+        "Death": ([0.2403846, 0.4873295], [0.0241921, 0.0332679]),
+        "Transplant": ([0.0352564, 0.1034137], [0.0104411, 0.0184489]),
+    }
+    for cause, (risk, error) in survfit.items():
+        observed, lower, upper, fitted = found.filter(like=cause).to_numpy(float).T
+        assert observed == pytest.approx(risk, abs=1e-6)
+        spread = np.log(np.log1p(-upper) / np.log1p(-lower)) / (2 * 1.959964)
+        assert spread * (observed - 1) * np.log1p(-observed) == pytest.approx(error, rel=1e-4)
+        assert ((lower < fitted) & (fitted < upper)).all()
+    # survfit(Surv(futime / 365.25, status == 0) ~ 1)
+    assert characteristics.totals(subject)["Median follow-up (reverse KM)"] == "9.07 years"
+
+
+def test_a_joint_fit_says_beside_every_figure_that_it_censors_the_other_cause(liver):
+    subject = subject_of(fit(liver, replace(BILIRUBIN, method="joint", phases=1)), liver)
+    charts = keyed([block for _, some in chapters_of(subject) for block in some], Chart).values()
+    assert {"Transplant is treated as censoring." in chart.description for chart in charts} == {
+        True
+    }
+
+
+def test_curves_on_the_scale_of_age_are_those_on_the_scale_of_time():
+    def risks(cohort):
+        subject = subject_of(fit(cohort, replace(HAEMOGLOBIN, phases=1)), cohort)
+        curves = keyed(survival.blocks(subject), Chart)["figure-6"].figure["data"][-2:]
+        return np.array([*subject.fitted_risks, *(curve["y"] for curve in curves)]), subject.times
+
+    (by_time, times), (aged, ages) = risks(simulated(latest_entry=9)), risks(by_age())
+    assert ages == pytest.approx(times + 840)
+    assert aged == pytest.approx(by_time, abs=1e-5)
+
+
+def test_a_bootstrap_that_gives_no_intervals_says_so_in_the_verdict(liver, monkeypatch):
+    model = fit(liver, replace(BILIRUBIN, phases=1))
+    monkeypatch.setattr("loky.cpu_count", lambda: 1)
+    monkeypatch.setattr("coxian_core.bootstrap.refit", lambda *_: np.linalg.inv([[0.0]]))
+    subject = subject_of(
+        model, liver, attachments={"bootstrap": bootstrap(model, liver, 5).to_dict()}
+    )
+    chapters = {section.key: some for section, some in chapters_of(subject)}
+    [notice] = chapters["bootstrap"]
+    assert "gives no intervals" in notice.sentences[0]
+    assert notice in chapters["verdict"]
 
 
 def test_the_card_gives_what_was_left_out_and_that_the_model_is_unchecked():

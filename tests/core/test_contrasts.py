@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from statsmodels.duration.hazard_regression import PHReg
 from support.public_data import pbcseq
 
 from coxian_core import Coxian, InputError, ModelSpec, fit
 from coxian_core.contrasts import contrasts, ratios
+from coxian_core.examples.kidney import kidney_cohort
 from coxian_core.simulate import Truth, simulate
 
 
@@ -72,3 +74,15 @@ def test_the_cohort_is_unchanged_and_the_order_of_its_patients_does_not_matter(l
 def test_what_cannot_be_given_is_refused(liver, at, ahead, differences, message):
     with pytest.raises(InputError, match=message):
         ratios(*liver, at, ahead, differences)
+
+
+def test_a_competing_event_has_the_ratios_of_its_own_hazard():
+    cohort = kidney_cohort(1000)  # in which age raises the hazard of death, and not of failure
+    model = fit(cohort, ModelSpec(["egfr"], ["egfr"], risk_covariates=["age"], phases=1))
+    failure, death = (
+        ratios(model, cohort, 2, [3], {"age": 10}, cause).hazard_ratio[1:, 1, 0]
+        for cause in (None, "death")
+    )
+    decades = cohort.at_baseline("age")[:, None] / 10
+    [cox] = np.exp(PHReg(cohort.follow_up, decades, cohort.competing["death"] * 1).fit().params)
+    assert failure[1] < death[0] < cox < death[1]
