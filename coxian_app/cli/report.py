@@ -71,10 +71,7 @@ def run(args: argparse.Namespace) -> None:
         for done, section in enumerate(sections):
             progress(done / len(sections), section.title)
             chapters.append((section, outline.blocks(section, subject)))
-        if draft.suffix.lower() == ".xlsx":
-            draft.write_bytes(files.to_workbook(subject, chapters))
-        else:
-            draft.write_text(files.to_html(subject, chapters), "utf-8")
+        files.write(draft, subject, chapters)
 
 
 def _difference(given: str) -> tuple[str, float]:

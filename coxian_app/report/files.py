@@ -22,6 +22,14 @@ Chapters = Sequence[tuple[Section, Sequence[Block]]]
 _MEDIA_TYPES = {".svg": "image/svg+xml", ".woff2": "font/woff2"}
 
 
+def write(path: Path, subject: Subject, chapters: Chapters) -> None:
+    """A workbook if the name ends in .xlsx, and otherwise HTML."""
+    if path.suffix.lower() == ".xlsx":
+        path.write_bytes(to_workbook(subject, chapters))
+    else:
+        path.write_text(to_html(subject, chapters), "utf-8")
+
+
 def to_html(subject: Subject, chapters: Chapters) -> str:
     """It names no patient, and makes no request when opened."""
     template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(

@@ -45,17 +45,21 @@ def blocks(subject: Subject) -> list[Block]:
         "CPU time of the fit": f"{number(model.fit_seconds, 2)} s",
         "Report made by": f"Coxian {__version__}",
     }
+    if subject.files is None:
+        return [Text("What was fitted", facts=facts, code=repr(spec))]
     advice = [
         "Run it in a folder with the data and this fit's model.json, from which it takes only "
         "the meaning of the columns and the rules for reading them."
     ]
-    repeat = Text("The command that repeats this fit", advice, code=command(subject))
+    repeat = Text(
+        "The command that repeats this fit", advice, code=command(subject, *subject.files)
+    )
     return [Text("What was fitted", facts=facts), repeat]
 
 
-def command(subject: Subject) -> str:
+def command(subject: Subject, results: str, patients: str | None) -> str:
     """For a POSIX shell, one group of options a line."""
-    spec, (results, patients), resampled = subject.model.spec, subject.files, subject.bootstrap
+    spec, resampled = subject.model.spec, subject.bootstrap
     replicates = [resampled.replicates] if resampled else []
     groups: list[dict[str, object]] = [
         {"patients": [patients] if patients else [], "mapping": "model.json"},

@@ -48,7 +48,8 @@ class Subject:
     source: str  # the cohort's name, or its file's
     simulated: bool = False
     attachments: Lookup[str, Any] = field(default_factory=dict)  # later work, such as "bootstrap"
-    files: tuple[str, str | None] = ("results.csv", None)  # names of the results and patients files
+    # The names of the results and patients files; None if the cohort came from no file.
+    files: tuple[str, str | None] | None = ("results.csv", None)
 
     @cached_property
     def cohort(self) -> Cohort:

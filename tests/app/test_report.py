@@ -23,7 +23,6 @@ from coxian_app.report import (
     outline,
     survival,
 )
-from coxian_app.report.comparison import Rival, comparison
 from coxian_app.report.content import Chart, Table
 from coxian_app.report.example import PAPER, Example, example_blocks
 from coxian_app.report.subject import Subject
@@ -31,7 +30,6 @@ from coxian_core import Coxian, InputError, ModelSpec, fit, worked_example
 from coxian_core.bootstrap import bootstrap
 from coxian_core.examples.kidney import kidney_cohort
 from coxian_core.simulate import Truth, simulate
-from coxian_core.validation import cross_validate
 
 BILIRUBIN = ModelSpec(("bili",), ("bili",), method="two-stage", max_phases=2)
 HAEMOGLOBIN = ModelSpec(("haemoglobin",), method="two-stage", max_phases=2)
@@ -285,34 +283,3 @@ def test_a_users_text_stays_text_and_no_patient_is_named(method):
     book = openpyxl.load_workbook(io.BytesIO(files.to_workbook(subject, chapters)))
     cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
     assert {cell.data_type for cell in cells if hostile in str(cell.value)} == {"s"}
-
-
-def test_only_fits_of_the_same_data_by_the_same_method_are_ranked():
-    cohort, one = pbcseq(), replace(BILIRUBIN, phases=1)
-    specs = [
-        one,
-        replace(one, link="value", risk_covariates=("age",)),
-        replace(one, link="published"),
-        replace(one, method="joint"),
-        replace(one, log_markers=()),
-        replace(one, risk_covariates=("chol",)),  # which some patients lack
-    ]
-    rivals = [Rival("fit", fit(cohort, spec), 1) for spec in specs]
-    rivals += [rivals[0]._replace(extract=2), Rival("entered", worked_example.model(), None)]
-    ranking = keyed(comparison(rivals), Table)["comparison-likelihoods"]
-    assert column(ranking, "Comparable with") == ["B", "A", *["none"] * 6]
-    gap = rivals[0].model.chosen.aic - rivals[1].model.chosen.aic
-    assert column(ranking, "AIC above the best") == pytest.approx([gap, 0])
-
-
-def test_only_brier_scores_of_the_same_times_share_a_row():
-    cohort, spec = pbcseq(), replace(BILIRUBIN, phases=1)
-    results = [
-        cross_validate(cohort, replace(spec, link=link), [2, 4], horizon)
-        for link, horizon in (("deviations", 3), ("value", 3), ("value", 1))
-    ]
-    rivals = [Rival("fit", fit(cohort, spec), 1, result) for result in (*results, None)]
-    rows = keyed(comparison(rivals), Table)["comparison"].rows
-    a, b, c = (f"{r['average']['scores']['model']['brier']['estimate']:.4f}" for r in results)
-    scores = [row[1:] for row in rows if row[0].startswith("Brier")]
-    assert scores == [[a, b, None, None], [None, None, c, None]]

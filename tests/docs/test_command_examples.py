@@ -9,7 +9,8 @@ import pandas as pd
 
 from coxian_app.cli import main
 
-PAGE = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text("utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "command-line.md").read_text("utf-8")
 
 
 def listed_under(command, header):
@@ -18,13 +19,25 @@ def listed_under(command, header):
     return re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", table, re.MULTILINE)))
 
 
-def test_the_examples_run_and_write_what_is_described(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    script = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)).replace("\\\n", "")
+def run_examples(page):
+    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).replace("\\\n", "")
     for line in script.splitlines():
         program, *arguments = shlex.split(line)
         assert (program, main(arguments)) == ("coxian", 0), line
 
+
+def test_the_analysts_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("loky.cpu_count", lambda: 1)
+    run_examples((DOCS / "analyst.md").read_text("utf-8"))
+    ratios = pd.read_excel("tables.xlsx", "ratios", engine="openpyxl").set_index("Difference")
+    assert ratios.loc["egfr: 0.5 times as high", "Ahead (years)"].tolist() == [1, 3]
+    assert "Exclusions" in Path("card.html").read_text("utf-8")
+
+
+def test_the_examples_run_and_write_what_is_described(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_examples(PAGE)
     assert Path("risks.csv").read_text().split()[0].split(",") == listed_under("predict", "Column")
     for command, name in (("fit", "model.json"), ("validate", "validation.json")):
         keys = listed_under(command, "Key")

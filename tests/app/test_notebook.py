@@ -1,0 +1,63 @@
+"""The dashboard's figures and tables, from Python."""
+
+import json
+
+import pytest
+
+import coxian_core
+from coxian_app.notebook import PATIENT_FIGURES, Report
+from coxian_core import InputError, ModelSpec
+from coxian_core.examples.kidney import kidney_cohort
+from coxian_core.validation import cross_validate
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    return kidney_cohort()
+
+
+@pytest.fixture(scope="module")
+def model(cohort):
+    return coxian_core.fit(cohort, ModelSpec(["egfr"], ["egfr"], phases=1))
+
+
+def test_plotly_accepts_every_figure_and_each_is_marked(cohort):
+    cohort = cohort.take(range(150))
+    for method in ("rolling", "two-stage"):
+        spec = ModelSpec(["egfr"], method=method, phases=2)
+        checked = cross_validate(cohort, spec, [4], 3) if method == "rolling" else None
+        report = Report(coxian_core.fit(cohort, spec), cohort, validation=checked, simulated=True)
+        figures = [report.figure(key) for key in report.contents().query("kind == 'figure'")["key"]]
+        figures += [report.patient_figure("KTX001", show) for show in PATIENT_FIGURES]
+        figures.append(report.marker_figure("KTX001", "egfr"))
+        assert {figure.layout.annotations[-1].text for figure in figures} == {"Simulated data"}
+
+
+def test_a_patients_figure_draws_their_forecast(model, cohort):
+    figure = Report(model, cohort).patient_figure("KTX198", "survival", at=3)
+    [own] = figure.select_traces({"name": "This patient"})
+    ahead = [time - 3 for time in own.x]
+    expected = coxian_core.forecast(model, cohort.take(cohort.ids == "KTX198"), 3, ahead)
+    assert own.y == pytest.approx(expected.survival[0], abs=1e-9)
+
+
+def test_no_way_of_showing_a_figure_offers_to_upload_it(model, cohort, monkeypatch):
+    figure, shown = Report(model, cohort).figure("risks"), []
+    monkeypatch.setattr("plotly.io.renderers.default", "plotly_mimetype")
+    monkeypatch.setattr("plotly.io.show", lambda _, **options: shown.append(options))
+    figure._ipython_display_()
+    for text in (
+        figure.to_html(include_plotlyjs=False),
+        *map(json.dumps, [shown, figure._repr_mimebundle_()]),
+    ):
+        assert '"showSendToCloud": false' in text
+
+
+def test_what_a_report_lacks_is_named(model, cohort):
+    report = Report(model, cohort)
+    with pytest.raises(InputError, match=r"Choose from .*characteristics"):
+        report.table("table-1")
+    with pytest.raises(InputError, match="no patient 7"):
+        report.patient_figure(7)
+    with pytest.raises(InputError, match="no longer at risk"):
+        report.patient_figure(cohort.ids[cohort.event][0])
