@@ -9,7 +9,9 @@
 
   // Dash may call a page's first callback before its elements are in the document.
   function start(given, then) {
+    const reloaded = !setting;
     setting = given;
+    if (reloaded) new Set(notes()).forEach(reportUnanswered);
     const attempt = () => {
       if (setting !== given) return;
       if (!root()) return setTimeout(attempt, 10);
@@ -75,9 +77,8 @@
   }
 
   // A change is noted before it is sent, so that a lost answer is reported even after a reload.
-  // The note is for this sign-in only.
-  const notes = () => JSON.parse(sessionStorage.getItem(UNANSWERED))?.[window.coxian.csrfToken()] ?? [];
-  const keep = (all) => sessionStorage.setItem(UNANSWERED, JSON.stringify({ [window.coxian.csrfToken()]: all }));
+  const notes = () => JSON.parse(sessionStorage.getItem(UNANSWERED))?.[setting.account] ?? [];
+  const keep = (all) => sessionStorage.setItem(UNANSWERED, JSON.stringify({ [setting.account]: all }));
   const forget = (patient) => keep(notes().filter((each) => each !== patient));
 
   function reportUnanswered(patient) {
@@ -112,7 +113,6 @@
 
   setInterval(look, LOOK_EVERY_MS);
   document.addEventListener("visibilitychange", look);
-  addEventListener("load", () => new Set(notes()).forEach(reportUnanswered));
   document.addEventListener("submit", (event) => event.target.matches(".clinic-form") && event.preventDefault());
 
   window.dash_clientside = window.dash_clientside || {};

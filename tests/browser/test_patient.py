@@ -226,7 +226,9 @@ def test_moving_between_awkward_patients(opened, site_store):
     shows(page, "stale")
     printed = page.pdf(format="Letter")
     assert len(re.findall(rb"/Type /Page\b", printed)) == 1
-    assert re.search(r"Patient stale.*Patient stale.*Printed \d+ \w+ \d{4}", paper_text(printed)[0])
+    text = paper_text(printed)[0]
+    assert text.count("Patient stale") == 3
+    assert re.search(r"Printed \d+ \w+ \d{4}", text)
     settle(page)
     assert "printed patient" in audit.actions(site_store.administrator)
 

@@ -50,6 +50,7 @@ class Frame(NamedTuple):
         """The page, with what assets/clinic.js needs to know of it in `store`."""
         setting, drawn = self.setting, secrets.token_hex(4)
         given = {
+            "account": current_account().id,
             "cohort": setting.cohort_id,
             "fit": setting.fit_id,
             "published": bool(setting.version),
