@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 from support.browser import Watch, accessibility_faults, visit
+from support.installations import add_cohort, small_cohort
 
 
 @pytest.mark.parametrize(
@@ -15,7 +16,8 @@ from support.browser import Watch, accessibility_faults, visit
         ("administrator", ["People", "Audit trail"], "/admin/people"),
     ],
 )
-def test_navigation_follows_the_role(page_of, name, sections, start):
+def test_navigation_follows_the_role(page_of, site_store, name, sections, start):
+    add_cohort(small_cohort())  # with only demos, they would start on a patient
     page = page_of(name)
     visit(page, "/")
     assert urlsplit(page.url).path == start

@@ -7,9 +7,11 @@ import pytest
 from playwright.sync_api import expect
 from support import algebra, importing
 from support.browser import settle
+from support.installations import current_data
 from support.public_data import pbcseq_frame
 
 from coxian_app.service import fits
+from coxian_core.population import Population
 
 # In years. lme4 1.1-31's predicted deviations of log bilirubin, and the two-phase alpha of a
 # separate multi-start fit to them.
@@ -40,6 +42,7 @@ def test_pbcseq_from_upload_to_patients(analyst_page, site_store, tmp_path):
     frame.to_csv(tmp_path / "pbcseq.csv", index=False)
     cohort_id = importing.import_cohort(page, tmp_path / "pbcseq.csv")
     page.get_by_role("link", name="Fit a model").first.click()
+    page.locator("input[type=radio][value=two-stage]").check()
     page.get_by_role("button", name="Fit the model").click()
 
     expect(page.locator("h1")).to_have_text("Two-stage: log bili, 2 phases")
@@ -54,12 +57,14 @@ def test_pbcseq_from_upload_to_patients(analyst_page, site_store, tmp_path):
     page.get_by_role("link", name="See patients").click()
     page.locator("[data-multiplier]").wait_for()
     model = fits.of_cohort(site_store.analyst, cohort_id)[0].model
+    population = Population.of(model, current_data(cohort_id))
     for patient, (level, trend) in DEVIATIONS.items():
         show(page, patient)
         years = frame.loc[frame["id"] == patient, "futime"].iloc[0] / 365.25
         expected = np.exp(-ALPHA[0] * level - ALPHA[1] * trend * years)
+        typical = population.typical_multiplier(np.array(years * 365.25))
         shown = page.locator("[data-multiplier]").inner_text()
-        assert float(shown.removesuffix("×")) == pytest.approx(expected, rel=5e-3)
+        assert float(shown.removesuffix("×")) == pytest.approx(expected / typical, rel=5e-3)
 
     show(page, 7)  # alive at the last contact, well within the cohort's follow-up
     rows = frame[frame["id"] == 7]

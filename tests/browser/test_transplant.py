@@ -55,7 +55,7 @@ def test_a_waiting_list_from_upload_to_forecast(page_of, site_store, tmp_path):
     expect(year).to_contain_text(f"{fates.transplanted[0]:.0%}")
     expect(page.locator("#waiting-paths")).to_contain_text("After a transplant")
     page.get_by_label("Transplant in (months from now)").fill("110")
-    expect(page.locator("#patient-method")).to_contain_text("no path for a transplant that late")
+    expect(page.locator("#patient-waiting")).to_contain_text("no path for a transplant that late")
     page.get_by_label("Transplant in (months from now)").fill("3")
     page.locator("#patient-trial").get_by_label("bilirubin").fill("7")
     expect(page.locator("#patient-mode")).to_contain_text("Unsaved result")
@@ -71,5 +71,5 @@ def test_a_waiting_list_from_upload_to_forecast(page_of, site_store, tmp_path):
     assert not accessibility_faults(page)
 
     visit(page, f"/patient?cohort={cohort_id}&fit={fit_id}&patient={transplanted.idxmax()}")
-    expect(page.locator("#patient-method")).to_contain_text("Frailty")
+    expect(page.locator("#patient-waiting")).to_contain_text("Frailty")
     expect(page.locator("[data-survival], #waiting-fates")).to_have_count(0)
