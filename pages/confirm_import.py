@@ -118,7 +118,9 @@ def _origin(draft: Draft) -> Content:
             "uses a missing marker or covariate cannot forecast from this extract."
         )
     if draft.cohort_id:
-        return info_notice("These meanings were saved with the last extract. They still fit.")
+        return info_notice(
+            "These meanings were saved with the last extract. Check any that is new."
+        )
     return info_notice("These are suggestions. Check the unit of time and each status value.")
 
 
@@ -281,7 +283,7 @@ def choose_rules(_choices: list, _typed: list, _ticks: int | None, upload_id: st
     picked = checks.picked(*ctx.inputs_list[:2])
     if not picked or draft.report is None:
         return
-    standing = {each.get("key"): each["choice"] for each in draft.report["findings"]} | draft.rules
+    standing = checks.standing(draft.report) | draft.rules
     rules = {key: new for key, new in picked.items() if new and new != standing.get(key, new)}
     if rules:
         imports.choose_rules(current_account(), upload_id, rules)
@@ -289,10 +291,14 @@ def choose_rules(_choices: list, _typed: list, _ticks: int | None, upload_id: st
     if draft.stage != "findings" or draft.report is None:
         _redraw(upload_id)
         return
+    standing = checks.standing(draft.report)
     if not draft.job:
+        for key in standing.keys() - draft.rules.keys():
+            if picked.get(key) and not standing[key]:  # a default that no longer holds
+                checks.clear(key)
         checks.refresh(draft.report, list(picked))
         set_props(AFTER, {"children": _consequences(draft)})
-    unfinished = any(not picked.get(each.get("key"), True) for each in draft.report["findings"])
+    unfinished = any(not picked.get(key, True) for key in standing)
     hint = _hint(draft) or "Complete the value that you chose." * unfinished
     set_props(RECHECK, {"disabled": not draft.job})
     set_props(HINT, {"children": hint})

@@ -200,7 +200,11 @@ class _Screen:
             mapping.usual[name] = suspects.usual_size(self.rest, spread) if steady else 0.0
         usual = mapping.sizes.get(name)
         apart = suspects.second_unit(self.rest, self.owner, order, usual[0] if usual else None)
-        if not apart and usual and (ratio := suspects.differ_in_size(self.rest, self.owner, usual)):
+        if (
+            not apart
+            and usual
+            and (ratio := suspects.differ_in_size(self.rest, self.owner, usual, drift=True))
+        ):
             apart = suspects.Apart(self.rest > 0, ratio)
         decades = np.log10(apart.ratio) if apart else 0
         if apart and not (mapping.usual[name] and abs(decades - round(decades)) < 0.12):
@@ -227,7 +231,7 @@ class _Screen:
         elif far.any():
             ratio = float(np.median(self.rest[far])) / usual
             problem = f"{near} {_times(ratio)} that, as after a change of unit,"
-            self._settle("tenfold", far, problem, ratio=ratio, divisors=10.0**off)
+            self._settle("tenfold", far, problem, ratio=ratio, divisors=10.0 ** off.clip(-300, 300))
 
     def _settle(
         self,

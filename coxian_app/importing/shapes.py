@@ -52,7 +52,7 @@ def visit_columns(headers: Sequence[str]) -> Visits | None:
     stems = {
         stem: visits
         for stem, visits in found.items()
-        if len(visits) >= 3 - any(unit for _, unit, _ in visits)
+        if (len(visits) >= 2 if any(unit for _, unit, _ in visits) else _counts_up(visits))
         and not names.matches(stem, headers)
     }
     units = Counter(unit for visits in stems.values() for _, unit, _ in visits if unit)
@@ -64,6 +64,11 @@ def visit_columns(headers: Sequence[str]) -> Visits | None:
         if not common or any(unit for _, unit, _ in visits)
     }
     return Visits(columns, common) if columns else None
+
+
+def _counts_up(visits: list[tuple[float, str | None, int]]) -> bool:
+    """hb1, hb2 and hb3 do, but CD3, CD4 and CD8 are three tests."""
+    return len(visits) >= 3 and min(number for number, _, _ in visits) <= 1
 
 
 def lengthen(table: Table, visits: Visits, time: str) -> Table:

@@ -88,7 +88,8 @@ class Status:
         )
 
     def _label(self, value: str) -> str:
-        return self.column.labels.get(names.code(value), "")
+        label = self.column.labels.get(names.code(value), value)
+        return "" if label == value else label
 
     def _called(self, text: str) -> list[str]:
         """The values that are written so, or else labelled so."""

@@ -31,7 +31,8 @@ _PATTERNS = {
     "entry": [r"\b(entry|tstart|truncation)\b"],
     "event_time": [rf"\b({_DEATH}|dthdt|deathtime|event|failure)\b"],
     "follow_up": [
-        r"^(out|disch\w*) ?(time|date)$|follow ?up|\bfu|last (contact|seen|known|alive|visit)|censor|\bsurv|lstalvdt|\bos\b",
+        r"^(out|disch\w*) ?(time|date)$|"
+        r"follow ?up|\bfu|last (contact|seen|known|alive|visit)|censor|\bsurv|lstalvdt|\bos\b",
         r"\b(end|exit|stop|last|tte|aval|adt|years|stime)\b|^time$",
         r"time|days|months|outcome|status",
     ],

@@ -72,12 +72,13 @@ def isolated(values: np.ndarray, patient: np.ndarray, *, low: bool = True) -> np
             tail = (gaps[at - _TAIL : at] * np.arange(_TAIL, 0, -1)).mean()
             beyond = (sign * values > sign * ordered[at]) & (values > 0)
             shared = len(np.unique(patient[values == ordered[at + 1]])) >= 3
-            if shared and gaps[at] > 6 * tail:
+            if shared and gaps[at] > 4 * tail:
                 found |= beyond
-            elif sign > 0 and gaps[at] > max(np.log(2), 12 * tail):
-                highest = np.zeros(patient.max() + 2)
-                np.fmax.at(highest, patient[~beyond], values[~beyond])
-                found |= beyond & (values > 3 * highest[patient])
+            elif gaps[at] > max(np.log(2 if sign > 0 else 5), 8 * tail):
+                scaled = np.where(values > 0, values, np.nan) ** sign
+                furthest = np.zeros(patient.max() + 2)
+                np.fmax.at(furthest, patient[~beyond], scaled[~beyond])
+                found |= beyond & (scaled > 3 * furthest[patient])
     return found
 
 
@@ -97,15 +98,20 @@ class Apart:
     ratio: float  # of their size to that of the rest
 
 
-def differ_in_size(values: np.ndarray, patient: np.ndarray, usual: list[float]) -> float | None:
-    """The ratio of these values to the `size` of others, if their being other patients' cannot
-    explain it."""
+def differ_in_size(
+    values: np.ndarray, patient: np.ndarray, usual: list[float], drift: bool = False
+) -> float | None:
+    """The ratio of these values to the `size` of others, if chance cannot explain it.
+
+    Another file's patients may also `drift`: they can truly be sicker, or be just one who is.
+    """
     known = values > 0
     if not known.any():
         return None
     count = len(np.unique(patient[known]))
     ratio = np.median(values[known]) / usual[0]
-    least = max(_LEAST_RATIO if count >= 10 else np.log(8), usual[1] * (1.5 + 4 / np.sqrt(count)))
+    least = max(_LEAST_RATIO, usual[1] * (1.5 * drift + 3.5 / np.sqrt(count)))
+    least = max(least, np.log(8)) if drift and count < 10 else least
     return float(ratio) if abs(np.log(ratio)) > least else None
 
 
@@ -155,11 +161,15 @@ def _valley(logs: np.ndarray, patient: np.ndarray) -> float | None:
         if (
             excess.sum() < 3 * np.sqrt((excess**2).sum())
             or min(len(np.unique(p)) for p in parts) < 5
+            or len(np.unique(logs[peak])) < 3  # one rounded value, or an assay's limit
         ):
             continue
         low, high = (np.quantile(part, [0.15, 0.5, 0.85]) for part in parts)
         spreads = sorted([np.ptp(low), np.ptp(high)])
-        if high[1] - low[1] > max(_LEAST_RATIO, 1.5 * spreads[0]) and spreads[1] < 2.5 * spreads[0]:
+        if (
+            high[1] - low[1] > max(_LEAST_RATIO, 0.8 * sum(spreads))
+            and spreads[1] < 2.5 * spreads[0]
+        ):
             return cut
     return None
 
@@ -169,7 +179,7 @@ def _dips(logs: np.ndarray, weights: np.ndarray) -> Iterator[tuple[np.ndarray, n
     ordered, part = np.sort(logs), int(0.4 * len(logs))
     at = int(np.argmin(ordered[part:] - ordered[:-part]))
     mode, width = ordered[at + part // 2], max(ordered[at + part] - ordered[at], 0.04)
-    for step in (width, -width, width / 2, -width / 2, width / 4, -width / 4):
+    for step in np.outer([1.5, 1, 0.5, 0.25], [width, -width]).flat:
         bins = np.floor((logs - mode) / step).astype(int)
         side = bins >= 0
         counts = np.convolve(np.bincount(bins[side], weights[side]), [1, 1])[1:]

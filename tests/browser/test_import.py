@@ -70,3 +70,44 @@ def test_a_file_that_is_no_table_is_explained_and_can_be_discarded(analyst_page,
     expect(analyst_page.get_by_role("alert")).to_contain_text("letter.pdf is not a table")
     analyst_page.click("#import-discard")
     expect(analyst_page.locator("h1")).to_have_text("Cohorts")
+
+
+def test_choices_keep_their_place_and_focus(analyst_page, tmp_path):
+    page, survivors = analyst_page, CLEAN["futime"].where(CLEAN["status"] == 1)
+    table = edited(CLEAN.assign(futime=survivors), (1, "hb", "<8"), (9, "hb", 9999))
+    importing.upload(page, saved(tmp_path, table))
+    importing.confirm_columns(page)
+    assert accessibility_faults(page) == []
+    rules = page.get_by_role("radiogroup")
+    before = [rule.inner_text().splitlines()[0] for rule in rules.all()]
+    page.get_by_label("Treat it as missing").click()
+    page.get_by_label("Treat them as missing").click()  # before the first has been answered
+    expect(page.get_by_text("Needs a decision")).to_have_count(1)
+    expect(page.get_by_label("Treat them as missing")).to_be_focused()
+    assert [rule.inner_text().splitlines()[0] for rule in rules.all()] == before
+    page.get_by_label("Follow them to the closing date").click()
+    page.get_by_label("Closing date, as").fill("1500")
+    page.keyboard.press("Enter")
+    expect(page.locator("#import-flow")).to_contain_text("318 rows · 80 patients · 40 events")
+    importing.save(page)
+    page.get_by_label("Name of the cohort").fill("Satellite unit")
+    page.get_by_role("button", name="Rename the cohort").click()
+    expect(page.locator("h1")).to_have_text("Satellite unit")
+
+
+def test_a_wrong_patients_file_is_removed_and_the_name_stays(analyst_page, tmp_path):
+    page = analyst_page
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        CLEAN.to_excel(book, sheet_name="All", index=False)
+        CLEAN[:200].to_excel(book, sheet_name="Some", index=False)
+    importing.upload(page, tmp_path / "book.xlsx", saved(tmp_path, two_tables(CLEAN[:8])[1]))
+    page.get_by_label("Name of the cohort").fill("Ward 7")
+    page.get_by_role("button", name="Remove the patients file").click()
+    expect(page.locator("h1")).to_have_text("Import Ward 7")
+    page.get_by_label("Name of the cohort").fill("Ward 8")
+    page.click("#import-sheet")
+    page.get_by_role("option", name="Some").click()
+    expect(page.locator("h1")).to_have_text("Import Ward 8")
+    importing.confirm_columns(page)
+    importing.save(page)
+    assert totals(page) == ["50", "25", "200"]

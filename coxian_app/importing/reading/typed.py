@@ -23,7 +23,9 @@ _DATE_FORMATS = {
     r"|[A-Z]{3}DF(DD|DE|MY|WDX|WKX)|NLDATE[A-Z]*|(IS|[EB])8601DA|W(EEK|ORD)DAT[EX]|MONYY|YYMON"
     r"|JULIAN|MINGUO|NENGO|MOYR|QYR|WKYR)[\d.]*",
 }
-_SAS_AMOUNT = r"(BESTD?X?|[DEFZ]|COMMAX?|DOLLARX?|EUROX?|NUMX|PERCENTN?|NLNUMI?|NEGPAREN)?[\d.]*"
+_SAS_AMOUNT = (
+    r"\$?(CHAR|BESTD?X?|[DEFZ]|COMMAX?|DOLLARX?|EUROX?|NUMX|PERCENTN?|NLNUMI?|NEGPAREN)?[\d.]*"
+)
 
 
 def read_typed(source: Source, kind: str, wanted: Sequence[str] | None) -> Table:

@@ -85,6 +85,15 @@ def refresh(report: Report, shown: Sequence[str]) -> None:
     set_props(_REST, {"children": _others(report)})
 
 
+def standing(report: Report) -> dict[str, str | None]:
+    """The choice in force for each rule that has a finding."""
+    return {key: group[0]["choice"] for key, group in _groups(report).items()}
+
+
+def clear(key: str) -> None:
+    set_props(_id(RULE, key), {"value": None})
+
+
 def picked(radios: Sequence[dict], boxes: Sequence[dict]) -> dict[str, str | None]:
     """From Dash's lists of the inputs: each rule on the page, with its choice if it has one."""
     typed = {_key(box): (box.get("value") or "").strip() for box in boxes}

@@ -13,7 +13,7 @@ from coxian_app.importing.mapping import MEANINGS
 from coxian_app.importing.proposal import Form, find_column
 from coxian_app.importing.suggestions import suggest_meanings, suggests_log
 from coxian_app.service.imports import Draft
-from coxian_app.ui.components import Content, aria, caution_notice
+from coxian_app.ui.components import Content, aria, caution_notice, page
 from coxian_app.ui.tables import table
 from coxian_core.errors import InputError
 
@@ -125,7 +125,10 @@ def status_rows(draft: Draft, status: str | None) -> Content:
         new = bool(draft.cohort_id and confirmed) and code not in confirmed
         means = html.Div([choice, name], className="status-meaning")
         rows.append([text + " (new)" * new, count(value.patients), count(value.rows), means])
-    return table(["Status value", "Patients", "Rows", "Means"], rows, numeric=[1, 2])
+    shown = table(["Status value", "Patients", "Rows", "Means"], rows, numeric=[1, 2])
+    unclear = [text for text in meanings if not confirmed.get(names.code(text), meanings[text])]
+    unknown = f"Only you can say what status {names.listed(unclear)} means. Choose below."
+    return page(caution_notice(unknown) if unclear else None, shown)
 
 
 def cause_rows(draft: Draft, headers: Sequence[str], values: Sequence[dict]) -> Content:

@@ -14,6 +14,7 @@ from coxian_core.errors import InputError
 CLEAN = clean_table()
 COLUMNS = "--id id --time day --marker hb --follow-up futime --status status --event 1"
 COVARIATES = "--covariate age --risk-covariate centre"
+STATUSES = ("alive", "dialysis", "died")
 
 
 def load(path, options, *more):
@@ -101,3 +102,25 @@ def test_a_pipe_is_refused_as_one(tmp_path):
     os.mkfifo(tmp_path / "results.csv")
     with pytest.raises(InputError, match="is a pipe"):
         load(tmp_path / "results.csv", COLUMNS)
+
+
+def test_a_rule_for_one_column(tmp_path):
+    path = saved(tmp_path, edited(CLEAN, (5, "hb", "<8"), (slice(0, 3), "age", ">89")))
+    cohort, _ = load(path, f"{COLUMNS} {COVARIATES} --on-text hb=blank --on-text age=limit")
+    assert_matches(cohort, edited(CLEAN, (slice(0, 3), "age", 89)).drop(5))
+    with pytest.raises(InputError, match="names 'hgb', which is not a column"):
+        load(path, f"{COLUMNS} --on-text hgb=blank")
+
+
+def test_death_as_a_competing_event_is_not_also_the_events_name(tmp_path):
+    table = CLEAN.assign(status=(CLEAN["id"].astype(int) % 3).map(dict(enumerate(STATUSES))))
+    options = COLUMNS.replace("--event 1", "--event dialysis --competing died")
+    cohort, mapping = load(saved(tmp_path, table), options)
+    assert (mapping.event_name, cohort.event.sum()) == ("dialysis", 27)
+    assert {name: had.sum() for name, had in cohort.competing.items()} == {"death": 27}
+
+
+def test_a_new_status_does_not_hide_other_findings(tmp_path):
+    path = saved(tmp_path, edited(CLEAN, (slice(4, 7), "status", 3), (9, "hb", -1)))
+    with pytest.raises(InputError, match=r"no meaning yet.*Also: 'hb' has what looks like a place"):
+        load(path, COLUMNS)

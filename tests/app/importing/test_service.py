@@ -10,7 +10,7 @@ from support.files import assert_matches, clean_table, edited, two_tables
 from support.installations import current_data
 
 from coxian_app.importing import limits
-from coxian_app.service import cohorts, imports
+from coxian_app.service import cohort_names, cohorts, imports
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import ChunkRow, UploadRow
 from coxian_app.web.security import LARGEST_BODY
@@ -154,3 +154,50 @@ def test_an_upload_that_is_cut_off_or_too_large_leaves_nothing(client_of):
         assert response.status_code == 400
         assert message in response.json["error"]
         assert stored_files() == 0
+
+
+def test_a_file_with_no_events_is_told_so(accounts):
+    upload_id = begin(accounts.analyst, CLEAN.assign(status=0))
+    accept(accounts.analyst, upload_id)
+    [found] = imports.draft(accounts.analyst, upload_id).report["findings"]
+    assert found["summary"].startswith("There are no events")
+
+
+def test_a_renamed_marker_keeps_its_name_in_the_cohort(accounts):
+    analyst = accounts.analyst
+    upload_id = begin(analyst, CLEAN[:200])
+    accept(analyst, upload_id)
+    cohort_id, renamed = finish(analyst, upload_id), CLEAN.rename(columns={"hb": "HGB"})
+    upload_id = begin(analyst, renamed, cohort_id)
+    form = imports.draft(analyst, upload_id).form
+    assert form["aliases"] == {"hb": None}
+    imports.confirm(analyst, upload_id, form | {"aliases": {"hb": "HGB"}}, "", False)
+    assert_matches(current_data(finish(analyst, upload_id)), CLEAN)
+    assert imports.draft(analyst, begin(analyst, renamed, cohort_id)).lost == []
+
+
+def test_no_two_cohorts_share_a_name(accounts):
+    analyst = accounts.analyst
+    first, second = begin(analyst, CLEAN), begin(analyst, CLEAN)
+    accept(analyst, first)
+    accept(analyst, second)
+    ids = [finish(analyst, each) for each in (first, second)]
+    assert [cohorts.about(analyst, each).name for each in ids] == ["Unit", "Unit 2"]
+    with pytest.raises(InputError, match="already a cohort called 'Unit'"):
+        accept(analyst, begin(analyst, CLEAN))
+    with pytest.raises(InputError, match="already a cohort called 'UNIT'"):
+        cohort_names.rename(analyst, ids[1], " UNIT ")
+    cohort_names.rename(analyst, ids[1], "Satellite")
+    assert cohorts.about(analyst, ids[1]).name == "Satellite"
+
+
+def test_a_second_choice_replaces_the_check_that_the_first_began(accounts, run_jobs, monkeypatch):
+    analyst = accounts.analyst
+    upload_id = begin(analyst, edited(CLEAN, (5, "hb", "<8"), (9, "hb", 9999)))
+    accept(analyst, upload_id)
+    monkeypatch.setattr(imports, "SMALL_BYTES", 0)
+    imports.choose_rules(analyst, upload_id, {"text:hb": "blank"})
+    imports.choose_rules(analyst, upload_id, {"placeholder:hb": "blank"})
+    run_jobs()
+    draft = imports.draft(analyst, upload_id)
+    assert (draft.report["stopped"], draft.error) == (False, None)

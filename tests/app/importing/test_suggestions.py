@@ -6,6 +6,8 @@ from support.files import clean_table, saved, two_tables, with_dates
 from support.public_data import pbcseq_frame
 
 from coxian_app.importing import Mapping, describe, load, suggest
+from coxian_app.importing.profile import Value
+from coxian_app.importing.suggestions import suggest_meanings
 from coxian_core.simulate import haemodialysis
 
 CLEAN = clean_table()
@@ -72,3 +74,17 @@ def test_value_labels_outrank_the_usual_codes(tmp_path):
     labels = {"status": {0: "Dead", 1: "Alive"}}
     pyreadstat.write_sav(CLEAN, tmp_path / "file.sav", variable_value_labels=labels)
     assert suggest(describe(tmp_path / "file.sav"))["event_values"] == ["0"]
+
+
+@pytest.mark.parametrize(
+    ("values", "meanings"),
+    [
+        (["Alive, event-free", "Dead"], ["censored", "event"]),
+        (["Lost to follow-up", "Graft lost", "Died"], ["censored", "event", "competing"]),
+        (["Alive", "Alive, transplanted", "Died, no transplant"], ["censored", None, "event"]),
+        (["0", "1", "2", "3"], ["censored", None, None, None]),
+    ],
+)
+def test_only_a_plain_meaning_is_suggested(values, meanings):
+    found = suggest_meanings("status", [Value(text, 1, 1) for text in values])
+    assert list(found.values()) == meanings
