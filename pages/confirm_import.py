@@ -91,7 +91,7 @@ def _body(draft: Draft) -> Component:
             dmc.Button("Back to the columns", id=BACK, variant="default"),
             dmc.Button(label, id=SAVE, disabled=bool(_hint(draft))),
         ),
-        dcc.Interval(id=RECHECK, interval=400, disabled=True),
+        dcc.Interval(id=RECHECK, interval=400, max_intervals=0),
     )
 
 
@@ -102,8 +102,6 @@ def _consequences(draft: Draft) -> Component:
 
 def _hint(draft: Draft) -> str:
     """Why the files cannot be saved yet, if so."""
-    if draft.job:
-        return "Checking again…"
     stopped = (draft.report or {})["stopped"] or (draft.update and draft.update.stops)
     return "Settle the items marked in red." if stopped else ""
 
@@ -277,32 +275,38 @@ def check(clicks: int, upload_id: str, name: str, simulated: bool, *_: list) -> 
     running=[(Output(SAVE, "loading"), True, False)],
     prevent_initial_call=True,
 )
-def choose_rules(_choices: list, _typed: list, _ticks: int | None, upload_id: str) -> None:
+def choose_rules(_choices: list, _typed: list, ticks: int | None, upload_id: str) -> None:
     """Each call sends every choice on the page, so a quick second click loses nothing."""
     draft = imports.draft(current_account(), upload_id)
     picked = checks.picked(*ctx.inputs_list[:2])
     if not picked or draft.report is None:
         return
-    standing = checks.standing(draft.report) | draft.rules
-    rules = {key: new for key, new in picked.items() if new and new != standing.get(key, new)}
-    if rules:
+    if rules := _not_yet_made(picked, draft):
         imports.choose_rules(current_account(), upload_id, rules)
         draft = imports.draft(current_account(), upload_id)
-    if draft.stage != "findings" or draft.report is None:
+    failed = draft.error and draft.rules != draft.checked_rules
+    if draft.stage != "findings" or draft.report is None or failed:
         _redraw(upload_id)
         return
-    standing = checks.standing(draft.report)
-    if not draft.job:
+    if draft.job or draft.rules != draft.checked_rules or _not_yet_made(picked, draft):
+        hint = "Checking again…"  # by a worker, or by a call that overlapped this one
+        set_props(RECHECK, {"max_intervals": (ticks or 0) + 1})
+    else:
+        standing = checks.standing(draft.report)
         for key in standing.keys() - draft.rules.keys():
             if picked.get(key) and not standing[key]:  # a default that no longer holds
                 checks.clear(key)
         checks.refresh(draft.report, list(picked))
         set_props(AFTER, {"children": _consequences(draft)})
-    unfinished = any(not picked.get(key, True) for key in standing)
-    hint = _hint(draft) or "Complete the value that you chose." * unfinished
-    set_props(RECHECK, {"disabled": not draft.job})
+        unfinished = any(not picked.get(key, True) for key in standing)
+        hint = _hint(draft) or "Complete the value that you chose." * unfinished
     set_props(HINT, {"children": hint})
     set_props(SAVE, {"disabled": bool(hint)})
+
+
+def _not_yet_made(picked: dict[str, str | None], draft: Draft) -> dict[str, str]:
+    made = checks.standing(draft.report or {"findings": []}) | draft.rules
+    return {key: new for key, new in picked.items() if new and new != made.get(key, new)}
 
 
 @callback(

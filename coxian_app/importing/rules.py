@@ -220,7 +220,7 @@ RULES = {
         per_column=False,
         typed=Typed(
             "DATE",
-            "Closing date, as YYYY-MM-DD (or a time, if the files have no dates)",
+            "Closing date, as YYYY-MM-DD, or an elapsed time",
             "follow them to the closing date {}",
             lambda text: bool(iso_date(text) or positive_number(text)),
         ),

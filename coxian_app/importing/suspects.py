@@ -195,13 +195,14 @@ def _dips(logs: np.ndarray, weights: np.ndarray) -> Iterator[tuple[np.ndarray, n
 def carried_forward(values: np.ndarray, patient: np.ndarray) -> tuple[np.ndarray, bool]:
     """Results, in time order, that equal the one before, and whether rounding cannot explain them.
 
-    An assay's limit repeats for a better reason, so the least and greatest values do not count.
+    An assay's limit repeats for a better reason, so a pile of values at either end does not count.
     """
     same_patient = np.diff(patient, prepend=-2) == 0
     steps = np.abs(np.diff(values, prepend=np.nan))
     if len(np.unique(values[:_SAMPLE])) < 10:
         return same_patient & (steps == 0), False
-    inner = same_patient & (values > values.min()) & (values < values.max())
+    limits = [end for end in (values.min(), values.max()) if (values == end).mean() > 0.02]
+    inner = same_patient & ~np.isin(values, limits)
     repeats = inner & (steps == 0)
     others = np.unique(steps[inner & ~repeats].round(9), return_counts=True)[1]
     return repeats, bool(repeats.sum() > max(20, 0.1 * inner.sum(), 3 * others.max(initial=0)))

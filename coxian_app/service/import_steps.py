@@ -57,6 +57,7 @@ def run(job: Job, progress: Progress) -> Save:
     if imported and (step == "check" or imported.stopped):
         problems = cohorts.pack_problems(problem_rows(imported.findings))
         changes = {"stage": "findings", "report": imported.to_dict(), "problems": problems}
+        changes["checked_rules"] = state.get("rules", {})
         changes["update"] = planned and planned.changes.to_dict()
 
     def store(db: Session) -> Document:

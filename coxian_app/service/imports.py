@@ -63,6 +63,7 @@ class Draft:
     update: Changes | None  # what saving would change in an existing cohort
     reasons: list[str]  # for which these files stopped, if they were sent unattended
     rules: dict[str, str]  # chosen during this import
+    checked_rules: dict[str, str]  # those that the report was made with
 
 
 def receive(
@@ -127,6 +128,7 @@ def draft(account: Account, upload_id: str) -> Draft:
         update=Changes.from_dict(state["update"]) if state.get("update") else None,
         reasons=state.get("reasons", []),
         rules=state.get("rules", {}),
+        checked_rules=state.get("checked_rules", state.get("rules", {})),
     )
 
 

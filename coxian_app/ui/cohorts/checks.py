@@ -103,7 +103,10 @@ def picked(radios: Sequence[dict], boxes: Sequence[dict]) -> dict[str, str | Non
         if choice == _OWN_VALUE:
             choice = typed.get(key) or None
             fits = not choice or RULES[split_key(key)[0]].action(choice)
-            set_props(_id(TYPED, key), {"error": None if fits else "This cannot be used."})
+            set_props(
+                _id(TYPED, key),
+                {"error": None if fits else "Write a date as 2024-01-31, and a number as 0.5."},
+            )
             choice = choice if fits else None
         choices[key] = choice
     return choices

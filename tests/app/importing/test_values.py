@@ -58,7 +58,7 @@ def test_a_code_in_one_patients_file_is_known_by_the_first_import(tmp_path):
     ("marker", "ratio"), [("chol", 1 / 38.67), ("ast", 1 / 60), ("bili", 17.1)]
 )
 def test_a_second_unit_from_some_day_on(tmp_path, marker, ratio):
-    table = pbcseq_frame()
+    table = pbcseq_frame().copy()
     changed = (table["day"] > 2500) & table[marker].notna()
     table[marker] = table[marker] * np.where(changed, ratio, 1)
     found = finding(imported(tmp_path, table, markers=[marker], **PBC), "unstated_unit")
