@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 # The kinds of a fit's attachments. One made on another cohort adds that cohort's id to KIND.
 KIND = "validation"  # the first on its own cohort, which other times do not replace
 OTHER_TIMES = f"{KIND} at other times"
+_OWN = KIND, OTHER_TIMES
 OTHERS = "other_validations"  # in model.json, every kind but KIND
 STRAYS = "strays"  # in a validation on its own cohort, or beside them: that caution, or None
 
@@ -64,17 +65,19 @@ def validations(attachments: Attachments) -> dict[str, Result]:
     attachments = {**attachments.get(OTHERS, {}), **attachments}
     kinds = [kind for kind in attachments if kind.startswith(KIND) and attachments[kind]]
     kinds.sort(
-        key=lambda kind: (kind in (KIND, OTHER_TIMES), attachments[kind].get("made_at", "")),
+        key=lambda kind: (kind in _OWN, attachments[kind].get("made_at", "")),
         reverse=True,
     )
     return {kind: attachments[kind] for kind in kinds}
 
 
+def on_own_cohort(attachments: Attachments) -> dict[str, Result]:
+    return {kind: each for kind, each in validations(attachments).items() if kind in _OWN}
+
+
 def deciding(attachments: Attachments) -> dict[str, Result]:
     """Those on which publication rests: its own cohort's, or failing that the latest other."""
-    made = validations(attachments)
-    own = {kind: made[kind] for kind in made if kind in (KIND, OTHER_TIMES)}
-    return own or dict(list(made.items())[:1])
+    return on_own_cohort(attachments) or dict(list(validations(attachments).items())[:1])
 
 
 def verdict_on(model: FittedModel, attachments: Attachments) -> Verdict:

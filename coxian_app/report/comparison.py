@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from coxian_app.figures.base import base_figure, line, series_style
+from coxian_app.figures.base import base_figure, line, series_style, step
 from coxian_app.figures.checks import SHARE_AXIS
 from coxian_app.formatting import count, interval, number, per, plural, two_places
 from coxian_app.report.content import Block, Chart, Column, Notice, Table
 from coxian_app.report.scores import Estimates, four_places, three_places
-from coxian_app.report.survival import average_patient
 from coxian_app.report.validation import when
 from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS, as_modelled, time_axis
 from coxian_app.verdict import Verdict, side
+from coxian_core.curves import cohort_average
+from coxian_core.data.cohort import Cohort
+from coxian_core.data.empirical import kaplan_meier
 from coxian_core.data.spec import DAYS_IN
 from coxian_core.estimands import Estimate
 from coxian_core.model import FittedModel
@@ -24,6 +26,7 @@ from coxian_core.validation.result import MODEL, Result
 
 _PARTS = {"level": "level", "trend": "trend a year, after a year", "value": "current value"}
 _WIDEST = np.log(1e6)  # a factor beyond it says nothing
+AVERAGED = 1000  # patients in a curve
 _IT_IS = {-1: "Better than", 0: "Not clearly different from", 1: "Worse than"}
 
 
@@ -39,6 +42,7 @@ class Rival:
     against: int | None = None  # the place of the rival that it is paired with
     paired: Paired | None = None
     units: Mapping[str, str] = field(default_factory=dict)  # of its markers
+    cohort: Cohort | None = None  # as the model uses it, if it can
 
 
 def lettered(rivals: Sequence[Rival]) -> list[str]:
@@ -184,8 +188,8 @@ def _effects(rivals: Sequence[Rival]) -> list[list[str | None]]:
     rows: list[list[str | None]] = []
     for label in dict.fromkeys(label for each in found for label in each):
         effects = [each.get(label) for each in found]
-        step = float(f"{next(filter(None, effects)).estimand.step or 1:.1g}")
-        rows.append([label, f"+{step:g}", *(each and _factor(each, step) for each in effects)])
+        size = float(f"{next(filter(None, effects)).estimand.step or 1:.1g}")
+        rows.append([label, f"+{size:g}", *(each and _factor(each, size) for each in effects)])
     return rows
 
 
@@ -211,8 +215,8 @@ def _named_effects(rival: Rival) -> Iterator[tuple[str, Estimate]]:
         yield label, effect
 
 
-def _factor(effect: Estimate, step: float) -> str:
-    logs = -step * np.array([effect.value, *effect.limits[::-1]])
+def _factor(effect: Estimate, size: float) -> str:
+    logs = -size * np.array([effect.value, *effect.limits[::-1]])
     factor, lower, upper = np.where(np.abs(logs) < _WIDEST, np.exp(logs.clip(max=_WIDEST)), np.nan)
     return number(factor) + f" ({interval(lower, upper)})" * bool(upper > lower)
 
@@ -223,31 +227,38 @@ def _by_label(each: Sequence[dict[str, str]]) -> list[list[str | None]]:
 
 
 def _curves(rivals: Sequence[Rival], letters: str) -> list[Block]:
-    """In the first fit's unit of time, since a later extract may have another."""
-    unit = rivals[0].model.time_unit
-    scales = [DAYS_IN[rival.model.time_unit] / DAYS_IN[unit] for rival in rivals]
-    ends = [
-        (rival.model.scope.support or 0) * scale
-        for rival, scale in zip(rivals, scales, strict=True)
-    ]
-    start = min(rival.model.origin * scale for rival, scale in zip(rivals, scales, strict=True))
-    times = np.linspace(start, max(ends) or start + 5 * DAYS_IN["years"] / DAYS_IN[unit], 121)
-    survival, hazard = [], []
-    for place, (rival, scale) in enumerate(zip(rivals, scales, strict=True)):
-        curves, style = average_patient(rival.model, times / scale), series_style(place)
-        survival.append(line(times, curves.survival, letters[place], style))
-        hazard.append(line(times, curves.hazard / scale, letters[place], style))
+    """Averages over the cohort, since "the average patient" differs from method to method.
+
+    They are in the first fit's unit of time, as a later extract may have another.
+    """
+    unit, survival, hazard = rivals[0].model.time_unit, [], []
+    for place, rival in enumerate(rivals):
+        model, style = rival.model, series_style(place)
+        if (cohort := rival.cohort) is None:
+            continue
+        scale = DAYS_IN[model.time_unit] / DAYS_IN[unit]
+        end = model.scope.support or np.quantile(cohort.follow_up, 0.95)
+        times = np.linspace(cohort.entry.min(), end, 61)
+        if not survival:
+            seen = kaplan_meier(cohort.follow_up, cohort.event, cohort.entry).at(times)
+            survival.append(
+                step(times * scale, seen.survival, f"Kaplan–Meier ({letters[place]}'s patients)")
+            )
+        curves = cohort_average(model, cohort, times, AVERAGED)
+        survival.append(line(times * scale, curves.survival, letters[place], style))
+        hazard.append(line(times * scale, curves.hazard / scale, letters[place], style))
     axis = time_axis(unit)
     return [
         Chart(
             "comparison-survival",
-            "The average patient's survival",
+            "The cohort's average survival",
             base_figure(axis, "Survival (%)", *survival, yaxis=SHARE_AXIS),
-            "With no competing event. In a rolling fit, the typical patient at the start.",
+            "Any competing event is taken as censoring.",
         ),
         Chart(
             "comparison-hazard",
-            "The average patient's hazard",
+            "The cohort's hazard",
             base_figure(axis, f"Hazard ({per(unit)})", *hazard, yaxis={"rangemode": "tozero"}),
+            "Of the event, among those still at risk.",
         ),
-    ]
+    ] * bool(survival)

@@ -11,7 +11,7 @@ from coxian_app.figures.validation import forecasters, worth_showing
 from coxian_app.formatting import count, duration, interval, number, percent, tenths, two_places
 from coxian_app.report.content import Column, Table
 from coxian_app.verdict import side
-from coxian_core.validation.result import BASELINE, LAST_RESULT, MODEL, Estimate, Measures, Result
+from coxian_core.validation.result import BASELINE, MODEL, Estimate, Measures, Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -248,7 +248,6 @@ _CALIBRATION = (
 )
 _SUMMARY = (
     Estimates("Brier score", four_places),
-    Estimates("Minus landmark Cox's", four_places),
     Estimates("AUC", three_places),
     *_CALIBRATION,
 )
@@ -269,8 +268,8 @@ def _calibration(measures: Measures) -> list[Estimate | None]:
 
 
 def _summary(measures: Measures) -> list[Estimate | None]:
-    own, simple = measures["scores"][MODEL], measures["scores"][LAST_RESULT]
-    return [own["brier"], simple["brier_difference"], own["auc"], *_calibration(measures)]
+    own = measures["scores"][MODEL]
+    return [own["brier"], own["auc"], *_calibration(measures)]
 
 
 def _thresholds(measures: Measures) -> Iterator[list[Any]]:

@@ -40,7 +40,10 @@ def test_brier_scores_are_paired_with_the_published_fits(accounts, run_jobs):
     validation.start(analyst, first, cohort_id, [0.5], 3)  # which the other cannot be set against
     run_jobs()
 
-    tables = tables_of(rivals(analyst, cohort_id, [first, second, "deleted"]))
+    found = rivals(analyst, cohort_id, [first, second, "deleted"])
+    tables, (*_, curves, _) = tables_of(found), comparison(found)
+    observed, *fitted = (trace["y"] for trace in curves.figure["data"])
+    assert fitted == [pytest.approx(observed, abs=0.1)] * 2
     own, reference = tables["comparison-accuracy"].rows
     difference = own[4]
     assert difference["estimate"] == pytest.approx(briers[0]["estimate"] - briers[1]["estimate"])
