@@ -16,6 +16,12 @@ from coxian_core.phase_type.coxian import Coxian
 
 FEWEST_EVENTS_PER_PARAMETER = 3
 ADVISED_EVENTS_PER_PARAMETER = 10
+SMALL_ROOT = 1e-2  # of a rate: one move in ten thousand typical follow-ups
+WIDEST_PACE = 1e5  # moves in a typical follow-up, or follow-ups for one move
+RUNAWAY = (
+    "The estimates run off without limit: these patients are too few, or too cleanly separated, "
+    "for this model. Use fewer phases or covariates, or the rolling method."
+)
 NOT_CONVERGED = "The fit did not converge, so do not rely on it. Try fewer phases or covariates."
 
 
@@ -76,10 +82,17 @@ class Candidate(Frozen):
         return price * self.parameter_count - 2 * self.log_likelihood
 
 
-def zero_small_rates(point: np.ndarray, phases: int) -> np.ndarray:
-    """Put exactly on the boundary the rates that the optimiser left beside it."""
-    is_rate = np.arange(len(point)) < 2 * phases - 1
-    return np.where(is_rate & (np.abs(point) < 1e-4), 0.0, point)
+class Unsound(ArithmeticError):
+    """An optimum that no reader should see: its numbers have overflowed or run away."""
+
+
+def _on_boundary(point: np.ndarray, phases: int, objective: Objective) -> np.ndarray:
+    """Put exactly at zero the rates that the optimiser left beside it, if the fit is no worse."""
+    best = objective(point)[0]
+    for k in np.flatnonzero(np.abs(point[: 2 * phases - 1]) < SMALL_ROOT):
+        if objective(without := np.where(np.arange(len(point)) == k, 0.0, point))[0] < best + 1e-5:
+            point = without
+    return point
 
 
 def candidate_at(
@@ -98,9 +111,16 @@ def candidate_at(
     `natural` turns a point into estimates. `cohort_size` is patients and events; `starts` is how
     many were tried and how many agreed.
     """
-    point, (patients, events) = zero_small_rates(point, phases), cohort_size
+    point, (patients, events) = _on_boundary(point, phases, objective), cohort_size
+    value, estimates, size = objective(point)[0], natural(point), 2 * phases - 1
+    paces = estimates[:size] * time_scale
+    plausible = (paces == 0) | ((paces > 1 / WIDEST_PACE) & (paces < WIDEST_PACE))
+    if not (abs(value) < 1e6 * patients and plausible.all() and np.isfinite(estimates).all()):
+        raise Unsound
     shape = curvature(objective, point)
-    estimates, size = natural(point), 2 * phases - 1
+    covariance = carry_covariance(natural, point, shape.covariance)
+    if not np.isfinite(covariance).all():
+        raise Unsound
     baseline = Coxian.from_rates(estimates[:size])
     # Find the estimates that the flat directions move, since one can move many.
     loose = np.diag(carry_covariance(natural, point, np.diag(shape.flat * 1.0))) > 0
@@ -135,9 +155,9 @@ def candidate_at(
         phases=phases,
         estimates=estimates,
         parameter_count=len(point),
-        log_likelihood=float(-objective(point)[0] - events * np.log(time_scale)),
+        log_likelihood=float(-value - events * np.log(time_scale)),
         patients=patients,
-        covariance=carry_covariance(natural, point, shape.covariance),
+        covariance=covariance,
         undetermined=tuple(np.flatnonzero(loose).tolist()),
         converged=shape.converged,
         starts=starts[0],
@@ -185,8 +205,16 @@ def grow_phases(
         # Larger fits take longer, roughly with the square of their size.
         share = 0.1 + 0.9 * ((phases - 1) / last) ** 2
         progress(share, f"Fitting {phases} phase{'s' * (phases > 1)}")
-        candidates.append(fit_next(phases))
-        best = min(candidates, key=lambda candidate: (not candidate.converged, candidate.aic))
-        if spec.phases is None and phases >= best.phases + 2:
+        try:
+            candidates.append(fit_next(phases))
+        except (Unsound, np.linalg.LinAlgError):
+            continue
+        if spec.phases is None and phases >= _best(candidates).phases + 2:
             break
-    return tuple(candidates), spec.phases or best.phases
+    if not candidates or spec.phases not in (None, candidates[-1].phases):
+        raise Unsound
+    return tuple(candidates), spec.phases or _best(candidates).phases
+
+
+def _best(candidates: list[Candidate]) -> Candidate:
+    return min(candidates, key=lambda candidate: (not candidate.converged, candidate.aic))

@@ -1,10 +1,11 @@
 """A hazard for each competing event, fitted with the other causes as censoring."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from coxian_core.candidates import FEWEST_EVENTS_PER_PARAMETER
+from coxian_core.candidates import FEWEST_EVENTS_PER_PARAMETER, Unsound
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import ModelSpec
 from coxian_core.model import FittedModel
@@ -30,8 +31,10 @@ def with_competing(
         constant = events < max(FEWEST_EVENTS, FEWEST_EVENTS_PER_PARAMETER * (coefficients + 1))
         most = 1 if constant else min(spec.phases or spec.max_phases, MOST_PHASES)
         sizes = replace(spec, phases=None, max_phases=most)
-        cause = fit_cause(cohort.for_cause(name), sizes, constant)
-        if not cause.converged:
+        cause = None
+        with suppress(Unsound):
+            cause = fit_cause(cohort.for_cause(name), sizes, constant)
+        if not (cause and cause.converged):
             cause = fit_cause(
                 cohort.for_cause(name), replace(sizes, max_phases=1), constant := True
             )

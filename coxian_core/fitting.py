@@ -1,6 +1,7 @@
 """The one way in to every method of fitting."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from coxian_core.agreement import agreement
+from coxian_core.candidates import RUNAWAY, Unsound
 from coxian_core.data.cohort import Cohort, require_cohort
 from coxian_core.data.eligibility import eligible
 from coxian_core.data.scope import Scope
@@ -57,7 +59,8 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress = no_progress) -> Fi
     origin = float(cohort.entry.min())
     if spec.link == "published":  # the paper counts from time zero, whoever is watching
         origin = min(origin, 0.0)
-    model = method.fit(cohort.since(origin), spec, progress)
+    with _refusing_runaways():
+        model = method.fit(cohort.since(origin), spec, progress)
     model = _checked(_placed(model, origin, Scope.of(cohort, spec)), cohort)
     censored = tuple(n for n, had in cohort.competing.items() if had.any() and not model.competing)
     if censored:
@@ -78,7 +81,8 @@ def refit(model: FittedModel, cohort: Cohort, seed: int = 0) -> FittedModel:
     cohort = eligible(cohort, model.spec)[0].since(model.origin)
     spec = narrowed(replace(model.spec, reference_levels=model.design.reference_levels), cohort)
     start = replace(model, competing={}, notes=())
-    return replace(method_of(spec).refit(start, cohort, spec, seed), spec=spec)
+    with _refusing_runaways():
+        return replace(method_of(spec).refit(start, cohort, spec, seed), spec=spec)
 
 
 def narrowed(spec: ModelSpec, cohort: Cohort) -> ModelSpec:
@@ -100,6 +104,16 @@ def warm_up(methods: Iterable[str] = METHODS) -> None:
     """Load the kernels, or compile them on the first run, so that no request has to wait."""
     for method in methods:
         _load_kernels(method)
+
+
+@contextmanager
+def _refusing_runaways() -> Iterator[None]:
+    """Trial steps may overflow in silence, since every optimum is checked."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except (Unsound, np.linalg.LinAlgError) as error:
+        raise InputError(RUNAWAY) from error
 
 
 def _placed(model: FittedModel, origin: float, scope: Scope) -> FittedModel:

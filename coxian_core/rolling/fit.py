@@ -31,6 +31,7 @@ from coxian_core.rolling.spells import LANDMARKS, REACH, Spells
 
 # The ridge on standardised coefficients. The data choose its strength on the extra terms.
 MAIN_PENALTY, TIME_PENALTY, DRIFT_SHARE = 2.0, 0.1, 0.5
+CATEGORY_SIZE = 0.7  # stands for the spread of a category's indicator
 CLEAR_GAIN = 4.0  # in held-out log-likelihood, for one phase more to be chosen
 FEWEST_TYPICAL = 10  # patients near a landmark, for their mean to be kept
 MOST_SEARCHED_TERMS = 120  # with more, the phases are not searched unless asked for
@@ -63,6 +64,9 @@ class Analysis:
         # Few landmarks follow a result closely enough to show the fast process at its full size.
         fast = np.arange(len(courses)) * len(terms.MARKER_TERMS) + terms.FAST_TERM
         sizes[fast] = [np.sqrt(course.theta[kalman.FAST]) for course in courses]
+        # A rare category's own spread is tiny, and would leave its effect all but free.
+        risks = terms.groups(spec, design)[1]
+        sizes[risks[[bool(c.levels) for c in design.risk_covariates for _ in c.terms]]] = CATEGORY_SIZE
         self.sizes = np.where(
             np.ptp(values, axis=1) > 1e-9 * np.abs(values).max(axis=1), sizes, np.inf
         )

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from coxian_core.candidates import Candidate, candidate_at, grow_phases, most_phases
+from coxian_core.candidates import Candidate, Unsound, candidate_at, grow_phases, most_phases
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.design import Design, refuse_collinear
 from coxian_core.data.scope import Scope
@@ -75,10 +76,11 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> TransplantModel:
     comparator = None
     if layout.linked:
         report(0.95, "Fitting the marker and survival separately, for comparison")
-        comparator = _comparator(problem, spec, summits)
+        with suppress(Unsound, np.linalg.LinAlgError):
+            comparator = _comparator(problem, spec, summits)
     notes = _left_out(cohort, transplants)
     notes += (CHAPTER_NOTE,) * (not layout.freed) + (SEPARATE_NOTE,) * (not layout.linked)
-    if not candidates[phases - 1].converged:
+    if not next(each for each in candidates if each.phases == phases).converged:
         notes += (MISFIT_NOTE,)
     return TransplantModel(
         spec,
