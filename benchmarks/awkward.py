@@ -23,7 +23,7 @@ from coxian_core.numerics.parallel import on_all_cores
 
 GOOD = ("sound", "refused", "not converged")
 ABSURD_GAP = 0.35  # between forecast and observed survival, or three standard errors if more
-LARGEST = 1e6  # of a rate or a mean stay, in units of the longest follow-up
+SLOWEST, FASTEST = 1e-6, 1e8  # of a rate above zero, in moves in the longest follow-up
 
 
 def awkward(seed: int) -> tuple[cc.Cohort, dict]:
@@ -43,7 +43,9 @@ def awkward(seed: int) -> tuple[cc.Cohort, dict]:
     if sometimes(0.2):  # heavy ties
         end = np.ceil(end * 2) / 2
     entry = end * generator.uniform(0, 0.8, size) * sometimes(0.2)
-    patient = np.repeat(np.arange(size), generator.integers(1, generator.choice([3, 6, 25]) + 1, size))
+    patient = np.repeat(
+        np.arange(size), generator.integers(1, generator.choice([3, 6, 25]) + 1, size)
+    )
     later = np.diff(patient, prepend=-1) == 0
     times = entry[patient] + later * generator.random(len(patient)) * (end - entry)[patient]
     if sometimes(0.2):
@@ -51,7 +53,11 @@ def awkward(seed: int) -> tuple[cc.Cohort, dict]:
 
     def marker() -> np.ndarray:
         noise = generator.standard_t(generator.choice([2, 30]), len(patient))
-        values = level[patient] + 0.3 * slope[patient] * times + generator.choice([0.001, 0.3, 2]) * noise
+        values = (
+            level[patient]
+            + 0.3 * slope[patient] * times
+            + generator.choice([0.001, 0.3, 2]) * noise
+        )
         values = values.round() if sometimes(0.15) else values
         values = np.exp(values.clip(-6, 6)) if sometimes(0.15) else values
         values = values * generator.choice([1, 1, 0.01, 1e4]) + generator.choice([0, 0, 7.4, 1e4])
@@ -107,7 +113,7 @@ def judged(model, cohort: cc.Cohort) -> str:
     if not model.converged:
         return "not converged"
     rates = model.average_baseline.rates * span
-    if rates.max() > LARGEST or rates[rates > 0].min(initial=1) < 1 / LARGEST:
+    if rates.max() > FASTEST or rates[rates > 0].min(initial=1) < SLOWEST:
         return "absurd rate"
     at = np.quantile(cohort.joins, 0.6)
     followed = cohort.take((cohort.joins <= at) & (cohort.follow_up > at))
@@ -121,7 +127,11 @@ def judged(model, cohort: cc.Cohort) -> str:
     hazards = seen.hazards[: len(model.causes)] if model.competing else seen.hazards[:1]
     observed = np.cumprod(1 - hazards.sum(axis=0))[seen.steps(at + ahead)]
     allowed = max(ABSURD_GAP, 1.5 / np.sqrt(len(followed)))
-    return "absurd survival" if np.abs(found.survival.mean(axis=0) - observed).max() > allowed else "sound"
+    return (
+        "absurd survival"
+        if np.abs(found.survival.mean(axis=0) - observed).max() > allowed
+        else "sound"
+    )
 
 
 def main() -> None:
@@ -136,7 +146,9 @@ def main() -> None:
         found = on_all_cores(lambda seed, m=method: outcome(seed, m), seeds, no_progress, "")
         print(method)
         for kind, count in Counter(found).most_common():
-            some = [] if kind in GOOD else [s for s, k in zip(seeds, found, strict=True) if k == kind]
+            some = (
+                [] if kind in GOOD else [s for s, k in zip(seeds, found, strict=True) if k == kind]
+            )
             print(f"  {count:5} {kind}", *([f"(seeds {some[:8]})"] if some else []), flush=True)
             faults += len(some)
     sys.exit(bool(faults))

@@ -11,13 +11,14 @@ from coxian_core.data.empirical import aalen_johansen, number_at_risk
 from coxian_core.data.spec import Z95
 from coxian_core.model import FittedModel
 
-NOTABLE_GAP = 0.05
+NOTABLE_GAP, ABSURD_GAP = 0.05, 0.4
 TIMES, PATIENTS = 61, 2000
 
 
 class Agreement(NamedTuple):
     largest_gap: float  # between the fitted and the observed survival
     strays: bool
+    absurd: bool = False
 
     @property
     def caution(self) -> str | None:
@@ -38,14 +39,20 @@ def agreement(model: FittedModel, cohort: Cohort) -> Agreement:
         return Agreement(0.0, False)
     times = np.linspace(times[enough][0], times[enough][-1], TIMES)
     seen = aalen_johansen(cohort).since(times[0])
-    steps, hazards = seen.steps(times), seen.hazards[0]
-    observed = np.cumprod(1 - hazards)[steps]
+    observed = np.cumprod(1 - seen.hazards[0])[seen.steps(times)]
     curve = cohort_average(model, cohort, times, PATIENTS).cumulative_hazard
-    fitted = np.exp(curve[0] - curve)
-    error = fitted * np.sqrt(np.cumsum(hazards / (seen.at_risk - seen.events[0]).clip(1)))[steps]
-    gaps = np.abs(observed - fitted)
-    # Pointwise limits are crossed here and there by chance, and in a large cohort by a hair.
-    within = gaps <= np.maximum(
-        Z95 * np.maximum(error, error * observed / fitted.clip(1e-9)), NOTABLE_GAP
+    fitted, at_risk = (
+        np.exp(curve[0] - curve),
+        number_at_risk(cohort.follow_up, cohort.entry, times),
     )
-    return Agreement(float(np.nan_to_num(gaps, nan=1.0).max()), bool(within.mean() < 0.8))
+    gaps = np.nan_to_num(np.abs(observed - fitted), nan=1.0)
+    # Kaplan-Meier's standard error if the fit is right.
+    error = np.nan_to_num(
+        fitted * np.sqrt(np.cumsum(np.diff(curve, prepend=curve[0]) / at_risk.clip(1)))
+    )
+    if (gaps > np.maximum(ABSURD_GAP, 3 * error)).mean() > 0.03:
+        return Agreement(float(gaps.max()), True, True)
+    # Pointwise limits are crossed here and there by chance, and in a large cohort by a hair.
+    trained = times <= np.median(cohort.entry.clip(times[0])) + model.reach
+    outside = (gaps > np.maximum(NOTABLE_GAP, Z95 * error))[trained]
+    return Agreement(float(gaps[trained].max()), bool(outside.mean() > 0.2))

@@ -54,8 +54,8 @@ class Assessment:
     @property
     def supported(self) -> np.ndarray:
         """(n, T) whether enough of the model's cohort was followed over each horizon."""
-        at = self.at[:, None]
-        return supported(self.model, at) & supported(self.model, at + self.forecast.ahead)
+        model, at, ahead = self.model, self.at[:, None], self.forecast.ahead
+        return supported(model, at) & supported(model, at + ahead) & (ahead <= model.reach)
 
     @property
     def multiplier(self) -> np.ndarray:

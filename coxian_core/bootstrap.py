@@ -187,6 +187,3 @@ def _intervals(own: np.ndarray, draws: np.ndarray, replicates: int) -> list[Inte
         return Interval(estimate, error if error <= 3 * bulk else np.nan, lower, upper)
 
     return [interval(*pair) for pair in zip(own.tolist(), draws.T, strict=True)]
-
-
-EFFECT = "effect of "  # going

@@ -17,7 +17,7 @@ from coxian_core.phase_type.coxian import Coxian
 FEWEST_EVENTS_PER_PARAMETER = 3
 ADVISED_EVENTS_PER_PARAMETER = 10
 SMALL_ROOT = 1e-2  # of a rate: one move in ten thousand typical follow-ups
-WIDEST_PACE = 1e5  # moves in a typical follow-up, or follow-ups for one move
+SLOWEST, FASTEST = 1e-6, 1e7  # moves in a typical follow-up
 RUNAWAY = (
     "The estimates run off without limit: these patients are too few, or too cleanly separated, "
     "for this model. Use fewer phases or covariates, or the rolling method."
@@ -90,7 +90,8 @@ def _on_boundary(point: np.ndarray, phases: int, objective: Objective) -> np.nda
     """Put exactly at zero the rates that the optimiser left beside it, if the fit is no worse."""
     best = objective(point)[0]
     for k in np.flatnonzero(np.abs(point[: 2 * phases - 1]) < SMALL_ROOT):
-        if objective(without := np.where(np.arange(len(point)) == k, 0.0, point))[0] < best + 1e-5:
+        without = np.where(np.arange(len(point)) == k, 0.0, point)
+        if abs(objective(without)[0] - best) < 1e-5:
             point = without
     return point
 
@@ -114,7 +115,7 @@ def candidate_at(
     point, (patients, events) = _on_boundary(point, phases, objective), cohort_size
     value, estimates, size = objective(point)[0], natural(point), 2 * phases - 1
     paces = estimates[:size] * time_scale
-    plausible = (paces == 0) | ((paces > 1 / WIDEST_PACE) & (paces < WIDEST_PACE))
+    plausible = (paces == 0) | ((paces > SLOWEST) & (paces < FASTEST))
     if not (abs(value) < 1e6 * patients and plausible.all() and np.isfinite(estimates).all()):
         raise Unsound
     shape = curvature(objective, point)

@@ -12,10 +12,31 @@ from coxian_core.phase_type.coxian import Coxian
 from coxian_core.phase_type.following import follow_clocks
 
 
+class Tail(NamedTuple):
+    """After `reach` a multiplier stops drifting, and rises or falls with the cohort's hazard."""
+
+    reach: float
+    times: np.ndarray  # (G,) on the baseline's clock
+    hazards: np.ndarray  # (K, G) of each cause, above zero
+
+    def stretched(
+        self, cause: int, at: np.ndarray, ahead: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Times ahead (n, T) at a steady pace that bring as much hazard, and the factor then."""
+        hazard = self.hazards[cause]
+        totals = np.append(0.0, np.cumsum(np.diff(self.times) * (hazard[1:] + hazard[:-1]) / 2))
+        ends = np.hstack([at + self.reach, at + ahead.clip(self.reach)])
+        before = np.searchsorted(self.times, ends).clip(1) - 1
+        now = np.interp(ends, self.times, hazard)
+        total = totals[before] + (ends - self.times[before]) * (hazard[before] + now) / 2
+        extra = (total[:, 1:] - total[:, :1]) / now[:, :1]
+        return ahead.clip(max=self.reach) + extra, now[:, 1:] / now[:, :1]
+
+
 class Clocks(NamedTuple):
     """J weighted possibilities for each of n patients, for K causes, as of a forecast.
 
-    At u ahead, every rate of a cause is multiplied by exp(-level - drift min(u, reach)).
+    At u ahead, every rate of a cause is multiplied by exp(-level - drift u).
     """
 
     baselines: Sequence[Coxian]  # the event of interest first
@@ -23,7 +44,7 @@ class Clocks(NamedTuple):
     level: np.ndarray  # (K, n, J)
     drift: np.ndarray  # (K, n, J)
     log_weight: np.ndarray  # (n, J) given the results and survival so far; need not add to 1
-    reach: float = np.inf
+    tail: Tail | None = None
 
     @classmethod
     def resumed(
@@ -50,7 +71,7 @@ class Clocks(NamedTuple):
 
     def take(self, patients: np.ndarray, nodes: np.ndarray | slice = slice(None)) -> Clocks:
         start, level, drift, weight = (part[..., patients, :][..., nodes] for part in self[1:5])
-        return Clocks(self.baselines, start, level, drift, weight, self.reach)
+        return Clocks(self.baselines, start, level, drift, weight, self.tail)
 
     def hazards(self, ahead: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cumulative hazard since the forecast and the hazard, each (K, n, T, J).
@@ -67,11 +88,25 @@ class Clocks(NamedTuple):
             )
         return cumulative, hazard[:, :, 1:]
 
+    def baseline_times(self, ahead: np.ndarray) -> np.ndarray:
+        """(n, T, J) on the clock of the event of interest, at times ahead (n, T)."""
+        times, _, reach = self._paced(0, ahead)
+        start, level, drift = (part[0][:, None] for part in self[1:4])
+        return start + personal_clock(level, drift, times[..., None], reach)
+
+    def _paced(self, cause: int, ahead: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, float]:
+        if self.tail is None or ahead.max(initial=0.0) <= self.tail.reach:
+            return ahead, None, np.inf
+        return *self.tail.stretched(cause, self.start[cause, :, :1], ahead), self.tail.reach
+
     def _follow(self, ahead: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found = []
         for k, baseline in enumerate(self.baselines):
             start, level, drift = (np.array(part[k], order="C") for part in self[1:4])
-            found.append(follow_clocks(start, level, drift, ahead, self.reach, *baseline.table))
+            times, factor, reach = self._paced(k, ahead)
+            found.append(follow_clocks(start, level, drift, times, reach, *baseline.table))
+            if factor is not None:
+                found[k][1][:] *= factor[..., None]
         if len(found) == 1:  # spares a copy of the largest arrays
             return found[0][0][None], found[0][1][None]
         return np.array([each[0] for each in found]), np.array([each[1] for each in found])

@@ -74,7 +74,3 @@ def risk_groups(model: FittedModel, cohort: Cohort, landmark: float | None) -> l
         events = int(known.event[members].sum())
         groups.append(RiskGroup(len(members), events, observed, times, fitted))
     return groups
-
-
-def marker_residuals(model: FittedModel, cohort: Cohort) -> dict:  # going
-    return model.marker_residuals(cohort)

@@ -124,13 +124,14 @@ def _placed(model: FittedModel, origin: float, scope: Scope) -> FittedModel:
 
 
 def _checked(model: FittedModel, cohort: Cohort) -> FittedModel:
-    """With a caution on each candidate that strays from the data."""
+    """With a caution on each candidate that strays from the data. One far astray has failed."""
     candidates = []
     for candidate in model.candidates:
         with np.errstate(all="ignore"):
-            caution = agreement(model.with_phases(candidate.phases), cohort).caution
-        cautions = (caution, *candidate.cautions) if caution else candidate.cautions
-        candidates.append(replace(candidate, cautions=cautions))
+            found = agreement(model.with_phases(candidate.phases), cohort)
+        cautions = (found.caution, *candidate.cautions) if found.caution else candidate.cautions
+        converged = candidate.converged and not found.absurd
+        candidates.append(replace(candidate, cautions=cautions, converged=converged))
     return replace(model, candidates=tuple(candidates))
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from coxian_core import bands, incidence
-from coxian_core.clocks import Clocks, personal_clock
+from coxian_core.clocks import Clocks
 from coxian_core.data.cohort import Cohort, require_cohort
 from coxian_core.data.eligibility import can_forecast, usable_results
 from coxian_core.errors import InputError
@@ -216,8 +216,7 @@ def phase_outlook(
     knots = np.union1d(steps, steps.max() * np.append(0.0, np.geomspace(1e-3, 1, 12)))
     grid = np.append(np.column_stack([knots[:-1], (knots[:-1] + knots[1:]) / 2]), knots[-1])
     alive = clocks.weights * np.exp(-clocks.hazards(grid)[0].sum(axis=0)[0])
-    moved = personal_clock(clocks.level[0], clocks.drift[0], grid[:, None], clocks.reach)
-    shares = model.baseline.phase_probabilities(clocks.start[0] + moved)
+    shares = model.baseline.phase_probabilities(clocks.baseline_times(grid[None])[0])
     occupancy = np.einsum("tj,tjk->tk", alive, shares)
     areas = (occupancy[:-1:2] + 4 * occupancy[1::2] + occupancy[2::2]) * np.c_[np.diff(knots)] / 6
     spent = np.vstack([np.zeros(model.phases), areas.cumsum(axis=0)])

@@ -135,6 +135,11 @@ class FittedModel(ABC):
         """Whether a patient's curve from the origin can only keep their multiplier as it is now."""
         return False
 
+    @property
+    def reach(self) -> float:
+        """How far ahead its forecasts were trained."""
+        return np.inf
+
     @cached_property
     def estimands(self) -> tuple[Estimand, ...]:
         """Of `chosen.estimates` and `chosen.standard_errors`."""
@@ -250,21 +255,20 @@ class FittedModel(ABC):
         entered, ended = self.baseline.cumulative_hazard(clock)
         return ended - entered
 
-    def refit(self, cohort: Cohort, seed: int) -> FittedModel:  # going
-        from coxian_core.fitting import refit
-
-        return refit(self, cohort, seed)
-
-    @property
-    def own_parameter_names(self) -> list[str]:  # going
-        return [each.key for each in self.own_estimands]
-
     def to_dict(self) -> dict[str, Any]:
         """The content of model.json. `coxian_core.model_from_dict` restores it."""
         return model_record.written(self)
 
     def own_fields(self) -> dict[str, Any]:
         """What a subclass adds to model.json that is the same for every candidate and cause."""
+        return {}
+
+    def cause_fields(self) -> dict[str, Any]:
+        """What it adds for each cause."""
+        return {}
+
+    @classmethod
+    def read_cause_fields(cls, stored: dict[str, Any]) -> dict[str, Any]:
         return {}
 
     @classmethod

@@ -70,7 +70,8 @@ def _read(stored: dict[str, Any]) -> FittedModel:
         candidates = tuple(candidate(s, s if "survival" in s else own) for s in own["candidates"])
         phases, notes = own["survival"]["phases"], tuple(map(str, own["notes"]))
         sized = replace(scope, events=int(own["events"]))
-        model = kind(spec, stored["time_unit"], design, sized, candidates, phases, notes, **shared)
+        fields = shared | kind.read_cause_fields(own)
+        model = kind(spec, stored["time_unit"], design, sized, candidates, phases, notes, **fields)
         for each in (phases, *(candidate.phases for candidate in candidates)):
             model.with_phases(each).estimates  # noqa: B018  raises unless each has a name
         return model

@@ -47,6 +47,7 @@ def _cause(model: Any) -> dict[str, Any]:
             for each in model.candidates
         ],
         "notes": list(model.notes),
+        **model.cause_fields(),
     }
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.eligibility import eligible
-from coxian_core.data.empirical import Incidence, aalen_johansen
+from coxian_core.data.empirical import Incidence, aalen_johansen, smooth_hazard
 from coxian_core.frozen import Frozen
 from coxian_core.model import FittedModel
 from coxian_core.standing import obstacles
@@ -20,7 +20,6 @@ TIMES, PATIENTS, FEWEST = (
     400,
     5,
 )  # at which, from how many at most and least, the typical is found
-BINS = 240  # of time, for the smooth hazard
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +64,7 @@ class Population:
             aalen_johansen(cohort),
             tuple(model.competing),
             *followed,
-            *_smooth_hazard(cohort),
+            *smooth_hazard(cohort),
             *typical,
         )
 
@@ -116,22 +115,3 @@ def _typical(model: FittedModel, cohort: Cohort) -> tuple[np.ndarray, dict[str, 
     return np.array(times), {
         term: np.array([m[term] for m in means]) for each in means[:1] for term in each
     }
-
-
-def _smooth_hazard(cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
-    """Events over time at risk, each under a normal kernel that narrows as events grow."""
-    edges = np.linspace(cohort.entry.min(), cohort.follow_up.max(), BINS + 1)
-
-    def time_before(times: np.ndarray) -> np.ndarray:
-        """The sum over patients of min(time, edge)."""
-        ordered = np.sort(times) - edges[0]
-        earlier = np.searchsorted(ordered, edges - edges[0])
-        return np.append(0.0, ordered.cumsum())[earlier] + (len(times) - earlier) * (
-            edges - edges[0]
-        )
-
-    exposure = np.diff(time_before(cohort.follow_up) - time_before(cohort.entry))
-    events, places = np.histogram(cohort.follow_up[cohort.event], edges)[0], np.arange(BINS)
-    width = 0.25 * BINS * max(events.sum(), 1) ** -0.2
-    kernel = np.exp(-0.5 * ((places[:, None] - places) / width) ** 2)
-    return (edges[:-1] + edges[1:]) / 2, kernel @ events / (kernel @ exposure).clip(1e-300)

@@ -117,6 +117,27 @@ def aalen_johansen(cohort: Cohort) -> Incidence:
     )
 
 
+def smooth_hazard(cohort: Cohort, bins: int = 240) -> tuple[np.ndarray, np.ndarray]:
+    """Times, and events over time at risk under a normal kernel that narrows as events grow."""
+    edges = np.linspace(cohort.entry.min(), cohort.follow_up.max(), bins + 1)
+
+    def time_before(times: np.ndarray) -> np.ndarray:
+        """The sum over patients of min(time, edge)."""
+        ordered = np.sort(times) - edges[0]
+        earlier = np.searchsorted(ordered, edges - edges[0])
+        return np.append(0.0, ordered.cumsum())[earlier] + (len(times) - earlier) * (
+            edges - edges[0]
+        )
+
+    exposure = np.diff(time_before(cohort.follow_up) - time_before(cohort.entry))
+    # The margin keeps an event on a bin's edge on one side of it in any unit of time.
+    ends = cohort.follow_up[cohort.event] - 1e-9 * (edges[-1] - edges[0])
+    events, places = np.histogram(ends, edges)[0], np.arange(bins)
+    width = 0.25 * bins * max(events.sum(), 1) ** -0.2
+    kernel = np.exp(-0.5 * ((places[:, None] - places) / width) ** 2)
+    return (edges[:-1] + edges[1:]) / 2, kernel @ events / (kernel @ exposure).clip(1e-300)
+
+
 def number_at_risk(follow_up: ArrayLike, entry: ArrayLike, times: ArrayLike) -> np.ndarray:
     """How many patients have entered and are still followed at each time."""
     end, start = np.broadcast_arrays(follow_up, entry)

@@ -9,7 +9,7 @@ import numpy as np
 
 from coxian_core import stage2
 from coxian_core.candidates import Candidate, candidate_at, grow_phases, most_phases
-from coxian_core.causes import with_competing
+from coxian_core.causes import competing_models
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.design import Design, refuse_collinear
 from coxian_core.data.scope import Scope
@@ -56,10 +56,10 @@ class Analysis:
         self.features = self.link.features(self.markers.deviations.T, fixed, x, w)
         self.turn_to(cohort)
 
-    def turn_to(self, cohort: Cohort, constant: bool = False) -> None:
-        """Set the survival problem of the cohort's event. A constant hazard has no coefficients."""
+    def turn_to(self, cohort: Cohort) -> None:
+        """Set the survival problem of the cohort's event."""
         self.size = len(cohort), int(cohort.event.sum())
-        level, drift = self.link.selector @ self.features * (not constant)
+        level, drift = self.link.selector @ self.features
         self.survival = stage2.SurvivalProblem(
             stage2.Spells.of(cohort), level, drift, not self.link.has_a_clock, self.pulse
         )
@@ -149,8 +149,8 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> LinearModel:
         described = analysis.design, Scope.of(own, spec), candidates, phases
         return LinearModel(spec, cohort.time_unit, *described, centres=analysis.centres)
 
-    def fit_competing(own: Cohort, sizes: ModelSpec, constant: bool) -> LinearModel:
-        analysis.turn_to(own, constant)
+    def fit_competing(own: Cohort, sizes: ModelSpec) -> LinearModel:
+        analysis.turn_to(own)
         return fit_cause(own, sizes, lambda share, step: pulse())
 
     notes = analysis.markers.cautions + (PUBLISHED_NOTE,) * (not analysis.link.has_a_clock)
@@ -159,7 +159,8 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> LinearModel:
     model = replace(fit_cause(cohort, spec, report), notes=notes)
     if spec.method == "joint":
         return model
-    return with_competing(model, cohort, len(analysis.link.terms), fit_competing)
+    competing, more = competing_models(model, cohort, len(analysis.link.terms), fit_competing)
+    return replace(model, competing=competing, notes=notes + more)
 
 
 def refit(model: LinearModel, cohort: Cohort, spec: ModelSpec, seed: int) -> LinearModel:

@@ -7,31 +7,33 @@ from dataclasses import replace
 
 import numpy as np
 
+from coxian_core.agreement import agreement
 from coxian_core.candidates import (
     ADVISED_EVENTS_PER_PARAMETER,
     NOT_CONVERGED,
     Candidate,
+    Unsound,
     most_phases,
     supported_phases,
 )
-from coxian_core.causes import with_competing
+from coxian_core.causes import competing_models
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.design import Design, refuse_collinear
+from coxian_core.data.empirical import smooth_hazard
 from coxian_core.data.scope import Scope
 from coxian_core.data.spec import ModelSpec, Progress
 from coxian_core.errors import InputError
 from coxian_core.numerics.optimiser import to_roots
 from coxian_core.numerics.pulse import with_pulse
-from coxian_core.rolling import kalman, terms
+from coxian_core.rolling import terms
 from coxian_core.rolling.course import Series
 from coxian_core.rolling.course_fit import fit_course
-from coxian_core.rolling.model import RollingModel
+from coxian_core.rolling.model import HAZARD_POINTS, RollingModel
 from coxian_core.rolling.regression import Regression, Solution
 from coxian_core.rolling.spells import LANDMARKS, REACH, Spells
 
 # The ridge on standardised coefficients. The data choose its strength on the extra terms.
 MAIN_PENALTY, TIME_PENALTY, DRIFT_SHARE = 2.0, 0.1, 0.5
-CATEGORY_SIZE = 0.7  # stands for the spread of a category's indicator
 CLEAR_GAIN = 4.0  # in held-out log-likelihood, for one phase more to be chosen
 FEWEST_TYPICAL = 10  # patients near a landmark, for their mean to be kept
 MOST_SEARCHED_TERMS = 120  # with more, the phases are not searched unless asked for
@@ -60,16 +62,7 @@ class Analysis:
         )
         frame = terms.Frame.learn(found, spells.span)
         values = frame.terms(found, w[:, spells.patient], spells.start)
-        self.means, sizes = values.mean(axis=1), values.std(axis=1)
-        # Few landmarks follow a result closely enough to show the fast process at its full size.
-        fast = np.arange(len(courses)) * len(terms.MARKER_TERMS) + terms.FAST_TERM
-        sizes[fast] = [np.sqrt(course.theta[kalman.FAST]) for course in courses]
-        # A rare category's own spread is tiny, and would leave its effect all but free.
-        risks = terms.groups(spec, design)[1]
-        sizes[risks[[bool(c.levels) for c in design.risk_covariates for _ in c.terms]]] = CATEGORY_SIZE
-        self.sizes = np.where(
-            np.ptp(values, axis=1) > 1e-9 * np.abs(values).max(axis=1), sizes, np.inf
-        )
+        self.means, self.sizes = values.mean(axis=1), terms.sizes(values, frame, courses, design)
         self.standard = (values - self.means[:, None]) / self.sizes[:, None]
         self.drifting = terms.drifting(spec, design)
         notes = tuple(
@@ -91,16 +84,14 @@ class Analysis:
             means=self.means,
             typical_times=times,
             typical=typical,
+            cohort_hazard=_cohort_hazard(cohort),
         )
 
-    def regression(self, cohort: Cohort, constant: bool = False) -> Regression:
-        level = self.standard * (not constant)
-        drift = np.vstack([level[self.drifting], np.full(level.shape[1], 1.0 - constant)]) * (
-            2 / REACH
-        )
-        return Regression(
-            self.spells, self.spells.ending_in(cohort.event), level, drift, self.pulse
-        )
+    def regression(self, cohort: Cohort) -> Regression:
+        if len(np.unique(self.spells.patient[died := self.spells.ending_in(cohort.event)])) < 3:
+            raise Unsound
+        drift = np.vstack([self.standard[self.drifting], np.ones(len(died))]) * (2 / REACH)
+        return Regression(self.spells, died, self.standard, drift, self.pulse)
 
     def penalties(self) -> tuple[np.ndarray, np.ndarray]:
         """Of each coefficient: the fixed part, and its share of the chosen strength."""
@@ -116,10 +107,8 @@ class Analysis:
     def candidate(self, problem: Regression, found: Solution) -> Candidate:
         """In the cohort's own units."""
         (baseline, coefficients), span = problem.split(found.point), self.spells.span
-        used = np.append(problem.level.any(axis=1), problem.drift.any(axis=1))
-        units = used / np.concatenate(
-            [self.sizes, np.append(self.sizes[self.drifting], 1.0) * span * REACH / 2]
-        )
+        per_drift = np.append(self.sizes[self.drifting], 1.0) * span * REACH / 2
+        units = 1 / np.append(self.sizes, per_drift)
         slopes = np.append(np.sinh(2 * found.point[: len(baseline.rates)]) / span, units)
         cautions = [] if found.converged else [NOT_CONVERGED]
         if problem.events < ADVISED_EVENTS_PER_PARAMETER * (
@@ -145,23 +134,28 @@ class Analysis:
             marker_log_likelihoods=tuple(course.log_likelihood for course in self.blank.courses),
         )
 
-    def fit_cause(self, cohort: Cohort, sizes: ModelSpec, constant: bool = False) -> RollingModel:
-        """One phase more is tried while the last did clearly better on held-out patients."""
-        problem, scope = (
-            self.regression(cohort, constant),
-            replace(self.blank.scope, events=int(cohort.event.sum())),
-        )
-        last = supported_phases(sizes, problem.events, 0) if not constant else 1
+    def fit_cause(self, cohort: Cohort, sizes: ModelSpec) -> RollingModel:
+        """One phase more is tried for as long as the last one earned its place."""
+        problem = self.regression(cohort)
+        last = supported_phases(sizes, problem.events, 0)
         if not sizes.phases and len(self.means) > MOST_SEARCHED_TERMS:
             last = 1
         point, penalties = problem.one_phase(*self.penalties())
-        found, best = [problem.solution(point, penalties)], 1
-        while len(found) < last and (sizes.phases or best == len(found)):
-            found.append(problem.solution(problem.grown(found[-1], penalties), penalties))
-            if found[-1].converged and found[-1].held_out > found[best - 1].held_out + CLEAR_GAIN:
-                best = len(found)
-        candidates = tuple(self.candidate(problem, each) for each in found)
-        return replace(self.blank, scope=scope, candidates=candidates, phases=sizes.phases or best)
+        found = problem.solution(point, penalties)
+        model = replace(
+            self.blank,
+            scope=replace(self.blank.scope, events=int(cohort.event.sum())),
+            candidates=(self.candidate(problem, found),),
+            phases=1,
+            cohort_hazard=_cohort_hazard(cohort),
+        )
+        while len(model.candidates) == model.phases < last:
+            smaller, found = found, problem.solution(problem.grown(found, penalties), penalties)
+            model = replace(model, candidates=(*model.candidates, self.candidate(problem, found)))
+            larger, gain = model.with_phases(model.phases + 1), found.held_out - smaller.held_out
+            if sizes.phases or (found.converged and _earned(gain, model, larger, cohort)):
+                model = larger
+        return model
 
 
 def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> RollingModel:
@@ -169,9 +163,9 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> RollingModel:
     analysis = Analysis(cohort, spec, pulse)
     report(0.6, "Fitting the risk from each landmark")
     model = analysis.fit_cause(cohort, spec)
-    # A cause whose events all come before any result has no spell to be fitted to.
-    seen = {n: had for n, had in cohort.competing.items() if analysis.spells.ending_in(had).any()}
-    return with_competing(model, replace(cohort, competing=seen), 1, analysis.fit_cause)
+    flat = replace(model, cohort_hazard=np.array([model.cohort_hazard[0], np.ones(HAZARD_POINTS)]))
+    competing, notes = competing_models(flat, cohort, 1, analysis.fit_cause)
+    return replace(model, competing=competing, notes=model.notes + notes)
 
 
 def refit(model: RollingModel, cohort: Cohort, spec: ModelSpec, seed: int) -> RollingModel:
@@ -190,6 +184,22 @@ def refit(model: RollingModel, cohort: Cohort, spec: ModelSpec, seed: int) -> Ro
         candidates=(candidate,),
         phases=model.phases,
     )
+
+
+def _earned(gain: float, smaller: RollingModel, larger: RollingModel, cohort: Cohort) -> bool:
+    """By doing clearly better on held-out patients, or somewhat better where the smaller strays."""
+    if not 0 < gain <= CLEAR_GAIN:
+        return gain > 0
+    return agreement(smaller, cohort).strays and not agreement(larger, cohort).strays
+
+
+def _cohort_hazard(cohort: Cohort) -> np.ndarray:
+    """With a floor, since only its ratios are used."""
+    times, hazard = smooth_hazard(
+        replace(cohort, entry=np.minimum(cohort.joins, cohort.follow_up)), HAZARD_POINTS
+    )
+    crude = cohort.event.sum() / (cohort.follow_up - cohort.entry).sum()
+    return np.array([times, hazard.clip(0.05 * crude)])
 
 
 def _typical(values: np.ndarray, spells: Spells) -> tuple[np.ndarray, np.ndarray]:

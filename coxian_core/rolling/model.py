@@ -14,7 +14,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from coxian_core.clocks import Clocks
+from coxian_core.clocks import Clocks, Tail
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.design import Design
 from coxian_core.data.spec import ModelSpec
@@ -28,6 +28,7 @@ from coxian_core.rolling.course import Course, Series
 from coxian_core.rolling.spells import LANDMARKS, MARGIN, REACH
 from coxian_core.rolling.terms import MARKER_TERMS, TIME_TERMS, Frame
 
+HAZARD_POINTS = 30
 SHARED_DRIFT = "shared drift"
 
 
@@ -46,6 +47,7 @@ class RollingModel(FittedModel):
     means: np.ndarray  # (terms,) over the spells
     typical_times: np.ndarray  # (G,)
     typical: np.ndarray  # (terms, G) the mean of the patients at risk then, about `means`
+    cohort_hazard: np.ndarray  # (2, G) times, and the smoothed hazard of this cause then
 
     compares_with_those_at_risk: ClassVar[bool] = True
     takes_binary_markers: ClassVar[bool] = True
@@ -76,6 +78,10 @@ class RollingModel(FittedModel):
     @property
     def holds_multiplier(self) -> bool:
         return True
+
+    @property
+    def reach(self) -> float:
+        return REACH * self.frame.span
 
     @property
     def average_clock(self) -> tuple[float, float]:
@@ -129,7 +135,9 @@ class RollingModel(FittedModel):
             [c.baseline for c in self.causes],
             np.array([start, level, drift])[..., None],
         )
-        return Clocks(baselines, parts[0], parts[1], parts[2], weight, REACH * self.frame.span)
+        hazards = np.array([cause.cohort_hazard[1] for cause in self.causes])
+        tail = Tail(self.reach, self.cohort_hazard[0], hazards)
+        return Clocks(baselines, parts[0], parts[1], parts[2], weight, tail)
 
     def variations(self, history: History) -> Iterator[Clocks]:
         """The coefficients matter only through a and c, so two directions a patient cover them."""
@@ -244,6 +252,16 @@ class RollingModel(FittedModel):
             "terms": self.frame.to_dict()
             | {key: getattr(self, key).tolist() for key in ("means", "typical_times", "typical")},
         }
+
+    def cause_fields(self) -> dict[str, Any]:
+        return {"cohort_hazard": self.cohort_hazard.tolist()}
+
+    @classmethod
+    def read_cause_fields(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        hazard = numbers(stored["cohort_hazard"], (2, HAZARD_POINTS))
+        if hazard.min() <= 0:
+            raise ValueError("hazard")
+        return {"cohort_hazard": hazard}
 
     @classmethod
     def read_fields(cls, stored: dict[str, Any], spec: ModelSpec, design: Design) -> dict[str, Any]:

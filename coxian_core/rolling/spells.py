@@ -10,6 +10,7 @@ from coxian_core.data.cohort import Cohort
 
 LANDMARKS = 16
 REACH = 0.65  # of the span: how long a spell is followed
+LEAST_SPAN = 0.65  # of the time for which enough patients were followed
 MOST_SPELLS = 30_000  # of those that end in an event, and of the rest; more are sampled evenly
 MARGIN = 1e-9  # of the span; a change of unit must not move a time across a landmark
 
@@ -28,8 +29,8 @@ class Spells:
     @classmethod
     def of(cls, cohort: Cohort, support: float) -> Spells:
         """A patient also has a spell from when they joined, so that no early event is missed."""
-        # Spells from the last landmark must reach the end of follow-up, even if events stop early.
-        span = max(float(np.quantile(cohort.follow_up[cohort.event], 0.95)), support / (1 + REACH))
+        # Spells must cover the follow-up and the longest horizon, even if events stop early.
+        span = max(float(np.quantile(cohort.follow_up[cohort.event], 0.95)), LEAST_SPAN * support)
         grid, joins, margin = np.linspace(0, span, LANDMARKS), cohort.joins[:, None], MARGIN * span
         starts = np.hstack([joins, grid + 0 * joins])
         begun = np.hstack([joins == joins, grid > joins + margin])

@@ -16,11 +16,13 @@ from coxian_core.data.design import Design
 from coxian_core.data.spec import ModelSpec
 from coxian_core.data.stored import numbers
 from coxian_core.frozen import Frozen
+from coxian_core.rolling import kalman
 from coxian_core.rolling.course import Course, Series
 
 VALUE, TREND, SLOW, FAST, UNSTEADINESS = range(5)  # rows of a marker's readings
 USUAL_SURPRISE = np.sqrt(2 / np.pi)  # the mean size of a standard normal
 PRIOR_RESULTS = 3  # unsteadiness is shrunk toward the usual by this many results' worth
+CATEGORY_SIZE = 0.7
 MIDDLE = 0.36  # of the span: when the effect of the current value is its own coefficient
 
 
@@ -40,7 +42,7 @@ MARKER_TERMS = (
     Term("fast departure", "trend", False, 2.0),
     Term("unsteadiness", "unsteadiness", True, 1.0),
 )
-FAST_TERM = 5  # its place among them
+DISTANCE_TERM, FAST_TERM = 1, 5  # their places among them
 TIME_TERMS = ("time", "time squared")
 
 
@@ -77,6 +79,7 @@ class Frame(Frozen):
     span: float  # of the landmarks; after it, time has no further effect
     centres: np.ndarray  # (K,) of each current value
     spreads: np.ndarray  # (K,)
+    tilts: np.ndarray  # (K,) the straight part of each distance, which the value's own term takes
     lowest: np.ndarray  # (K, 5) a reading beyond these counts as if it were at them
     highest: np.ndarray
 
@@ -85,7 +88,9 @@ class Frame(Frozen):
         low, high = np.quantile(found, [0.002, 0.998], axis=2)
         margin, values = found.std(axis=2), found[:, VALUE]
         spreads = np.where(np.ptp(values, axis=1) > 0, margin[:, VALUE], 1.0)
-        return cls(span, values.mean(axis=1), spreads, low - margin, high + margin)
+        scores = (values - values.mean(axis=1, keepdims=True)) / spreads[:, None]
+        tilts = (scores * np.hypot(1, scores)).mean(axis=1)
+        return cls(span, values.mean(axis=1), spreads, tilts, low - margin, high + margin)
 
     def terms(self, found: np.ndarray, w: np.ndarray, at: np.ndarray) -> np.ndarray:
         """(terms, m): each marker's `MARKER_TERMS`, the risk covariates, then `TIME_TERMS`."""
@@ -95,7 +100,8 @@ class Frame(Frozen):
         value, rest[-1] = value - self.centres[:, None], rest[-1] - USUAL_SURPRISE
         share = (at / self.span).clip(0, 1)
         # A hyperbola bends the effect of the value, and still runs straight at both ends.
-        distance = np.hypot(1, value / self.spreads[:, None]) - 1
+        scores = value / self.spreads[:, None]
+        distance = np.hypot(1, scores) - 1 - self.tilts[:, None] * scores
         own = np.stack([value, distance, value * (np.sqrt(share) - np.sqrt(MIDDLE)), *rest], axis=1)
         return np.vstack([own.reshape(-1, len(at)), w, share - MIDDLE, (share - MIDDLE) ** 2])
 
@@ -105,11 +111,27 @@ class Frame(Frozen):
     @classmethod
     def from_dict(cls, stored: dict[str, Any], markers: int) -> Frame:
         span = float(numbers(stored["span"], ()))
-        centres, spreads = (numbers(stored[key], (markers,)) for key in ("centres", "spreads"))
+        centres, spreads, tilts = (
+            numbers(stored[key], (markers,)) for key in ("centres", "spreads", "tilts")
+        )
         lowest, highest = (numbers(stored[key], (markers, 5)) for key in ("lowest", "highest"))
         if min(span, spreads.min()) <= 0 or (lowest > highest).any():
             raise ValueError("frame")
-        return cls(span, centres, spreads, lowest, highest)
+        return cls(span, centres, spreads, tilts, lowest, highest)
+
+
+def sizes(
+    values: np.ndarray, frame: Frame, courses: Sequence[Course], design: Design
+) -> np.ndarray:
+    """(terms,) the scale on which the ridge acts: mostly the SD, and infinite for a constant."""
+    found, firsts = values.std(axis=1), len(MARKER_TERMS) * np.arange(len(courses))
+    found[firsts + DISTANCE_TERM] = np.hypot(found[firsts + DISTANCE_TERM], frame.tilts)
+    # Few landmarks follow a result closely enough to show the fast process at its full size.
+    found[firsts + FAST_TERM] = [np.sqrt(course.theta[kalman.FAST]) for course in courses]
+    # A rare category's own spread is tiny, and would leave its effect all but free.
+    categories = np.flatnonzero([bool(c.levels) for c in design.risk_covariates for _ in c.terms])
+    found[len(MARKER_TERMS) * len(courses) + categories] = CATEGORY_SIZE
+    return np.where(np.ptp(values, axis=1) > 1e-9 * np.abs(values).max(axis=1), found, np.inf)
 
 
 def labels(spec: ModelSpec, design: Design) -> list[str]:

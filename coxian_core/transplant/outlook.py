@@ -12,9 +12,9 @@ from coxian_core.data.cohort import Cohort
 from coxian_core.data.eligibility import usable_results
 from coxian_core.errors import InputError
 from coxian_core.forecasting import forecast, known_by
+from coxian_core.incidence import shared_out
 from coxian_core.model import MarkerPath
 from coxian_core.transplant import frailty_nodes as k
-from coxian_core.transplant.incidence import competing
 from coxian_core.transplant.integration import PORTRAIT
 from coxian_core.transplant.model import TransplantModel
 from coxian_core.transplant.paths import LEVELS, drawn
@@ -83,6 +83,7 @@ def waiting(
     grid = np.union1d(ends, ends.max() * np.linspace(0, 1, STEPS + 1) ** 2)
     ahead, place = forecast(model, patient, at, grid), np.searchsorted(grid, ends)
     survival = np.concatenate([ahead.survival, ahead.upper, ahead.lower])
-    risks = -np.log(survival.clip(1e-300))
-    died, transplanted = (part[:, place] for part in competing(risks, offer_rate * grid))
+    hazards = np.array(np.broadcast_arrays(-np.log(survival.clip(1e-300)), offer_rate * grid))
+    gone, previous = -np.expm1(-hazards.sum(axis=0)), np.arange(-1, len(grid) - 1).clip(0)
+    died, transplanted = shared_out(hazards, gone, previous)[..., place]
     return Waiting(died[0], transplanted[0], 1 - died[0] - transplanted[0], died[1], died[2])

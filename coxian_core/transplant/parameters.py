@@ -128,10 +128,3 @@ def shapes(named: Mapping[str, Any]) -> list[Any]:
 def rough_moments(shape: Any) -> tuple[Any, Any]:
     """About the mean and standard deviation of the log of a Gamma(shape, shape) variable."""
     return -0.5 / shape, np.sqrt(1 / shape + 0.5 / shape**2)
-
-
-def limits(name: str, estimate: float, error: float) -> tuple[float, float]:  # going
-    from coxian_core.estimands import Estimate
-
-    known = {each.key: each for each in ESTIMANDS.values()}
-    return Estimate(known.get(name, Estimand(name, "path", name)), estimate, error).limits

@@ -105,6 +105,19 @@ def test_every_forecast_starts_at_one_and_never_rises(fitted):
     assert (found.survival[:, 1] < found.upper[:, 1]).all()
 
 
+def test_survival_falls_by_its_own_hazard(fitted):
+    """Each horizon is asked for alone, so no ordering of the curve can hide a rise."""
+    some = pbcseq().take(np.arange(60))
+    for ahead in (0.5, 3.0, 12.0):
+        before, now, after = (
+            forecast(fitted, some, 3.0, ahead + step, band=False) for step in (-1e-3, 0, 1e-3)
+        )
+        assert (now.hazard > 0).all()
+        assert np.log(before.survival / after.survival) / 2e-3 == pytest.approx(
+            now.hazard, rel=1e-3
+        )
+
+
 def test_neither_company_nor_later_results_move_a_forecast(fitted):
     cohort = pbcseq()
     together = forecast(fitted, cohort, 2.0, np.arange(1, 9))

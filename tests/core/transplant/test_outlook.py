@@ -5,17 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from statsmodels.duration.survfunc import CumIncidenceRight
 from support import waiting_list as plain
 
-from coxian_core import Cohort, InputError, ModelSpec, forecast, model_from_dict
+from coxian_core import InputError, ModelSpec, forecast, model_from_dict
 from coxian_core.candidates import Candidate
 from coxian_core.curves import cohort_average
 from coxian_core.data.design import Design
-from coxian_core.data.eligibility import eligible
 from coxian_core.data.scope import Scope
 from coxian_core.forecasting import drivers
-from coxian_core.transplant.incidence import observed_incidence
 from coxian_core.transplant.model import TransplantModel, Transplants
 from coxian_core.transplant.outlook import frailty, marker_path, waiting
 from coxian_core.transplant.parameters import Layout
@@ -124,28 +121,6 @@ def test_the_cohort_average_integrates_over_the_frailty():
         np.mean([(prior * plain.survival(power * s * t)).sum() for s in speeds]) for t in AHEAD
     ]
     assert cohort_average(MODEL, COHORT, AHEAD).survival == pytest.approx(expected, abs=1e-6)
-
-
-def test_observed_incidence_matches_statsmodels_and_allows_for_late_entry():
-    cohort = eligible(COHORT, SPEC)[0]
-    status = cohort.event + 2 * ~np.isnan(cohort.transplant_time)
-    theirs = CumIncidenceRight(cohort.follow_up, status)
-    assert np.array(observed_incidence(cohort, theirs.times)) == pytest.approx(
-        np.array(theirs.cinc)
-    )
-
-    # Two are at risk at the death, and two at the transplant, since the third joins between them.
-    three = Cohort.from_arrays(
-        ids=list("abc"),
-        patient=[0, 1, 2],
-        times=[0, 0, 0],
-        markers={"marker": [1, 2, 3]},
-        follow_up=[1, 3, 4],
-        event=[True, False, False],
-        entry=[0, 0, 2],
-        transplant_time=[np.nan, 3, np.nan],
-    )
-    assert np.ravel(observed_incidence(three, np.array([3.5]))) == pytest.approx([0.5, 0.25])
 
 
 def test_the_model_file_restores_the_model_and_refuses_a_damaged_one():
