@@ -26,7 +26,7 @@ from coxian_core.uncertainty import standard_errors
 
 # The nodes forecast in each arm, which bounds the patients sampled. A standard error takes many
 # forecasts, but barely depends on who is averaged.
-NODES, NODES_FOR_ERRORS = 100_000, 1000
+NODES, NODES_FOR_ERRORS = 100_000, 200
 MOST_PATIENTS, FEWEST_FOR_ERRORS = 2000, 16
 FACTORS = (1.05, 1.1, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0)  # the differences offered on a log scale
 MOST_TIMES = 8
@@ -169,7 +169,7 @@ def contrasts(
 
 
 def _nearest(target: float, choices: Sequence[float], sizes: ArrayLike) -> float:
-    return choices[np.abs(np.log(np.divide(sizes, max(target, TINY)))).argmin()]
+    return choices[int(np.abs(np.log(np.divide(sizes, max(target, TINY)))).argmin())]
 
 
 def _by_risk(risk: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -33,6 +33,7 @@ def run(args: argparse.Namespace) -> None:
     spec = spec_from(args, mapping_from(args))
 
     import coxian_core
+    from coxian_app.report.subject import Subject
     from coxian_app.report.summary import summary
     from coxian_core.bootstrap import bootstrap, check_request
 
@@ -41,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
     with output_file(args.out, inputs=[args.results, args.patients]) as draft:
         cohort, mapping = load_cohort(args)
         model = coxian_core.fit(cohort, spec, progress_printer())
-        document, resampled = model.to_dict() | {"mapping": mapping.to_dict()}, None
+        document = model.to_dict() | {"mapping": mapping.to_dict()}
         if args.bootstrap:
             report = progress_printer()
             resampled = bootstrap(
@@ -53,4 +54,4 @@ def run(args: argparse.Namespace) -> None:
             )
             document["bootstrap"] = resampled.to_dict()
         draft.write_text(json.dumps(document, indent=2) + "\n")
-    print(summary(model, mapping.event_name, resampled))
+    print(summary(Subject(model, cohort, mapping, "", "", attachments=document)))

@@ -1,7 +1,7 @@
 """The model card: a model's purpose, data, exclusions, accuracy and limits on one page."""
 
 from coxian_app import __version__
-from coxian_app.formatting import capitalised, duration, interval, joined, plural, trimmed
+from coxian_app.formatting import capitalised, duration, joined, plural, trimmed
 from coxian_app.report import characteristics, headline, validation
 from coxian_app.report.content import Block, Section, Text
 from coxian_app.report.subject import Subject
@@ -56,8 +56,8 @@ def _limits(subject: Subject) -> Text:
     if not model.converged:
         doubts.insert(0, "The fit did not converge. Do not rely on it.")
     known = [
-        f"{subject.mapping.label(name)} from {interval(*ends, lambda end: trimmed(end, 4))}"
-        for name, ends in scope.limits.items()
+        f"{subject.mapping.label(name)} from {trimmed(low, 4)} to {trimmed(high, 4)}"
+        for name, (low, high) in scope.limits.items()
     ]
     if scope.support:
         known.append(f"times up to {duration(scope.support, subject.unit)}")

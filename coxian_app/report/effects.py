@@ -10,7 +10,7 @@ from coxian_app.formatting import count, duration, interval, joined, number, plu
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table, Text
 from coxian_app.report.estimates import effects_tables, varying_causes
 from coxian_app.report.subject import Subject
-from coxian_app.report.wording import as_censoring
+from coxian_app.report.wording import METHODS, as_censoring
 from coxian_core.contrasts import Contrast, Ratios
 from coxian_core.errors import InputError
 
@@ -19,7 +19,7 @@ TICKS = [0.001, 0.01, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 4, 10, 100, 1000]
 
 def blocks(subject: Subject) -> list[Block]:
     tables = effects_tables(subject.model, subject.mapping.event_name, subject.bootstrap)
-    return [*_quotable(subject), *(table for table in tables if table.rows)]
+    return [*_quotable(subject), *tables]
 
 
 def findings(subject: Subject) -> list[Block]:
@@ -67,17 +67,19 @@ def ratios_chart(subject: Subject) -> Chart:
 
 def _quotable(subject: Subject) -> list[Block]:
     try:
-        own = _ratios_table(subject, subject.ratios, subject.mapping.event_name)
-        return [own, ratios_chart(subject)] + [
-            replace(_ratios_table(subject, subject.ratios_of(name), name), key=f"ratios-{k}")
+        own = ratios_table(subject, subject.ratios, subject.mapping.event_name)
+        others = [
+            replace(ratios_table(subject, subject.ratios_of(name), name), key=f"ratios-{k}")
             for k, name in varying_causes(subject.model).items()
         ]
+        return [own, ratios_chart(subject), *others]
     except InputError as error:
         return [Notice([str(error)], title="No ratios of risks can be given")]
 
 
-def _ratios_table(subject: Subject, found: Ratios, event: str) -> Table:
-    frame = found.to_frame()
+def ratios_table(subject: Subject, found: Ratios, event: str) -> Table:
+    frame, model = found.to_frame(), subject.model
+    errors = "" if model.entered else METHODS[model.spec.method].errors
     labels = [_label(subject, contrast) for contrast in found.contrasts]
     frame["difference"] = np.repeat(labels, len(found.ahead))
     sample = f" (a sample of {count(found.sampled)})" if found.sampled < found.patients else ""
@@ -101,7 +103,7 @@ def _ratios_table(subject: Subject, found: Ratios, event: str) -> Table:
         "The risk ratio (RR) is of their mean risks by the time ahead. The hazard ratio (HR) is of "
         f"their mean hazards of {event} at that time, among the same survivors. Limits are 95%, by "
         "the delta method. These are associations, not the effects of treating. "
-        + as_censoring(subject.model.censored_causes),
+        + " ".join(filter(None, [errors, as_censoring(model.censored_causes)])),
     )
 
 

@@ -47,8 +47,15 @@ def mean_stays(model: FittedModel, baseline: Coxian) -> list[float | str]:
     return [stay if stay <= longest_stay(model) else "seldom left" for stay in baseline.mean_stays]
 
 
+def has_plain_effects(model: FittedModel) -> bool:
+    """Where other terms bend an effect or let it fade, its own coefficient would mislead."""
+    return bool(model.effects) and all(each.role != "shape" for each in model.estimands)
+
+
 def effects_tables(model: FittedModel, event: str, resampled: Bootstrap | None) -> list[Table]:
     """The event's, then those of the competing events."""
+    if not has_plain_effects(model):
+        return []
     own = effects_table(model, resampled)
     if not model.competing:
         return [own]
@@ -96,8 +103,6 @@ def effects_table(model: FittedModel, resampled: Bootstrap | None = None) -> Tab
     if any(each.estimand.part in ("trend", "drift") for each in model.effects):
         unit = singular(model.time_unit)
         notes.append(f"A trend's or drift's factor applies once more for each {unit} that passes.")
-    if any(each.role == "shape" for each in model.estimands):
-        notes.append("These are the main terms; others bend them, or let them fade.")
     return Table(
         "effects",
         f"Effects on the pace: {NO_RATIO}",

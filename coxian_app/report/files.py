@@ -77,7 +77,8 @@ def _words(block: Block) -> list[tuple[str, str]]:
             return [(block.title or "", sentence) for sentence in block.sentences]
         case Tiles():
             return [
-                (tile.label, f"{tile.value}. {tile.note or ''}".strip()) for tile in block.tiles
+                (tile.label, "; ".join(filter(None, [tile.value, tile.note])))
+                for tile in block.tiles
             ]
         case Text():
             prose = [(block.title, text) for text in (*block.paragraphs, block.code) if text]

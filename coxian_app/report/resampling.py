@@ -16,7 +16,7 @@ from coxian_app.figures.base import (
 from coxian_app.figures.checks import SHARE_AXIS
 from coxian_app.formatting import MISSING, count, four_figures, plural, tenths
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
-from coxian_app.report.estimates import LARGEST_FACTOR, factor
+from coxian_app.report.estimates import LARGEST_FACTOR, factor, has_plain_effects
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import as_censoring
 from coxian_core.bootstrap import Bootstrap
@@ -52,7 +52,9 @@ def blocks(subject: Subject) -> list[Block]:
         "Very different rates can give almost the same curve, so their intervals may be wide "
         "while the curves' are narrow.",
     )
-    tables: list[Block] = [multipliers, parameters] if found.multipliers else [parameters]
+    tables: list[Block] = (
+        [multipliers, parameters] if has_plain_effects(subject.model) else [parameters]
+    )
     return [_account(found), *tables, *_curves(subject, found)]
 
 

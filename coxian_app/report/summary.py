@@ -4,24 +4,25 @@ import textwrap
 
 from coxian_app.formatting import count, plural
 from coxian_app.report.content import Table
+from coxian_app.report.effects import ratios_table
 from coxian_app.report.estimates import (
     candidates_table,
     competing_rates,
     effects_tables,
     rates_table,
 )
+from coxian_app.report.subject import Subject
 from coxian_app.report.wording import fit_name
-from coxian_core.bootstrap import Bootstrap
-from coxian_core.model import FittedModel
+from coxian_core.errors import InputError
 
 
-def summary(model: FittedModel, event: str, resampled: Bootstrap | None = None) -> str:
-    scope = model.scope
+def summary(subject: Subject) -> str:
+    model, scope, resampled = subject.model, subject.model.scope, subject.bootstrap
     size = [plural(scope.patients, "patient"), plural(scope.events, "event")]
     size += [f"{count(cause.scope.events)} of {name}" for name, cause in model.competing.items()]
     state = "Converged" if model.converged else "DID NOT CONVERGE"
     tables = [candidates_table(model), rates_table(model), *competing_rates(model)]
-    tables += effects_tables(model, event, resampled)
+    tables += effects_tables(model, subject.mapping.event_name, resampled) or _ratios(subject)
     if model.spec.method == "transplant":  # imported late, since it brings in SciPy
         from coxian_app.report.transplant_estimates import comparison_table, estimates_table
         from coxian_core.transplant.model import TransplantModel
@@ -39,6 +40,13 @@ def summary(model: FittedModel, event: str, resampled: Bootstrap | None = None) 
         )
     parts += [textwrap.fill(f"Caution: {caution}", 100) for caution in model.cautions]
     return "\n\n".join(parts)
+
+
+def _ratios(subject: Subject) -> list[Table]:
+    try:
+        return [ratios_table(subject, subject.ratios, subject.mapping.event_name)]
+    except InputError:  # the report gives the reason
+        return []
 
 
 def aligned(table: Table) -> str:

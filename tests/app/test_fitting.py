@@ -173,6 +173,13 @@ def test_simulate_fit_and_report_run_in_turn(demo_file, capsys):
     assert pd.read_excel("tables.xlsx", "table-3", engine="openpyxl")["Phases"].tolist() == [1, 2]
 
 
+def test_the_default_fit_is_rolling_and_prints_ratios_in_place_of_coefficients(demo_file, capsys):
+    assert not main(["fit", "demo.csv", *DEMO_COLUMNS, "--out", "model.json"])
+    printed = capsys.readouterr().out
+    assert printed.startswith("Rolling: haemoglobin")
+    assert ("Risk ratio" in printed, "exp(−α)" in printed) == (True, False)
+
+
 def test_a_report_takes_only_its_own_models_validation(demo_file, capsys):
     cohort, report = ["demo.csv", *DEMO_COLUMNS, "--phases", "1"], ["report", "m.json", "demo.csv"]
     assert not main(["validate", *cohort, "--out", "v.json"])
