@@ -43,6 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     from coxian_app.service.access import Denied
     from coxian_app.service.feeds import SCHEDULER, Sent
     from coxian_app.store import database
+    from coxian_app.updating.mappings import overridden
 
     given = inputs.read_mapping(arguments.mapping) if arguments.mapping else None
     with ExitStack() as stack:
@@ -58,6 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
                 f"There is no cohort '{arguments.cohort}'. Check its name, or create it by giving "
                 "--mapping FILE."
             )
+        mapping = overridden(saved, given) if saved and given else mapping
         mapping = inputs.with_file_options(mapping, arguments)
         try:
             if cohort_id:
@@ -69,6 +71,8 @@ def run(arguments: argparse.Namespace) -> int:
         except Denied as ended:  # by an erasure
             raise InputError(str(ended)) from None
     _say(receipt, arguments.cohort, created=not cohort_id)
+    if receipt.imported:
+        inputs.write_problem_rows(arguments, receipt.imported)
     return int(receipt.state == "stopped")
 
 

@@ -83,6 +83,8 @@ class Clock:
                 f"patient's time counts from (--start COL, or --start {FIRST_RESULT})."
             )
         column = files.time if mapping.start == FIRST_RESULT else self.columns.get(mapping.start)
+        if column is None and files.time in self.dates and not files.find(mapping.follow_up):
+            column = files.time  # with no outcome, a new patient cannot join whatever their start
         if column is None:
             self.start = known
             return

@@ -45,6 +45,10 @@ _registers: cache.CohortCache[Register] = cache.CohortCache(size=6)
 _comparisons: cache.CohortCache[Comparison] = cache.CohortCache(size=6)
 
 
+class NoPatient(InputError):
+    """The id is not one of the cohort's."""
+
+
 class NoModel(InputError):
     """Nothing is wrong, but there is nothing to forecast with yet."""
 
@@ -84,7 +88,7 @@ class Caseload:
         elif entered := entries.patient(self.db, self.cohort.id, patient_id):
             patient, spellings = self._from_rows([entered]), {patient_id}
         else:
-            raise InputError("This cohort has no patient with that id. Search for them above.")
+            raise NoPatient("This cohort has no patient with that id. Search for them above.")
         rows = entries.results(self.db, self.cohort.id, *spellings)
         results = self._results(patient, rows, [0] * len(rows))
         return Record(patient, results, place is None, self.setting.extracted_at)

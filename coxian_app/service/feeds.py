@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import IO, Literal, NamedTuple
 
+import numpy as np
+
 from coxian_app.importing import names
 from coxian_app.importing.assemble import Imported, check
 from coxian_app.importing.mapping import Mapping
 from coxian_app.jobs.kinds import Job
-from coxian_app.service import imports, updates
+from coxian_app.service import cohort_names, imports, updates
 from coxian_app.service.access import (
     ANALYST,
     Account,
@@ -23,12 +25,13 @@ from coxian_app.service.cohorts import add_imported
 from coxian_app.service.fits import extract_of
 from coxian_app.service.import_steps import files_of, note, opening, run, sources_of
 from coxian_app.service.people import OPERATOR
-from coxian_app.store import cache, cohorts, retention, uploads
+from coxian_app.store import cache, cohorts, erased, retention, uploads
 from coxian_app.store.columns import now
 from coxian_app.store.database import DiskFull, transaction
 from coxian_app.store.tables import UploadRow
 from coxian_app.updating.changes import Changes
-from coxian_app.updating.mappings import overridden
+from coxian_app.updating.ids import places
+from coxian_app.updating.mappings import with_statuses_fixed
 from coxian_app.updating.messages import NewResult, as_file
 from coxian_core.data.spec import ModelSpec, no_progress
 from coxian_core.errors import InputError
@@ -60,7 +63,7 @@ def cohort_named(account: Account, name: str) -> tuple[str, Mapping] | None:
     """For the command line: the cohort with this name or id, and the mapping of its next file."""
     require_role(account, ANALYST)
     with transaction() as db:
-        sought = names.plain(name).casefold()
+        sought = names.plain(name)[: cohort_names.LONGEST_NAME].casefold()
         ids = [c.id for c in cohorts.every(db) if sought in (c.id, names.plain(c.name).casefold())]
         if len(ids) > 1:
             raise InputError(f"Several cohorts are called '{name}'. Give an id: {', '.join(ids)}.")
@@ -79,7 +82,7 @@ def send(
     """Update a cohort from a results file and perhaps a patients file."""
     with transaction() as db:
         saved = updates.next_mapping(db, require_cohort(db, account, cohort_id, ANALYST))
-    mapping = overridden(saved, mapping) if mapping else saved
+    mapping = mapping or saved
     held, receipt = _receive(account, cohort_id, files), None
     try:
         receipt = _update(account, cohort_id, held, mapping, append)
@@ -98,6 +101,16 @@ def send_results(account: Account, cohort_id: str, results: Sequence[NewResult])
         cohort = require_cohort(db, account, cohort_id, ANALYST)
         data = cache.extract_data(db, cohort, extract_of(db, cohort).id)
         content = as_file(results, updates.next_mapping(db, cohort), data)
+        ids = np.array([each.patient for each in results], object)
+        unknown = places(ids, data.ids) < 0
+        if recognise := erased.recogniser(db, cohort.id):
+            unknown &= ~recognise(ids)  # the sender may never hear of an erasure
+    if unknown.any():
+        where = ", ".join(f"results[{at}]" for at in np.flatnonzero(unknown)[:100])
+        raise InputError(
+            f"{where}: The cohort has no patient with this id. New patients come in an extract. "
+            "Nothing was saved."
+        )
     file = Sent(io.BytesIO(content), "results.parquet", len(content))
     return send(account, cohort_id, [file], append=True)
 
@@ -113,16 +126,14 @@ def found(
 ) -> Receipt:
     """Create a cohort. If it stops there is no cohort for the files to wait in."""
     require_role(account, ANALYST)
-    if not (name := names.plain(name)) or len(name) > imports.LONGEST_NAME:
-        raise InputError(f"Give the cohort a name of up to {imports.LONGEST_NAME} characters.")
     held = _receive(account, None, files)
     try:
         with sources_of(held) as sources:
-            imported = check(sources[0], mapping, *sources[1:])
+            imported = with_statuses_fixed(check(sources[0], mapping, *sources[1:]))
         if imported.stopped:
             return _receipt(imported)
         with transaction() as db:
-            cohort = create_cohort(db, account, name, simulated=simulated)
+            cohort = create_cohort(db, account, cohort_names.checked(db, name), simulated=simulated)
             ids = [require_upload(db, account, file.id).id for file in held]
             extract = add_imported(db, cohort.id, imported, by=account.name, upload_ids=ids)
             record(db, account, "imported extract", cohort, detail=f"number {extract.number}")

@@ -80,7 +80,6 @@ def _moves(model: FittedModel, title: str, before: Cohort, after: Cohort) -> str
     rises, falls = (np.count_nonzero(move >= LARGE_MOVE) for move in (now - was, was - now))
     far = f"by {100 * LARGE_MOVE:g} points or more"
     moves = f"It rises {far} for {rises:,}, and falls as far for {falls:,}."
-    return (
-        f"{title} gives {who} a mean risk within {horizon.label} of {tenths(np.nanmean(now))}, against "
-        f"{tenths(np.nanmean(was))} before. {moves if rises or falls else f'It moves {far} for nobody.'}"
-    )
+    moves = moves if rises or falls else f"It moves {far} for nobody."
+    means = f"{tenths(np.nanmean(now))}, against {tenths(np.nanmean(was))} before"
+    return f"{title} gives {who} a mean risk within {horizon.label} of {means}. {moves}"

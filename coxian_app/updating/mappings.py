@@ -1,12 +1,15 @@
 """The mapping that reads a cohort's next file."""
 
 from dataclasses import fields, replace
+from typing import Any
 
+from coxian_app.importing.assemble import Imported
 from coxian_app.importing.mapping import SETTLED, Mapping
 from coxian_app.importing.names import code
 from coxian_core.errors import InputError
 
 _LEARNT = (*SETTLED, "kinds", "marker_units")
+_DECIDED = ("rules", "seen", "aliases")
 
 
 def with_columns_of(mapping: Mapping, model: Mapping) -> Mapping:
@@ -29,11 +32,11 @@ def overridden(saved: Mapping, given: Mapping) -> Mapping:
             f"The cohort counts time in {saved.time_unit}, and the mapping in {given.time_unit}. "
             "Leave the mapping out, or import these files as a new cohort."
         )
-    merged = {}
+    merged: dict[str, Any] = {"others_censored": saved.others_censored}
     for name in (field.name for field in fields(Mapping)):
         if isinstance(ours := getattr(saved, name), dict):
             theirs = getattr(given, name)
-            merged[name] = theirs | ours if name in _LEARNT else ours | theirs
+            merged[name] = theirs | ours if name in (*_LEARNT, *_DECIDED) else ours | theirs
     named = {code(value) for values in given.status_values.values() for value in values}
     for meaning, values in saved.status_values.items():
         field, later = f"{meaning}_values", [each for each in values if code(each) not in named]
@@ -43,3 +46,12 @@ def overridden(saved: Mapping, given: Mapping) -> Mapping:
         elif later:
             merged[field] = (*given.status_values[meaning], *later)
     return replace(given, **merged)
+
+
+def with_statuses_fixed(imported: Imported) -> Imported:
+    """A mapping that censors every other status would hide a new one in a later file."""
+    if not imported.mapping.others_censored:
+        return imported
+    seen = [status.value for status in imported.statuses if status.meaning == "censored"]
+    mapping = replace(imported.mapping, censored_values=tuple(seen), others_censored=False)
+    return replace(imported, mapping=mapping)

@@ -7,12 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-import numpy as np
 import pandas as pd
 
 from coxian_app.importing import names
 from coxian_app.importing.mapping import Mapping
-from coxian_app.updating.ids import places
 from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
 
@@ -30,12 +28,11 @@ class NewResult:
 
 def as_file(results: Sequence[NewResult], mapping: Mapping, cohort: Cohort) -> bytes:
     """Parquet, whose numbers no rule about decimal marks can misread."""
-    known = places(np.array([each.patient for each in results], object), cohort.ids) >= 0
     own_unit = mapping.column_units.get(mapping.time, mapping.time_unit)
     scale = names.DAYS_PER[mapping.time_unit] / names.DAYS_PER[own_unit]
     rows: dict[tuple, dict[str, object]] = {}
     for position, result in enumerate(results):
-        if problem := _problem(result, known[position], results[0], mapping, cohort):
+        if problem := _problem(result, results[0], mapping, cohort):
             raise InputError(f"results[{position}]: {problem} Nothing was saved.")
         when = _local(result.date) if result.date else (result.time or 0) * scale
         if mapping.test and mapping.value:
@@ -53,11 +50,7 @@ def as_file(results: Sequence[NewResult], mapping: Mapping, cohort: Cohort) -> b
     return pd.DataFrame(rows.values()).to_parquet()
 
 
-def _problem(
-    result: NewResult, known: bool, first: NewResult, mapping: Mapping, cohort: Cohort
-) -> str:
-    if not known:
-        return "The cohort has no patient with this id. New patients come in an extract."
+def _problem(result: NewResult, first: NewResult, mapping: Mapping, cohort: Cohort) -> str:
     if result.marker not in cohort.markers:
         return f"The marker must be one of {names.listed(cohort.markers)}."
     unit = mapping.marker_units.get(result.marker)

@@ -22,6 +22,7 @@ MOST_FORECASTS = 60_000  # beyond this, forecasts are renewed less often than mo
 AHEAD = np.array([0, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])  # of the time between renewals
 WINDOWS = (1, 3, 6, 12, 24, 10**6)  # months back from the latest
 SHORTEST_SHORTFALL = 6  # months: events are reported late, so recent ones always look few
+TOLERATED = 1.1  # no model is exact, and a large unit would otherwise always show that
 MATERIAL = 1.25
 FEWEST_EVENTS = 5  # so that one wrong date is no alarm
 PARTING, CLEAR = 0.002, 0.0001  # one-sided p-values
@@ -74,11 +75,11 @@ class Watch:
         for length in WINDOWS if self.months else ():
             run = self.months[np.searchsorted(numbers, numbers[-1] - length, "right") :]
             observed, expected = sum(m.observed for m in run), sum(m.expected for m in run)
-            share = expected / (expected + self.fitted_events)
+            odds, total = expected / self.fitted_events, observed + self.fitted_events
             if observed > MATERIAL * expected > 0 and observed >= FEWEST_EVENTS:
-                p = bdtrc(observed - 1, observed + self.fitted_events, share)
+                p = bdtrc(observed - 1, total, odds / (odds + 1 / TOLERATED))
             elif observed < expected / MATERIAL and length >= SHORTEST_SHORTFALL:
-                p = bdtr(observed, observed + self.fitted_events, share)
+                p = bdtr(observed, total, odds / (odds + TOLERATED))
             else:
                 continue
             found.append(Gap(run[0].month, observed, expected, float(p)))

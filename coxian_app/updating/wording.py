@@ -25,8 +25,8 @@ def gap_sentence(gap: Gap, event_name: str) -> str:
     way = "low" if gap.observed > gap.expected else "high"
     return (
         f"Since {month_name(gap.since)} there have been {plural(gap.observed, 'event')} "
-        f"({event_name}) where this model expected {number(gap.expected, decimals=1)}, so its risks "
-        f"{'are' if gap.clear else 'may be'} too {way}."
+        f"({event_name}) where this model expected {number(gap.expected, decimals=1)}, so its "
+        f"risks {'are' if gap.clear else 'may be'} too {way}."
     )
 
 

@@ -119,7 +119,7 @@ class Unit:
         table = pd.concat(tests).sort_values(["id", "sampled"], kind="stable", ignore_index=True)
         if since is None:
             return table
-        later = table[table["sampled"] > since]
+        later = table[(table["sampled"] > since) | (table["started"] == since)]
         others = table[(table["last contact"] > since) & ~table["id"].isin(later["id"])]
         others = others.drop_duplicates("id").assign(sampled="", test="", result=np.nan, unit="")
         return pd.concat([later, others], ignore_index=True)

@@ -11,9 +11,10 @@ from coxian_app import __version__
 from coxian_app.logs import report_fault
 from coxian_app.service import api_tokens, audit
 from coxian_app.service.access import Denied, Erased
+from coxian_app.service.caseload import NoPatient
 from coxian_app.store.database import DiskFull
 from coxian_app.web import security
-from coxian_app.web.api import sending
+from coxian_app.web.api import reading, sending
 from coxian_core.errors import InputError
 
 ROOT = "/api/v1"
@@ -45,6 +46,7 @@ def _build(prefix: str) -> Flask:
         "components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
     }
     api = Api(app, spec_kwargs=described)
+    api.register_blueprint(reading.blueprint)
     api.register_blueprint(sending.blueprint)
     app.before_request(_admit)
     app.after_request(_add_headers)
@@ -81,8 +83,14 @@ def _failed(error: Exception) -> Response:
         refusal = _error(429, str(error))
         refusal.headers["Retry-After"] = str(error.seconds)
         return refusal
-    if isinstance(error, InputError):
-        return _error(507 if isinstance(error, DiskFull) else 422, str(error))
+    if isinstance(error, NoPatient):
+        return _error(404, "This cohort has no patient with that id.")
+    if isinstance(error, DiskFull):
+        return _error(507, str(error))
+    if isinstance(
+        error, InputError
+    ):  # a read that fits its schema can fail only for want of a model
+        return _error(422 if request.method == "POST" else 409, str(error))
     if not isinstance(error, HTTPException):
         return _error(500, report_fault(error))
     given = getattr(error, "data", {})

@@ -43,7 +43,7 @@ def test_a_risk_that_doubles_or_halves_is_clear_within_a_year(change):
 
 def test_the_p_value_is_the_exact_test_of_two_rates():
     gap = Watch([Month("2027-01", 30, 12.0)], 100, True, []).gap
-    assert gap.p_value == pytest.approx(binomtest(30, 130, 12 / 112, "greater").pvalue)
+    assert gap.p_value == pytest.approx(binomtest(30, 130, 13.2 / 113.2, "greater").pvalue)
     assert Watch([Month("2027-01", 1, 0.0001)], 100, True, []).gap is None
     assert Watch([Month("2027-01", 110_000, 1e5)], 10**6, True, []).gap is None
 
