@@ -32,6 +32,8 @@ class Agreement(NamedTuple):
 
 def agreement(model: FittedModel, cohort: Cohort) -> Agreement:
     """Of a cohort as `eligible` leaves it, for as long as a fair number of patients are at risk."""
+    if len(cohort) > PATIENTS:  # the sample must not follow the order of a file's rows
+        cohort = cohort.by_id()
     cohort = replace(cohort, entry=np.minimum(model.at_risk_from(cohort), cohort.follow_up))
     times = np.linspace(cohort.entry.min(), cohort.follow_up.max(), 4 * TIMES)
     enough = number_at_risk(cohort.follow_up, cohort.entry, times) >= min(10, 1 + len(cohort) // 10)

@@ -106,8 +106,7 @@ def bootstrap(
     check_request(replicates, seed)
     if model.entered:
         raise InputError("This model was entered, not fitted, so it has no cohort to resample.")
-    model, cohort = replace(model, competing={}), eligible(cohort, model.spec)[0]
-    by_id = np.argsort(cohort.ids.astype(str), kind="stable")
+    model, cohort = replace(model, competing={}), eligible(cohort, model.spec)[0].by_id()
     times = np.linspace(model.origin, model.scope.support or 1.0, CURVE_POINTS)
     names, references = list(survival_parameters(model)), model.design.reference_levels
     effects = {names.index(e.estimand.key): e.estimand for e in model.effects}
@@ -126,7 +125,7 @@ def bootstrap(
 
     def replicate(number: int) -> np.ndarray | None:
         generator = np.random.default_rng([seed, number])
-        sample = cohort.take(generator.choice(by_id, len(cohort)))
+        sample = cohort.take(generator.choice(len(cohort), len(cohort)))
         try:
             refitted = refit(model, sample, int(generator.integers(2**31)))
             found = summary(refitted, sample)
@@ -134,7 +133,7 @@ def bootstrap(
             return None
         return found if refitted.converged and np.isfinite(found[len(names) :]).all() else None
 
-    own = summary(model, cohort.take(by_id))
+    own = summary(model, cohort)
     found = on_all_cores(replicate, range(replicates), progress, "Replicate")
     draws = np.array([row for row in found if row is not None]).reshape(-1, len(own))
     amounts = [place for place, effect in effects.items() if effect.column not in references]

@@ -52,10 +52,7 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress = no_progress) -> Fi
     cohort, left_out = eligible(cohort, spec)
     if not method.model.takes_binary_markers:
         _refuse_binary_markers(cohort, spec)
-    # Sums and samples follow the order of patients, so take it from their ids and not the file.
-    order = np.argsort(cohort.ids.astype(str), kind="stable")
-    if (order != np.arange(len(cohort))).any():
-        cohort = cohort.take(order)
+    cohort = cohort.by_id()
     origin = float(cohort.entry.min())
     if spec.link == "published":  # the paper counts from time zero, whoever is watching
         origin = min(origin, 0.0)

@@ -237,6 +237,11 @@ class Cohort:
             patient_covariates={name: v[chosen] for name, v in self.patient_covariates.items()},
         )
 
+    def by_id(self) -> Cohort:
+        """In the order of the ids, which sums and samples follow so that no file's order counts."""
+        order = np.argsort(self.ids.astype(str), kind="stable")
+        return self if (order == np.arange(len(self))).all() else self.take(order)
+
     def keep_results(self, keep: np.ndarray) -> Cohort:
         """The same patients with only the results under this (r,) mask."""
         if keep.all():

@@ -11,7 +11,7 @@ LINKS = ("deviations", "trend", "value", "published")
 TRANSPLANT_VARIANTS = ("freed", "chapter", "separate")
 DAYS_IN = {"days": 1.0, "months": 365.25 / 12, "years": 365.25}
 MOST_PHASES = 8
-MOST_MARKERS = 40
+MOST_MARKERS, MOST_JOINED_MARKERS = 40, 12  # one at a time; and in one mixed model
 Z95 = 1.959963984540054  # standard errors to each side of a 95% interval
 
 Progress = Callable[[float, str], None]

@@ -13,7 +13,7 @@ from coxian_core.causes import competing_models
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.design import Design, refuse_collinear
 from coxian_core.data.scope import Scope
-from coxian_core.data.spec import ModelSpec, Progress
+from coxian_core.data.spec import MOST_JOINED_MARKERS, ModelSpec, Progress
 from coxian_core.errors import InputError
 from coxian_core.linear.joint import JointOptimum, JointProblem
 from coxian_core.linear.links import Link
@@ -39,6 +39,11 @@ class Analysis:
     def __init__(
         self, cohort: Cohort, spec: ModelSpec, pulse: Callable[[], None] = lambda: None
     ) -> None:
+        if len(spec.markers) > MOST_JOINED_MARKERS:
+            raise InputError(
+                f"The {spec.method} method takes up to {MOST_JOINED_MARKERS} markers, as it "
+                "estimates the covariance of every pair. Choose fewer, or use the rolling method."
+            )
         self.spec, self.pulse, self.design = spec, pulse, Design.learn(cohort, spec)
         link = Link.of(spec, self.design)
         most_phases(int(cohort.event.sum()), len(link.terms))

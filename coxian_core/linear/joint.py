@@ -127,13 +127,9 @@ class JointProblem:
         by_coefficient -= by_moment[0].sum() * survival.centres
 
         by_mean = random.T @ by_moment[:2]
-        pairs = (random[:, None, :, None] * random[None, :, None, :]).reshape(4, -1)
-        by_covariance = (pairs.T @ by_spread).reshape(q, q, -1)
-        by_fixed, by_prior, by_log_variance = posterior.gradient(
-            by_mean[:, :n], by_covariance[:, :, :n]
-        )
+        by_fixed, by_prior, by_log_variance = posterior.gradient(random, by_moment[:, :n])
         by_fixed = by_fixed + link.fixed_gradient(by_mean.reshape(q, -1, n).sum(1), history.x)
-        by_prior += by_covariance[:, :, n:].sum(axis=2)
+        by_prior += random.T @ by_spread[:, n:].sum(axis=1).reshape(2, 2) @ random
         gradient = np.concatenate(
             [
                 by_rate * np.sinh(2 * roots),

@@ -16,7 +16,7 @@ from coxian_core.data.design import Design, modelled
 from coxian_core.data.spec import ModelSpec
 from coxian_core.errors import InputError
 from coxian_core.frozen import Frozen
-from coxian_core.linear.mixed_kernel import condition, cross_products
+from coxian_core.linear.mixed_kernel import condition, cross_products, pull_back
 from coxian_core.numerics.matrices import square_root
 
 
@@ -155,40 +155,24 @@ class Posterior:
         return (self.products.xx / self.variances[:, None, None]).sum(0) - explained.sum(0)
 
     def gradient(
-        self, by_mean: np.ndarray | None = None, by_covariance: np.ndarray | None = None
+        self, loading: np.ndarray | None = None, by_moment: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Derivatives of the log-likelihood for beta, D (symmetric) and log sigma^2.
 
-        A further term that depends on `means` and `covariances` is included if its derivatives
-        for those are given: that is the joint likelihood.
+        The joint likelihood adds a term that depends on (a, c) = `loading` (2, q) @ b. Its
+        derivatives `by_moment` (5, n) are for E a, E c, var a, each of the covariances, and var c.
         """
-        precision, covariances, means = self.precision, self.covariances, self.means
-        unshrunk = np.eye(len(means))[:, :, None] - _times(precision, covariances)  # D^-1 V
-        whitened = np.einsum("rsn,sn->rn", unshrunk, self.scores)  # D^-1 mean
-        by_prior = 0.5 * (whitened @ whitened.T - _summed(unshrunk, precision))
-        by_score = means
-        by_precision = -0.5 * (covariances + means[:, None] * means)
-        if by_mean is not None and by_covariance is not None:
-            pushed = np.einsum("rsn,sn->rn", covariances, by_mean)
-            through_mean = np.einsum("rsn,sn->rn", unshrunk, by_mean) @ whitened.T
-            by_prior += 0.5 * (through_mean + through_mean.T)
-            by_prior += _summed(_times(unshrunk, by_covariance), unshrunk)
-            by_score = means + pushed
-            by_precision -= _times(_times(covariances, by_covariance), covariances)
-            by_precision -= 0.5 * (pushed[:, None] * means + means[:, None] * pushed)
+        if loading is None or by_moment is None:
+            loading, by_moment = np.zeros((2, len(self.means))), np.zeros((5, 0))
+        by_prior, by_score, scaled = pull_back(
+            self.precision,
+            self.covariances,
+            self.scores,
+            self.means,
+            np.array(loading, order="C"),
+            np.array(by_moment, order="C"),
+        )
         through_scores = self.products.zx @ (by_score * self.weights[:, None])[:, :, None]
         by_fixed = self._residual_products.sum(0) - through_scores.sum(0)[:, 0]
-        scaled = np.einsum("rn,rn->r", by_score, self.scores)
-        scaled += np.einsum("rsn,rsn->r", by_precision, precision)
         by_log_variance = 0.5 * (self._squares - self.products.counts) - scaled[::2] - scaled[1::2]
         return by_fixed[:-1].reshape(len(self.variances), -1), by_prior, by_log_variance
-
-
-def _times(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Each patient's matrix product."""
-    return np.einsum("rsn,stn->rtn", left, right)
-
-
-def _summed(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The sum over patients of left right'."""
-    return left.reshape(len(left), -1) @ right.reshape(len(right), -1).T

@@ -1,4 +1,4 @@
-"""The per-patient work of the mixed model. coxian_core/mixed.py defines the symbols."""
+"""The per-patient work of the mixed model. mixed.py defines the symbols."""
 
 import math
 
@@ -84,3 +84,95 @@ def condition(precision: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, fl
                 for i in range(size):
                     target[i] = -source[i]
     return covariances, log_determinant
+
+
+@kernel
+def pull_back(
+    precision: np.ndarray,
+    covariances: np.ndarray,
+    scores: np.ndarray,
+    means: np.ndarray,
+    loading: np.ndarray,
+    by_moment: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Derivatives for D (q, q), for the scores r (q, n), and for the log of each row of r and A.
+
+    See `Posterior.gradient`; `by_moment` may have no columns. As A is block diagonal and the
+    further term reads only two mixtures of b, a patient costs q^2 steps and not q^3.
+    """
+    q, n = means.shape
+    by_prior, by_score, scaled = np.zeros((q, q)), means.copy(), np.zeros(q)
+    own = np.empty((3, q, n))  # the mean, and its covariances with a and c
+    own[0], own[1:] = means, 0.0
+    linked = by_moment.shape[1] > 0
+    for r in range(q if linked else 0):
+        for s in range(q):
+            for i in range(n):
+                own[1, r, i] += covariances[r, s, i] * loading[0, s]
+                own[2, r, i] += covariances[r, s, i] * loading[1, s]
+    # With W = (I - AV) [r, loading'], D's derivative sums W M W' - (A - AVA) / 2.
+    white, mixed, mixed_own = np.empty((3, q, n)), np.zeros((3, q, n)), np.zeros((3, q, n))
+    for r in range(q):
+        first = r - r % 2
+        for k in range(3):
+            for i in range(n):
+                start = loading[k - 1, r] if k else scores[r, i]
+                white[k, r, i] = (
+                    start
+                    - precision[r, first, i] * own[k, first, i]
+                    - precision[r, first + 1, i] * own[k, first + 1, i]
+                )
+        _mix(white[:, r], by_moment, mixed[:, r])
+        _mix(own[:, r], by_moment, mixed_own[:, r])
+        for i in range(n):
+            by_score[r, i] = 2.0 * mixed_own[0, r, i]
+    work = np.empty(n)
+    for r in range(q):
+        first = r - r % 2
+        for s in range(r + 1):
+            other = s - s % 2
+            for i in range(n):
+                left = (
+                    precision[r, first, i] * covariances[first, other, i]
+                    + precision[r, first + 1, i] * covariances[first + 1, other, i]
+                )
+                right = (
+                    precision[r, first, i] * covariances[first, other + 1, i]
+                    + precision[r, first + 1, i] * covariances[first + 1, other + 1, i]
+                )
+                work[i] = (
+                    (
+                        left * precision[other, s, i]
+                        + right * precision[other + 1, s, i]
+                        - precision[r, s, i]
+                    )
+                    / 2
+                    + white[0, r, i] * mixed[0, s, i]
+                    + white[1, r, i] * mixed[1, s, i]
+                    + white[2, r, i] * mixed[2, s, i]
+                )
+            by_prior[r, s] = by_prior[s, r] = work.sum()
+        for s in range(first, first + 2):
+            for i in range(n):
+                through = (
+                    own[0, r, i] * mixed_own[0, s, i]
+                    + own[1, r, i] * mixed_own[1, s, i]
+                    + own[2, r, i] * mixed_own[2, s, i]
+                )
+                work[i] = by_score[r, i] * scores[r, i] / 2 - precision[r, s, i] * (
+                    covariances[r, s, i] / 2 + through
+                )
+            scaled[r] += work.sum()
+    return by_prior, by_score, scaled
+
+
+@kernel
+def _mix(rows: np.ndarray, by_moment: np.ndarray, out: np.ndarray) -> None:
+    """M times rows (3, n), where M = [[1, by_mean'], [by_mean, 2 by_covariance]] / 2."""
+    for i in range(rows.shape[1]):
+        out[0, i] = rows[0, i] / 2
+    for i in range(by_moment.shape[1]):
+        level, drift = by_moment[0, i] / 2, by_moment[1, i] / 2
+        out[0, i] += level * rows[1, i] + drift * rows[2, i]
+        out[1, i] = level * rows[0, i] + by_moment[2, i] * rows[1, i] + by_moment[3, i] * rows[2, i]
+        out[2, i] = drift * rows[0, i] + by_moment[3, i] * rows[1, i] + by_moment[4, i] * rows[2, i]

@@ -126,7 +126,7 @@ class Analysis:
             log_likelihood=found.log_likelihood - shift,
             held_out=found.held_out - shift,
             patients=self.blank.scope.patients,
-            covariance=found.covariance * np.outer(slopes, slopes),
+            covariance=_rounded(found.covariance * np.outer(slopes, slopes)),
             converged=found.converged,
             starts=1,
             starts_agreed=1,
@@ -184,6 +184,12 @@ def refit(model: RollingModel, cohort: Cohort, spec: ModelSpec, seed: int) -> Ro
         candidates=(candidate,),
         phases=model.phases,
     )
+
+
+def _rounded(covariance: np.ndarray) -> np.ndarray:
+    """To eight figures. With many markers it is nearly all of model.json."""
+    scale = 10.0 ** (7 - np.floor(np.log10(np.abs(covariance).clip(1e-290))))
+    return np.round(covariance * scale) / scale
 
 
 def _earned(gain: float, smaller: RollingModel, larger: RollingModel, cohort: Cohort) -> bool:
