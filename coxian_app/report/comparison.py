@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from coxian_app.figures.base import base_figure, line, series_style, step
+from coxian_app.figures.base import Trace, base_figure, line, series_style, step
 from coxian_app.figures.checks import SHARE_AXIS
 from coxian_app.formatting import count, interval, number, per, plural, two_places
 from coxian_app.report.content import Block, Chart, Column, Notice, Table
+from coxian_app.report.estimates import has_plain_effects
 from coxian_app.report.scores import Estimates, four_places, three_places
 from coxian_app.report.validation import when
 from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS, as_modelled, time_axis
@@ -67,20 +68,21 @@ def comparison(rivals: Sequence[Rival]) -> list[Block]:
         "That needs the same method, patients, results and markers. The published link is not a "
         "likelihood, so it is never ranked against another. A rolling fit has no AIC.",
     )
+    effects = Table(
+        "comparison-effects",
+        "Effects on the rates",
+        [Column("Term", None), Column("Difference", None), *named[1:]],
+        _effects(rivals),
+        "The factor exp(−α) on every rate, with its 95% interval from the standard error.",
+        "It is not a hazard ratio, and changes with the method and the number of phases. "
+        "A rolling fit has none. Each fit's Effects tab gives ratios of risks.",
+    )
     return [
         _accuracy(rivals),
         Table("comparison", "The models", named, _by_label(described)),
         *_doubts(rivals),
-        likelihoods,
-        Table(
-            "comparison-effects",
-            "Effects on the rates",
-            [Column("Term", None), Column("Difference", None), *named[1:]],
-            _effects(rivals),
-            "The factor exp(−α) on every rate, with its 95% interval from the standard error.",
-            "It is not a hazard ratio, and changes with the method and the number of phases. "
-            "Each fit's Effects tab gives ratios of risks.",
-        ),
+        *[likelihoods] * any(rival.model.chosen.aic is not None for rival in rivals),
+        *[effects] * bool(effects.rows),
         *_curves(rivals, letters),
     ]
 
@@ -197,7 +199,7 @@ def _named_effects(rival: Rival) -> Iterator[tuple[str, Estimate]]:
     """With time in years, whatever the fit's unit."""
     model = rival.model
     yearly = DAYS_IN["years"] / DAYS_IN[model.time_unit]
-    for effect in model.effects:
+    for effect in model.effects if has_plain_effects(model) else ():
         term = effect.estimand
         label = term.label
         if term.part == "drift":
@@ -231,7 +233,8 @@ def _curves(rivals: Sequence[Rival], letters: str) -> list[Block]:
 
     They are in the first fit's unit of time, as a later extract may have another.
     """
-    unit, survival, hazard = rivals[0].model.time_unit, [], []
+    survival: list[Trace] = []
+    unit, hazard = rivals[0].model.time_unit, []
     for place, rival in enumerate(rivals):
         model, style = rival.model, series_style(place)
         if (cohort := rival.cohort) is None:

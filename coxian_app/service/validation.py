@@ -35,7 +35,7 @@ from coxian_core.validation.result import Result, times_of
 from coxian_core.validation.subgroups import splits_of
 
 # Below these, starting other processes takes longer than the work that they would share.
-QUICK_FIT = 1.0  # CPU seconds
+QUICK_FIT = 0.8  # CPU seconds
 FEW = 20_000  # patients to forecast
 
 
@@ -168,7 +168,8 @@ def validate_demo(db: Session, fit: FitRow, extract: ExtractRow, data: Cohort) -
     model = model_of(cohort, fit)
     if fit.extract_id:
         start = model if model.spec.phases and not model.competing else None
-        made = cross_forecast(data, model.spec, parallel=False, start=start)
+        slow = not start and model.fit_seconds > QUICK_FIT
+        made = cross_forecast(data, model.spec, parallel=slow, start=start)
     else:
         made = forecast_others(model, data, parallel=False)
     result = _labelled(made.result(), cohort, extract)

@@ -88,6 +88,11 @@ def test_effects_share_a_row_only_if_they_are_on_one_scale(unit, change, shared)
         assert first == second or "log_markers" in change
 
 
+def test_rolling_fits_are_not_ranked_by_likelihood_or_set_out_by_coefficient():
+    found = [unchecked(fit(small_cohort(60), ModelSpec(("hb",), phases=1)))]
+    assert list(tables_of(found)) == ["comparison-accuracy", "comparison"]
+
+
 def test_only_fits_of_the_same_data_by_the_same_method_are_ranked():
     cohort = pbcseq()
     one = ModelSpec(("bili",), ("bili",), method="two-stage", phases=1)

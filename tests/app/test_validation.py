@@ -111,7 +111,8 @@ def test_the_command_cross_validates_and_checks_a_stored_model(csv, tmp_path, ca
 
     assert not main(["fit", *options, "--out", model])
     other = [str(csv(1, hb="Hb", id="mrn")), "--id", "mrn", "--marker", "Hb", "--model", model]
-    assert not main(["validate", *other, *TIMES, "--out", str(out)])
+    assert not main(["validate", *other, *TIMES, "--by", "sex", "--out", str(out)])
+    assert [each["group"] for each in json.loads(out.read_text())["subgroups"]] == ["F", "M"]
     assert brier(json.loads(out.read_text())) == expected[1]
 
     frame = installations.small_frame(120, 1)
