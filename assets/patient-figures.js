@@ -17,20 +17,30 @@
     return bottom > 0 && top < innerHeight;
   }
 
-  // In mid-drag, if only the points have changed, they move without the rest being redrawn. The
-  // figure stays waiting, so it is drawn whole when the drag pauses.
-  function flush(wanted = () => true, dragging = false) {
-    for (const [holder, figure] of [...waiting].filter(([each]) => each.isConnected && wanted(each))) {
-      const frame = JSON.stringify([figure.layout, figure.data.map(({ name }) => name)]);
-      const plot = holder.querySelector(".js-plotly-plot");
-      if (dragging && frames.get(holder) === frame && plot?.data?.length === figure.data.length) {
-        const data = figure.data.map(({ x, y }) => ({ x, y }));
-        window.Plotly.animate(plot, { data }, AT_ONCE).catch(() => {}); // it rejects if overtaken
-      } else {
-        waiting.delete(holder);
-        frames.set(holder, frame);
-        window.dash_clientside.set_props(holder.dataset.graph, { figure });
+  const frameOf = ({ layout, data }) => JSON.stringify([layout, data.map(({ name }) => name)]);
+
+  function redraw(holder, figure) {
+    waiting.delete(holder);
+    frames.set(holder, frameOf(figure));
+    window.dash_clientside.set_props(holder.dataset.graph, { figure });
+  }
+
+  function flush(wanted = () => true) {
+    for (const [holder, figure] of [...waiting]) if (holder.isConnected && wanted(holder)) redraw(holder, figure);
+  }
+
+  // In mid-drag, if only the points have changed, those that did move without the rest being redrawn.
+  function sketch(figures) {
+    for (const holder of all("[data-graph]").filter(({ dataset }) => dataset.graph in figures)) {
+      const [figure, plot] = [figures[holder.dataset.graph], holder.querySelector(".js-plotly-plot")];
+      if (frames.get(holder) !== frameOf(figure) || plot?.data?.length !== figure.data.length) {
+        redraw(holder, figure);
+        continue;
       }
+      const pointsOf = ({ x, y }) => JSON.stringify([x, y]);
+      const traces = [...figure.data.keys()].filter((k) => pointsOf(figure.data[k]) !== pointsOf(plot.data[k]));
+      const data = traces.map((k) => ({ x: figure.data[k].x, y: figure.data[k].y }));
+      if (traces.length) window.Plotly.animate(plot, { data, traces }, AT_ONCE).catch(() => {}); // it rejects if overtaken
     }
   }
 
@@ -39,7 +49,7 @@
     const figureOf = (holder) => figures[holder.dataset.graph] ?? structuredClone(BLANK);
     waiting = new Map(all("[data-graph]").map((holder) => [holder, figureOf(holder)]));
     const first = [...waiting.keys()].filter(inSight);
-    flush((holder) => first.includes(holder), moreComing);
+    flush((holder) => first.includes(holder));
     postpone();
     if (moreComing) return;
     // The pause counts from the paint of the first, unless another request has gone by then.
@@ -104,5 +114,5 @@
   });
   addEventListener("afterprint", clearPaper);
 
-  window.coxian = Object.assign(window.coxian ?? {}, { patientFigures: { draw, postpone, hideLagging } });
+  window.coxian = Object.assign(window.coxian ?? {}, { patientFigures: { draw, sketch, inSight, postpone, hideLagging } });
 })();

@@ -6,6 +6,11 @@
   const trial = () => find("#patient-trial");
   const isBlank = (value) => !value?.trim();
 
+  const REST_MS = 120;
+  const WORDS_EVERY_MS = 150;
+  const LIVE_WORDS = "#patient-mode, #patient-chances, #patient-multiplier, #patient-change, #patient-drivers";
+
+  const drag = { moved: false, busy: false, wordsAt: 0, resting: null };
   let setting = null; // the cohort and model
   let question = null; // the patient and the sliders; the forms hold the rest
   let shown = {}; // what the latest reply said
@@ -14,11 +19,15 @@
   let saving = null; // the form as it was sent, until the answer comes
   let carried = null; // typing that is to outlive a redraw
 
-  // A drag asks faster than the server answers, so only the latest position waits its turn.
+  function wholeQuestion() {
+    const { view } = forms.read(find("#patient-view"));
+    return { ...question, view, trial: forms.read(trial()), options: forms.read(find("#patient-options")) };
+  }
+
+  // Typing asks faster than the server answers, so only the latest question waits its turn.
   // Another patient does not wait: Dash drops the reply to the request that it supersedes.
   function ask({ again = false } = {}) {
-    const { view } = forms.read(find("#patient-view"));
-    const whole = { ...question, view, trial: forms.read(trial()), options: forms.read(find("#patient-options")) };
+    const whole = wholeQuestion();
     const waiting = sent.serial !== shown.serial && sent.patient === question.patient;
     const asked = JSON.stringify({ ...whole, patient: null, typed: null });
     if (!again && (waiting || asked === sent.asked)) return;
@@ -27,6 +36,35 @@
     const list = new URLSearchParams(location.search).get("list");
     set("patient-request", { data: { ...clinic.about(), ...whole, arriving, list, serial: sent.serial } });
     figures.postpone();
+  }
+
+  // While a slider moves, only what is in sight is asked for, and words less often than curves.
+  // The whole question follows once it rests.
+  async function dragged() {
+    sliders.draw(shown, question, setting.unit);
+    clearTimeout(drag.resting);
+    drag.resting = setTimeout(() => {
+      drag.resting = null;
+      if (trial()) ask({ again: true });
+    }, REST_MS);
+    drag.moved = true;
+    if (drag.busy) return;
+    drag.busy = true;
+    for (const { serial } = sent; drag.moved && serial === sent.serial && trial(); ) {
+      drag.moved = false;
+      const words = performance.now() - drag.wordsAt > WORDS_EVERY_MS;
+      if (words) drag.wordsAt = performance.now();
+      const parts = document.querySelectorAll(`#patient-page [data-graph]${words ? `, ${LIVE_WORDS}` : ""}`);
+      const wanted = [...parts].filter(figures.inSight).map((part) => part.dataset.graph ?? part.id);
+      const reply = await clinic.post("sketch", { ...wholeQuestion(), wanted }).catch(() => ({}));
+      // The next request leaves first, so that the server works while this is drawn.
+      setTimeout(() => {
+        if (serial !== sent.serial || !trial()) return;
+        figures.sketch(reply.figures ?? {});
+        for (const [id, children] of Object.entries(reply.texts ?? {})) set(id, { children });
+      });
+    }
+    drag.busy = false;
   }
 
   function mayLeave() {
@@ -119,14 +157,14 @@
     form.closest("dialog").showModal();
   }
 
-  function moveTo(time) {
+  function moveTo(time, then = update) {
     if (time === undefined || !settled()) return;
     question.at = time === shown.today && isBlank(forms.read(trial()).time) ? null : time;
-    update();
+    then();
   }
 
   function update() {
-    ask();
+    if (!drag.resting) ask();
     sliders.draw(shown, question, setting.unit);
   }
 
@@ -217,10 +255,7 @@
       }
       delete clinic.root().dataset.switching;
       update();
-      // In a drag the next request has just been made. It leaves first, to overlap the drawing.
-      const draw = () => figures.draw(reply.figures ?? {}, sent.serial !== reply.serial);
-      if (sent.serial === reply.serial) draw();
-      else setTimeout(() => shown.serial === reply.serial && draw(), 8);
+      figures.draw(reply.figures ?? {}, sent.serial !== reply.serial);
     },
 
     found: (patient) => search(patient, false),
@@ -259,9 +294,9 @@
     }
     const slider = target.closest("#patient-page [data-slider]")?.dataset.slider;
     if (slider === undefined || !settled()) return;
-    if (slider === "time") return moveTo(sliders.snapped(target, stops()));
+    if (slider === "time") return moveTo(sliders.snapped(target, stops()), dragged);
     question.deviations[slider] = target.valueAsNumber;
-    update();
+    dragged();
   });
 
   document.addEventListener("keydown", (event) => {

@@ -17,6 +17,7 @@ from pathlib import Path
 from statistics import median
 
 import dash
+import numpy as np
 from playwright.sync_api import Page, sync_playwright
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -25,23 +26,25 @@ from support import browser, installations, processes
 
 import coxian_core
 from coxian_app import installation
+from coxian_app.clinic.listing import Listing
 from coxian_app.figures import patient as drawn
 from coxian_app.figures.base import GRAPH_CONFIG
-from coxian_app.service import patients
+from coxian_app.service import patients, unit
 from coxian_app.service.fits import store_model
 from coxian_app.settings import Settings
-from coxian_app.store import cohorts, fits
+from coxian_app.store import cohorts, entries, fits
 from coxian_app.store.database import transaction
+from coxian_core.data.spec import DAYS_IN
 from coxian_core.simulate import simulate
 
-SWITCHES = 30
+SWITCHES, ENTRIES = 30, 5000
 SPEC = coxian_core.ModelSpec(("haemoglobin",), risk_covariates=("age",), phases=3)
 
 # Milliseconds from a click to the frame after the figures in sight show another patient, and to
 # the frame after all of them do.
 SWITCH = """async (button) => {
   const frame = () => new Promise(requestAnimationFrame);
-  const plots = [...document.querySelectorAll(".js-plotly-plot")];
+  const plots = [...document.querySelectorAll(".js-plotly-plot:has(.gtitle)")];
   const title = (plot) => plot.querySelector(".gtitle").textContent;
   const inSight = plots.filter((plot) => plot.getBoundingClientRect().top < innerHeight);
   const before = title(plots[0]), began = performance.now(), times = [];
@@ -107,7 +110,7 @@ def figures_of(account: patients.Account, cohort_id: str, patient_id: str) -> li
     view = patients.view(account, cohort_id, patient_id)
     curves = (drawn.survivor_figure, drawn.hazard_figure, drawn.cumulative_hazard_figure)
     marker = drawn.marker_figure(view.outlook, SPEC.markers[0])
-    return [marker, *(draw(view.outlook, view.population) for draw in curves)]
+    return [marker, *(draw(view.outlook) for draw in curves)]
 
 
 def timed(page: Page, act: Callable[[], object], then: str) -> float:
@@ -142,20 +145,40 @@ def unit_list(page: Page, cohort_id: str, living: str) -> dict[str, str]:
     browser.settle(page)
     with page.expect_response(lambda reply: "_dash-update" in reply.url) as sorting:
         began = time.perf_counter()
-        page.click(".ag-header-cell[col-id=multiplier]")
+        page.click("[data-sort=multiplier]")
     sorting.value.finished()
     sort = 1000 * (time.perf_counter() - began)
     browser.visit(page, f"/patient?cohort={cohort_id}&patient={living}")
-    page.get_by_label("haemoglobin", exact=True).fill("9")
-    page.locator("#patient-trial-time").fill("99")
+    form = page.locator("#patient-trial")
+    form.get_by_label("haemoglobin").fill("9")
+    form.get_by_label("Months since").fill("99")
     page.get_by_text("Unsaved: haemoglobin 9 at 99 months").wait_for()
-    saving = timed(page, lambda: page.click("[data-action=save]"), "#patient-entries li")
+    page.on("dialog", lambda dialog: dialog.accept())
+    saving = timed(page, lambda: form.locator("[type=submit]").click(), "#patient-entries li")
     return {
         "unit list, first opening (scores everyone)": f"{first:.0f} ms",
         "sorting it, to the reply": f"{sort:.0f} ms",
         "saving a result": f"{saving:.0f} ms",
         "unit list again, after that": f"{opening():.0f} ms",
     }
+
+
+def many_entries(account: patients.Account, cohort_id: str) -> dict[str, str]:
+    """CPU time of the service, with ENTRIES results spread over the living."""
+    data = installations.current_data(cohort_id)
+    living = np.flatnonzero(~data.event)
+    unit.page(account, cohort_id)
+    with transaction() as db:
+        for count, k in enumerate(np.resize(living, ENTRIES)):
+            days = data.follow_up[k] * DAYS_IN[data.time_unit] + 1 + count // len(living)
+            result = {"marker": SPEC.markers[0], "value": 10.0, "covariates": {}, "by": "clinician"}
+            entries.add_result(db, cohort_id, data.ids[k], time=days, **result)
+    found = {}
+    for horizon, name in enumerate((f"with {ENTRIES:,} entered results", "then another horizon")):
+        began = time.process_time()
+        unit.page(account, cohort_id, Listing(horizon))
+        found[name] = f"{1000 * (time.process_time() - began):.0f} ms of CPU"
+    return found
 
 
 def measure(size: int, folder: Path) -> dict[str, str]:
@@ -185,7 +208,7 @@ def measure(size: int, folder: Path) -> dict[str, str]:
         found["from its release to the last redraw"] = f"{lag:.0f} ms"
         found |= unit_list(ours, cohort_id, living)
     peer_server.terminate()
-    return found
+    return found | many_entries(account, cohort_id)
 
 
 def main() -> None:

@@ -7,7 +7,6 @@ import dash
 from dash import ClientsideFunction, Input, Output, State, callback, clientside_callback
 from dash.development.base_component import Component
 
-from coxian_app.clinic.forms import Form
 from coxian_app.clinic.listing import Listing
 from coxian_app.clinic.outlook import Question
 from coxian_app.service import patients, unit
@@ -47,8 +46,7 @@ def _answer(asked: Message) -> dict[str, Any]:
     viewer, fit, patient = (current_account(), asked["cohort"]), asked["fit"], asked["patient"]
     if asked.get("typed"):
         patient = patients.find(*viewer, patient, fit)
-    question = Question(asked["at"], asked["view"], asked["deviations"], Form.of(asked["trial"]))
-    view = patients.view(*viewer, patient, fit, question)
+    view = patients.view(*viewer, patient, fit, Question.of(asked))
     parts = reply.answer(view, asked["options"])
     if asked.get("arriving") and asked.get("list"):
         place = unit.place(*viewer, view.outlook.record.id, Listing.of(asked["list"]), fit)

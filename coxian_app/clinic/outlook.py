@@ -42,6 +42,11 @@ class Question:
     deviations: Mapping[str, Any] = field(default_factory=dict)  # by lever; only those moved
     trial: forms.Form = field(default_factory=forms.Form)
 
+    @classmethod
+    def of(cls, sent: Mapping[str, Any]) -> Question:
+        controls = {name: sent[name] for name in ("at", "view", "deviations") if name in sent}
+        return cls(**controls, trial=forms.Form.of(sent.get("trial", {})))
+
 
 class Shares(NamedTuple):
     """Of people at one horizon. They add to 1."""

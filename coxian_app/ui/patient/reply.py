@@ -1,6 +1,7 @@
 """One reply to the patient page. Its parts travel together, so they are all of one patient."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 from dash import Output, html, no_update
@@ -17,26 +18,22 @@ from coxian_app.ui.patient import ids, panels, summary, transplant
 from coxian_app.ui.patient.chances import chances
 from coxian_core.standing import LIVING
 
-_TEXTS = (
-    ids.BANNER,
-    ids.MODE,
-    ids.NOTICES,
-    ids.CHANCES,
-    ids.MULTIPLIER,
-    ids.DRIVERS,
-    ids.CAPTION,
-    ids.PHASES,
-    ids.CHANGE,
-    ids.WAITING,
-    ids.TRIAL_NOTE,
-    ids.ENTRIES,
-)
-_CURVES = {
-    ids.HISTORY: figures.history_figure,
-    ids.SURVIVOR: figures.survivor_figure,
-    ids.HAZARD: figures.hazard_figure,
-    ids.CUMULATIVE_HAZARD: figures.cumulative_hazard_figure,
+_ALWAYS: dict[str, Callable[[Outlook], Any]] = {
+    ids.BANNER: summary.banner,
+    ids.MODE: summary.mode,
+    ids.TRIAL_NOTE: panels.trial_note,
+    ids.ENTRIES: panels.entries,
 }
+_OF_A_FORECAST: dict[str, Callable[[Outlook], Any]] = {
+    ids.NOTICES: lambda outlook: caution_notice(flags(outlook)),
+    ids.CHANCES: chances,
+    ids.MULTIPLIER: summary.multiplier,
+    ids.CHANGE: summary.change,
+    ids.DRIVERS: panels.drivers,
+    ids.CAPTION: summary.caption,
+    ids.PHASES: panels.phases,
+}
+_TEXTS = (*_ALWAYS, *_OF_A_FORECAST, ids.WAITING)
 OUTPUTS = {
     **{name: Output(name, "children") for name in _TEXTS},
     ids.PAGE: Output(ids.PAGE, "className"),
@@ -53,39 +50,48 @@ def refusal(message: str) -> dict[str, Any]:
 
 
 def answer(view: PatientView, options: Mapping[str, Any]) -> dict[str, Any]:
-    outlook, markers = view.outlook, view.setting.model.spec.markers
-    parts: dict[str, Any] = dict.fromkeys(_TEXTS) | {
-        ids.BANNER: summary.banner(outlook),
-        ids.MODE: summary.mode(outlook),
-        ids.TRIAL_NOTE: panels.trial_note(outlook),
-        ids.ENTRIES: panels.entries(outlook),
-        ids.PAGE: ("living" if outlook.standing == LIVING else "ended")
-        + " entered" * bool(outlook.record.entries)
-        + " typed" * bool(outlook.unsaved or outlook.refusal or outlook.replaced),
-        ids.SHOWN: _for_the_script(outlook) | {"nearby": view.nearby},
+    outlook = view.outlook
+    parts = dict.fromkeys(_TEXTS) | {name: write(outlook) for name, write in _ALWAYS.items()}
+    parts[ids.SHOWN] = _for_the_script(outlook) | {"nearby": view.nearby}
+    states = {
+        "living" if outlook.standing == LIVING else "ended": True,
+        "entered": outlook.record.entries,
+        "typed": outlook.unsaved or outlook.refusal or outlook.replaced,
+        "competing": ids.INCIDENCE in _figures(outlook),
+        "no-figures": outlook.obstacle,
     }
+    parts[ids.PAGE] = " ".join(name for name, holds in states.items() if holds)
     if outlook.obstacle:
-        parts[ids.PAGE] += " no-figures"
-        parts[ids.NOTICES] = error_notice(f"{outlook.obstacle}.", "No forecast for this patient")
-        return parts
+        notice = error_notice(f"{outlook.obstacle}.", "No forecast for this patient")
+        return parts | {ids.NOTICES: notice}
     # The script draws these, those in sight first.
-    parts[ids.SHOWN]["figures"] = {
-        **{name: draw(outlook) for name, draw in _CURVES.items()},
-        **{ids.marker_graph(k): figures.marker_figure(outlook, m) for k, m in enumerate(markers)},
+    parts[ids.SHOWN]["figures"] = {name: draw(outlook) for name, draw in _figures(outlook).items()}
+    parts[ids.WAITING] = transplant.render(outlook, options)
+    return parts | {name: write(outlook) for name, write in _OF_A_FORECAST.items()}
+
+
+def sketch(outlook: Outlook, wanted: Collection[str]) -> dict[str, dict[str, Any]]:
+    """Just these parts, for a slider in mid-drag. A whole answer follows when it rests."""
+    kinds = {"texts": _ALWAYS | _OF_A_FORECAST, "figures": _figures(outlook)}
+    wanted = () if outlook.obstacle else wanted
+    return {
+        kind: {name: make(outlook) for name, make in makers.items() if name in wanted}
+        for kind, makers in kinds.items()
+    }
+
+
+def _figures(outlook: Outlook) -> dict[str, Callable[[Outlook], Any]]:
+    drawn: dict[str, Callable[[Outlook], Any]] = {
+        ids.HISTORY: figures.history_figure,
+        ids.SURVIVOR: figures.survivor_figure,
+        ids.HAZARD: figures.hazard_figure,
+        ids.CUMULATIVE_HAZARD: figures.cumulative_hazard_figure,
     }
     if outlook.labels.competing and outlook.horizons:
-        parts[ids.SHOWN]["figures"][ids.INCIDENCE] = figures.incidence_figure(outlook)
-        parts[ids.PAGE] += " competing"
-    return parts | {
-        ids.NOTICES: caution_notice(flags(outlook)),
-        ids.CHANCES: chances(outlook),
-        ids.MULTIPLIER: summary.multiplier(outlook),
-        ids.CHANGE: summary.change(outlook),
-        ids.WAITING: transplant.render(outlook, options),
-        ids.DRIVERS: panels.drivers(outlook),
-        ids.CAPTION: summary.caption(outlook),
-        ids.PHASES: panels.phases(outlook),
-    }
+        drawn[ids.INCIDENCE] = figures.incidence_figure
+    for k, marker in enumerate(outlook.model.spec.markers):
+        drawn[ids.marker_graph(k)] = partial(figures.marker_figure, marker=marker)
+    return drawn
 
 
 def in_the_list(place: Place | None) -> dict[str, Any]:

@@ -4,16 +4,20 @@ These are routes and not callbacks, since Dash drops an answer once its page has
 save must be reported wherever the person is by then.
 """
 
+from contextlib import suppress
 from datetime import date
 from typing import Any
 
 from flask import Blueprint, Response, abort, request
+from plotly.io.json import to_json_plotly
 from werkzeug.exceptions import NotFound
 
 from coxian_app.clinic.forms import Form, Implausible
 from coxian_app.clinic.listing import Listing
+from coxian_app.clinic.outlook import Question
 from coxian_app.service import entries, patients, unit
 from coxian_app.service.access import Account
+from coxian_app.ui.patient import reply
 from coxian_app.web.downloads import attachment
 from coxian_app.web.identity import current_account
 from coxian_core.errors import InputError
@@ -26,6 +30,17 @@ SUPERSEDED = "The model or the data changed after this page was drawn. Check it,
 @blueprint.get("/patient/record/edition")
 def edition() -> dict[str, str]:
     return {"edition": str(patients.edition(*_viewer()))}
+
+
+@blueprint.post("/patient/record/sketch")
+def sketch() -> Response:
+    """A slider in mid-drag asks here, which spares it Dash's own work on each reply."""
+    sent, parts = _sent(), {}
+    if not _superseded():
+        with suppress(InputError):  # the whole answer that follows says what is wrong
+            view = patients.view(*_viewer(), sent.get("patient", ""), _fit(), Question.of(sent))
+            parts = reply.sketch(view.outlook, sent.get("wanted", ()))
+    return Response(to_json_plotly(parts), mimetype="application/json")
 
 
 @blueprint.post("/patient/record/print")
@@ -45,7 +60,7 @@ def print_list() -> dict[str, str]:
 @blueprint.post("/patient/record/<action>")
 def change(action: str) -> dict[str, Any]:
     """A refusal is an ordinary answer here, which the page shows."""
-    if str(patients.edition(*_viewer())) != request.args.get("edition"):
+    if _superseded():
         return {"error": SUPERSEDED, "superseded": True}
     try:
         return _carry_out(action, _sent())
@@ -78,6 +93,10 @@ def _carry_out(action: str, sent: dict[str, Any]) -> dict[str, str]:
             entries.remove_patient(*whom, _fit())
             return {"message": f"Patient {sent['patient']} was removed."}
     raise NotFound
+
+
+def _superseded() -> bool:
+    return str(patients.edition(*_viewer())) != request.args.get("edition")
 
 
 def _viewer() -> tuple[Account, str]:
