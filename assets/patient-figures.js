@@ -96,7 +96,7 @@
         annotations: legend ? layout.annotations : [],
         xaxis: axis(layout.xaxis),
         yaxis: axis(layout.yaxis),
-        margin: titled ? { l: 52, r: 8, t: legend ? 30 : 17, b: legend ? (width > 400 ? 56 : 72) : 36 } : layout.margin,
+        margin: titled ? { l: 52, r: 8, t: legend ? 34 : 17, b: legend ? (width > 400 ? 56 : 72) : 36 } : layout.margin,
       },
     };
   }

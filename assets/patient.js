@@ -314,7 +314,11 @@
     }
   });
 
+  addEventListener("afterprint", () => document.querySelector(".footer")?.removeAttribute("data-about"));
   addEventListener("beforeprint", () => {
-    if (find("h1") && shown.patient) clinic.post("print", { patient: shown.patient }).catch(() => {});
+    const patient = find("h1") && shown.patient;
+    // A second sheet must say whose it is.
+    document.querySelector(".footer")?.setAttribute("data-about", patient ? `Patient ${patient}. ` : "");
+    if (patient) clinic.post("print", { patient }).catch(() => {});
   });
 })();

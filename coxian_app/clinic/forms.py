@@ -87,9 +87,9 @@ def read_details(
     return details
 
 
-def read_time(time_unit: str, typed: Any) -> float:
+def read_time(time_unit: str, typed: Any, earliest: float = 0.0) -> float:
     time = math.nan if blank(typed) else read_number(typed, "The time")
-    if not 0 <= time * DAYS_IN[time_unit] <= LONGEST_LIFE * DAYS_IN["years"]:
+    if not earliest <= time <= LONGEST_LIFE * DAYS_IN["years"] / DAYS_IN[time_unit]:
         raise InputError(f"Give the time in {time_unit} since the patient's start.")
     return time
 

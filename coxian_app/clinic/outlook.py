@@ -107,7 +107,7 @@ class Outlook:
                 refusal = str(error)
         at = max(rest.today, unsaved[0].time) if unsaved else record.today
         if question.at is not None:
-            at = read_number(question.at, "The time")
+            at = forms.read_time(model.time_unit, question.at, min(model.origin, 0))
         views = views_of(model)
         view = question.view if question.view in views else FROM_TODAY
         if record.standing != LIVING and at >= record.today:
@@ -167,8 +167,8 @@ class Outlook:
     @cached_property
     def known(self) -> Cohort:
         """The patient's results up to `at`, with any unsaved one, and nothing of their outcome."""
-        no_outcome = {"event": np.array([False]), "transplant_time": np.array([np.nan])}
-        return replace(self.patient.up_to(self.at), competing={}, **no_outcome)  # type: ignore[arg-type]
+        past, never = self.patient.up_to(self.at), np.array([np.nan])
+        return replace(past, event=np.array([False]), competing={}, transplant_time=never)
 
     @cached_property
     def assessment(self) -> Assessment:
@@ -238,17 +238,20 @@ class Outlook:
     @cached_property
     def chances(self) -> list[Chance]:
         found, supported, others = self.forecast, self.assessment.supported[0], self.others
-        limits = (found.lower, found.upper, found.risk_lower, found.risk_upper)
-        places = np.searchsorted(self.ahead, self._lengths)
         return [
             Chance(
                 horizon,
                 bool(supported[k]),
                 *Shares.of(found, (0, k)),
-                *(float(limit[0, k]) for limit in limits),  # type: ignore[arg-type]
+                lower=float(found.lower[0, k]),
+                upper=float(found.upper[0, k]),
+                risk_lower=float(found.risk_lower[0, k]),
+                risk_upper=float(found.risk_upper[0, k]),
                 others=Shares.of(others, k) if others and others.survival[k] >= 0 else None,
             )
-            for horizon, k in zip(self.horizons, places, strict=True)
+            for horizon, k in zip(
+                self.horizons, self.ahead.searchsorted(self._lengths), strict=True
+            )
         ]
 
     @property
@@ -289,10 +292,12 @@ class Outlook:
         if not self.horizons:  # results may go on after a transplant
             patient = self.record.patient
         last = max([self.at, *usable_results(patient, self.model.spec).times[-1:]])
-        ahead = self.horizons[1].length * np.linspace(0, 1, 13)[1:] if self.horizons else []
+        ahead = (
+            self.horizons[1].length * np.linspace(0, 1, 13)[1:] if self.horizons else np.empty(0)
+        )
         # Crowded toward the latest result, where the path matters most.
         past = last - (last - min(first, last)) * np.linspace(1, 0, POINTS) ** 1.5
-        times = np.append(past, np.add(last, ahead))
+        times = np.append(past, last + ahead)
         return times, self.model.marker_paths(patient, times)
 
     @property

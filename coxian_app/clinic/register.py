@@ -49,8 +49,10 @@ class Register:
 
     def ranges(self, fitted: Mapping[str, Sequence[float]]) -> dict[str, Range]:
         """Those that a model was fitted to. A model entered by hand has only the extract's."""
-        own = self._ranges.items()
-        return {name: Range(*fitted.get(name, seen[:2]), binary=seen.binary) for name, seen in own}  # type: ignore[misc]
+        found = dict(self._ranges)
+        for name in found.keys() & fitted.keys():
+            found[name] = found[name]._replace(low=fitted[name][0], high=fitted[name][1])
+        return found
 
     @cached_property
     def _by_spelling(self) -> dict[str, list[int]]:

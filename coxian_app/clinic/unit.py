@@ -70,7 +70,8 @@ def as_of_today(scores: pd.DataFrame, setting: Setting, horizon: int) -> pd.Data
     `change` is the risk less what it would be without the latest result.
     """
     unit = DAYS_IN[setting.model.time_unit]
-    age = days_ago(scores["latest_day"]).fillna((scores["today"] - scores["latest"]) * unit)  # type: ignore[arg-type,attr-defined]
+    by_date = days_ago(scores["latest_day"].to_numpy())
+    age = np.where(np.isnan(by_date), (scores["today"] - scores["latest"]) * unit, by_date)
     figures = {name: scores[f"{name}{horizon}"] for name in ("risk", "competing_risk", "change")}
     beyond = figures["risk"].isna() & (scores["obstacle"] == "")
     return scores.assign(

@@ -170,7 +170,9 @@ def _patients(outlook: Outlook) -> list[tuple[Outlook, str, Style, int]]:
     return [(outlook, "This patient", PATIENT, 1)]
 
 
-def _steps(outlook: Outlook, times: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, ...]:
+def _steps(
+    outlook: Outlook, times: np.ndarray, heights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Few enough to draw, and carried on for as long as the cohort supports them."""
     kept = np.unique(np.linspace(0, len(times) - 1, MOST_STEPS).round().astype(int))
     end = max(times[-1], outlook.setting.span)

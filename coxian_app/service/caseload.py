@@ -133,8 +133,8 @@ class Caseload:
         starts, unit = start_days(patients).tolist(), DAYS_IN[patients.time_unit]
         results = []
         for row, owner in zip(rows, owners, strict=True):
-            undated = row.day is None or math.isnan(starts[owner])
-            days = row.time if undated else round(row.day - starts[owner], 8)  # type: ignore[operator]
+            start = starts[owner]
+            days = row.time if row.day is None or math.isnan(start) else round(row.day - start, 8)
             given = (row.covariates, row.id, row.entered_by, row.entered_at, self._former_unit(row))
             results.append(
                 Result(float(f"{days / unit:.15g}"), row.marker, row.value, *given, owner)

@@ -31,7 +31,8 @@ def table(caseload: Caseload, horizon: int = 0) -> pd.DataFrame:
         return unit.score(caseload.setting, patients, caseload.comparison.population)
 
     def score_extract() -> _Scores:
-        return _Scores(*[score(caseload.register.data)] * 2)  # type: ignore[arg-type]
+        rows = score(caseload.register.data)
+        return _Scores(rows, rows)
 
     scores = _scores.get(caseload.cohort, (caseload.fit.id, caseload.extract_id), score_extract)
     with scores.guard:

@@ -227,7 +227,7 @@ def test_moving_between_awkward_patients(opened, site_store):
     printed = page.pdf(format="Letter")
     assert len(re.findall(rb"/Type /Page\b", printed)) == 1
     text = paper_text(printed)[0]
-    assert text.count("Patient stale") == 3
+    assert text.count("Patient stale") == 4  # the banner, two figures and the foot
     assert re.search(r"Printed \d+ \w+ \d{4}", text)
     settle(page)
     assert "printed patient" in audit.actions(site_store.administrator)

@@ -25,7 +25,7 @@ COUNT_REQUESTS = """(() => {
   };
 })()"""
 _BECOME_QUIET = """async () => {
-  const undrawn = ".dash-graph:not(:has(.main-svg)), .grid:not(:has(.ag-header))";
+  const undrawn = ".dash-graph:not(:has(.main-svg))";
   const deadline = Date.now() + 60000;
   for (let quietChecks = 0; quietChecks < 8; ) {
     if (Date.now() > deadline) throw new Error("The page is still busy after a minute.");

@@ -36,7 +36,7 @@ def _chance(outlook: Outlook, chance: Chance, before: Chance | None) -> Componen
         html.P(f"out of 100 people like this{was}", className="patient-out-of"),
     ]
     limits = f"95% band: {in_a_hundred(chance.lower)} to {in_a_hundred(chance.upper)}"
-    below = [html.P(limits, className="patient-band")]
+    below: list[Component] = [html.P(limits, className="patient-band")]
     if chance.others:
         below.append(html.P(f"Others at this point: {_free(chance.others)}"))
     if chance.risks:

@@ -39,7 +39,7 @@ OUTPUTS = {
     ids.PAGE: Output(ids.PAGE, "className"),
     ids.SHOWN: Output(ids.SHOWN, "data"),
 }
-SUPERSEDED = dict.fromkeys(OUTPUTS, no_update) | {ids.SHOWN: {"superseded": True}}
+SUPERSEDED: dict[str, Any] = dict.fromkeys(OUTPUTS, no_update) | {ids.SHOWN: {"superseded": True}}
 
 
 def refusal(message: str) -> dict[str, Any]:
@@ -51,7 +51,9 @@ def refusal(message: str) -> dict[str, Any]:
 
 def answer(view: PatientView, options: Mapping[str, Any]) -> dict[str, Any]:
     outlook = view.outlook
-    parts = dict.fromkeys(_TEXTS) | {name: write(outlook) for name, write in _ALWAYS.items()}
+    parts: dict[str, Any] = dict.fromkeys(_TEXTS) | {
+        name: write(outlook) for name, write in _ALWAYS.items()
+    }
     parts[ids.SHOWN] = _for_the_script(outlook) | {"nearby": view.nearby}
     states = {
         "living" if outlook.standing == LIVING else "ended": True,

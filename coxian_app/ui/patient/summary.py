@@ -7,7 +7,7 @@ from dash.development.base_component import Component
 from coxian_app.clinic.flags import overdue
 from coxian_app.clinic.labels import factor, figure
 from coxian_app.clinic.outlook import FROM_TODAY, HELD, Outlook
-from coxian_app.formatting import capitalised, day, percent, plural
+from coxian_app.formatting import capitalised, day, joined, percent, plural
 from coxian_app.ui.components import Content, badge
 from coxian_app.ui.patient.choosing import setting_badges
 from coxian_app.ui.patient.fields import button, data
@@ -109,12 +109,12 @@ def change(outlook: Outlook) -> str:
     before = np.searchsorted(times, [outlook.at if outlook.unsaved else latest]).item() - 1
     long_before = np.searchsorted(times, [outlook.at - horizon.length], side="right").item() - 1
     earlier = [
-        f"{labels.gap(outlook.at - times[k])} before, it was {percent(risks[k], certain=False)}."
+        f"{percent(risks[k], certain=False)} ({labels.gap(outlook.at - times[k])} before)"
         for k in dict.fromkeys([before, min(before, long_before)])
         if k >= 0
     ]
     now = f"The {risk} is {percent(outlook.chances[0].risk, certain=False)}."
-    return " ".join([now, *(earlier or ["There is no earlier visit."])])
+    return f"{now} It was {joined(earlier)}." if earlier else f"{now} There is no earlier visit."
 
 
 def caption(outlook: Outlook) -> str:

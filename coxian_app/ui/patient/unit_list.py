@@ -121,8 +121,8 @@ def _headings(setting: Setting) -> Component:
 
     def marker(k: int, name: str) -> Component:
         trend = sorts("trend", f"trend{k}", **aria(label=f"trend of {labels.name(name)}"))
-        trend.hidden = setting.binary(name)  # type: ignore[attr-defined]
-        return heading(sorts(labels.marker(name), f"value{k}"), trend)
+        value = sorts(labels.marker(name), f"value{k}")
+        return heading(value) if setting.binary(name) else heading(value, trend)
 
     competing = [heading(sorts(f"{capitalised(labels.rival)} first", "competing_risk"))]
     return html.Tr(

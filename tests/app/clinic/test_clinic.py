@@ -265,7 +265,7 @@ def test_the_risk_at_each_past_visit_is_what_was_forecast_then(look):
     times, risks = look("falling").history.points
     assert times.tolist() == [0, 0.5, 1, 1.5]
     assert risks == pytest.approx([1 - clinic.expected("falling", 0.5, t)[0] for t in times], 1e-4)
-    assert f"6 months before, it was {risks[2]:.0%}" in summary.change(look("falling"))
+    assert f"It was {risks[2]:.0%} (6 months before)" in summary.change(look("falling"))
     assert look("dead").history.points[0].tolist() == [0, 1, 2]
 
 

@@ -16,8 +16,8 @@ from coxian_app.clinic.forms import Form
 from coxian_app.clinic.listing import Listing
 from coxian_app.clinic.risks import risk_table
 from coxian_app.importing.mapping import Mapping
-from coxian_app.service import entries, unit
-from coxian_app.ui.patient import chances, summary
+from coxian_app.service import entries, patients, unit
+from coxian_app.ui.patient import chances, ids, reply, summary
 from coxian_core.errors import InputError
 from coxian_core.examples.kidney import kidney_cohort
 from coxian_core.standing import LIVING, last_result, standings
@@ -138,6 +138,19 @@ def test_a_forecast_that_lacks_a_marker_is_labelled(who, look, cohort_id):
     assert scoring.notes(unit.page(*who, Listing(search=name)).rows)[0].endswith("No egfr")
     notes = risk_table(model(), lacking, None, 1)[1]
     assert any(f"No result of 'egfr' for 1 patient (first: {name})" in note for note in notes)
+
+
+def test_a_cohort_on_the_age_scale_is_shown_alike(who, look, cohort_id, dashboard):
+    name = living()[0]
+    before, aged = look(name), data().since(-60)
+    clinic.add_extract(cohort_id, aged, markers=list(MARKERS), covariates=[])
+    clinic.publish(cohort_id, coxian_core.fit(aged, model().spec))
+    view = patients.view(*who, name)
+    for then, now in zip(before.chances, view.outlook.chances, strict=True):
+        assert (now.horizon, now.supported) == (then.horizon, True)
+        assert (now.risk, now.others.risk) == pytest.approx((then.risk, then.others.risk), 1e-2)
+    survivor = reply.answer(view, {})[ids.SHOWN]["figures"][ids.SURVIVOR]
+    assert 59 < survivor["layout"]["xaxis"]["range"][0] <= 60
 
 
 def test_the_lists_trend_is_the_recent_one(who, cohort_id):
