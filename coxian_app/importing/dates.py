@@ -61,7 +61,8 @@ def parse(cells: Cells, serials: bool) -> Dates:
     whole, hours = np.divmod(readings[days_of], 1)
     clock = np.fmax(_clock(values), np.where(hours[:, 0] > 0, hours[:, 0], np.nan))
     return Dates(
-        *(spread(whole[:, i], codes, np.nan) for i in range(2)),
+        spread(whole[:, 0], codes, np.nan),
+        spread(whole[:, 1], codes, np.nan),
         spread(clock, codes, np.nan),
         spread(np.array(stored, bool)[days_of], codes, False),
     )

@@ -242,7 +242,9 @@ class Mapping:
         """For a file edited by hand: `from_dict` words what this raises."""
         self.bounds.update({n: [float(low), float(high)] for n, (low, high) in self.bounds.items()})
         self.usual.update({name: float(size) for name, size in self.usual.items()})
-        self.sizes.update({n: [float(size), float(sd)] for n, (size, sd) in self.sizes.items()})
+        self.sizes.update(
+            {n: [*map(float, (a, b, c, d))] for n, (a, b, c, d) in self.sizes.items()}
+        )
         self.floors.update({name: float(floor) for name, floor in self.floors.items()})
         for lists in (self.levels, self.aliases):
             lists.update({name: list(map(str, each)) for name, each in lists.items()})

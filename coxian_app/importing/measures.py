@@ -64,7 +64,9 @@ def find_test(files: Files, name: str, times: np.ndarray) -> np.ndarray:
     counts, after = (np.bincount(codes[each], minlength=len(tests)) for each in (other, later))
     used = (*files.mapping.markers, *files.mapping.covariates)
     following = [
-        i for i in np.flatnonzero(after > 0.9 * counts) if not names.matches(tests[i], used)
+        i
+        for i in np.flatnonzero(after > 0.9 * counts).tolist()
+        if not names.matches(tests[i], used)
     ]
     if not following or (files.scoring and not rows.any()):
         return rows
@@ -214,7 +216,7 @@ class _Screen:
         odd = suspects.isolated(self.rest, self.owner)
         if name in mapping.bounds:  # a file of one patient has no others to stand apart from
             high, whole = mapping.bounds[name][1], self.rest == np.round(self.rest)
-            odd &= (self.rest > high / 2.5) | (self.rest < (usual[0] if usual else 0))
+            odd &= (self.rest > high / 2.5) | (self.rest < (2.5 * usual[2] if usual else 0))
             odd |= (self.rest > np.where(whole, high, 10 * high)) & (high > 0)
         self._settle("extreme", odd, "lies far from all its other values")
 

@@ -177,8 +177,12 @@ class Outcomes:
             problem = f"a time in '{mapping.event_time}' but a status that means censored"
             self._conflict(status.column, dated & (self.status == CENSORED), problem)
         self.undated = self.event & ~dated & (mapping.event_time in self.clock.columns)
+        sooner = self.follow_up * (1 + SAME_TIME) < when  # than the event, the status ended it
+        self.transplanted = np.where(
+            (self.status == TRANSPLANT) & (sooner | ~dated), self.follow_up, np.nan
+        )
+        dated &= ~(sooner & self.ended & ~self.event)
         self.follow_up[dated], self.status[dated] = when[dated], EVENT
-        self.transplanted = np.where(self.status == TRANSPLANT, self.follow_up, np.nan)
         for name, cause in mapping.competing_times.items():
             when = self._time_of_event(name)
             rank = COMPETING + self.causes.index(cause)

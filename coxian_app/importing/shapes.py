@@ -57,9 +57,11 @@ def visit_columns(headers: Sequence[str]) -> Visits | None:
     }
     units = Counter(unit for visits in stems.values() for _, unit, _ in visits if unit)
     common = max(units, key=units.__getitem__, default=None)
-    days = {None: 1.0} if common is None else {None: names.DAYS_PER[common], **names.DAYS_PER}
+    days = names.DAYS_PER[common] if common else 1.0
     columns = {
-        stem: {number * days[unit] / days[common]: at for number, unit, at in visits}
+        stem: {
+            number * names.DAYS_PER.get(unit or "", days) / days: at for number, unit, at in visits
+        }
         for stem, visits in stems.items()
         if not common or any(unit for _, unit, _ in visits)
     }

@@ -71,6 +71,8 @@ def isolated(values: np.ndarray, patient: np.ndarray, *, low: bool = True) -> np
         for at in wide[wide >= max(_TAIL, 0.75 * len(gaps))]:
             tail = (gaps[at - _TAIL : at] * np.arange(_TAIL, 0, -1)).mean()
             beyond = (sign * values > sign * ordered[at]) & (values > 0)
+            if beyond.sum() > (values > 0).sum() / 4:  # such as all who reached a trial's end
+                continue
             shared = len(np.unique(patient[values == ordered[at + 1]])) >= 3
             if shared and gaps[at] > 4 * tail:
                 found |= beyond
@@ -83,11 +85,13 @@ def isolated(values: np.ndarray, patient: np.ndarray, *, low: bool = True) -> np
 
 
 def size(values: np.ndarray) -> list[float] | None:
-    """The median of a positive column, and the standard deviation of its logs, both rounded."""
+    """Of a positive column, rounded: the median, the standard deviation of the logs, and three
+    times beyond the least and the greatest value."""
     positive = values[values > 0]
     if (values < 0).any() or len(np.unique(positive[:_SAMPLE])) < 10:
         return None
-    return [_rounded(np.median(positive), 2), _rounded(np.log(positive).std(), 2)]
+    middle = [_rounded(each, 2) for each in (np.median(positive), np.log(positive).std())]
+    return [*middle, _rounded(positive.min() / 3, 1), _rounded(3 * float(positive.max()), 1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +107,7 @@ def differ_in_size(
 ) -> float | None:
     """The ratio of these values to the `size` of others, if chance cannot explain it.
 
-    Another file's patients may also `drift`: they can truly be sicker, or be just one who is.
+    Another file's patients may also `drift`: they can truly be sicker, and a few can be extreme.
     """
     known = values > 0
     if not known.any():
@@ -111,7 +115,8 @@ def differ_in_size(
     count = len(np.unique(patient[known]))
     ratio = np.median(values[known]) / usual[0]
     least = max(_LEAST_RATIO, usual[1] * (1.5 * drift + 3.5 / np.sqrt(count)))
-    least = max(least, np.log(8)) if drift and count < 10 else least
+    if drift and count < 10 and usual[2] < ratio * usual[0] < usual[3]:
+        return None
     return float(ratio) if abs(np.log(ratio)) > least else None
 
 
@@ -189,7 +194,8 @@ def _dips(logs: np.ndarray, weights: np.ndarray) -> Iterator[tuple[np.ndarray, n
             peak = int(rise.argmax())
             floor = np.flatnonzero(counts[:peak] == lowest[peak])
             dip = floor[len(floor) // 2]
-            yield *(np.isin(bins, [i, i + 1]) for i in (dip, peak)), mode + (dip + 1) * step
+            valley, top = (np.isin(bins, [i, i + 1]) for i in (dip, peak))
+            yield valley, top, mode + (dip + 1) * step
 
 
 def carried_forward(values: np.ndarray, patient: np.ndarray) -> tuple[np.ndarray, bool]:

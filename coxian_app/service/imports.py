@@ -128,7 +128,7 @@ def draft(account: Account, upload_id: str) -> Draft:
         update=Changes.from_dict(state["update"]) if state.get("update") else None,
         reasons=state.get("reasons", []),
         rules=state.get("rules", {}),
-        checked_rules=state.get("checked_rules", state.get("rules", {})),
+        checked_rules=state.get("checked_rules", {}),
     )
 
 

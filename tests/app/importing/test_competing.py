@@ -51,3 +51,13 @@ def test_follow_up_ends_at_the_first_event(tmp_path):
     assert np.flatnonzero(cohort.competing["death"]).tolist() == [0, 1]
     assert cohort.event[:5].tolist() == [False, False, True, False, True]
     assert cohort.times[cohort.patient == 0].max() <= 100
+
+
+def test_a_competing_status_that_comes_before_a_date_of_death_stands(tmp_path):
+    end = CLEAN["futime"][4]
+    deaths = CLEAN["futime"].where(CLEAN["status"] == 1)
+    named = {"event_time": "died_on", "competing_values": {"3": "transplant"}}
+    for died, competed in ((end + 50, True), (end - 50, False)):
+        table = edited(THREE.assign(died_on=deaths), (slice(4, 7), "died_on", died))
+        cohort = imported(tmp_path, table, rules={"seen_after_death": "death"}, **named).cohort
+        assert (cohort.competed[1], cohort.follow_up[1]) == (competed, min(end, died))

@@ -169,3 +169,11 @@ def test_patients_who_never_had_one_marker_are_counted(tmp_path):
     result = imported(tmp_path, table, markers=["hb", "alb"])
     assert result.findings[0].summary == "'alb' was never measured in 10 patients, with 5 events."
     assert len(result.cohort) == 80
+
+
+def test_each_real_patient_can_be_read_alone(tmp_path):
+    table, markers = pbcseq_frame(), ["bili", "albumin", "ast", "platelet", "protime", "alk.phos"]
+    mapping = saved_again(imported(tmp_path, table, markers=markers, **PBC))
+    for row in {pick(table[name]) for name in markers for pick in (np.nanargmin, np.nanargmax)}:
+        alone = table[table["id"] == table["id"].iloc[row]]
+        assert not imported(tmp_path, alone, None, mapping, True).stopped
