@@ -118,9 +118,9 @@ def stand_ins(days: np.ndarray, shifted: bool) -> np.ndarray:
     for at in np.flatnonzero(np.diff(distinct) > 5 * _YEAR):
         early = at < len(distinct) / 2 - 1
         beyond = distinct[: at + 1] if early else distinct[at + 1 :]
-        turn_of_year = all(str(day)[-5:] in ("01-01", "12-31") for day in beyond.astype("M8[D]"))
-        far = distinct[at + 1] - distinct[at] > max(15 * _YEAR, 1.5 * span)
-        if (far or turn_of_year) and len(beyond) <= max(1, len(distinct) / 5):
+        ends_year = all(str(day)[-5:] in ("01-01", "12-31") for day in beyond.astype("M8[D]"))
+        far = distinct[at + 1] - distinct[at] > max(15 * _YEAR, 1.5 * span) and len(distinct) > 7
+        if (far or (early and ends_year)) and len(beyond) <= max(1, len(distinct) / 5):
             odd |= np.isin(days, beyond)
     return odd
 

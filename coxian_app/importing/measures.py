@@ -201,13 +201,10 @@ class _Screen:
             spread = 0.12 if name in mapping.markers else 0.075
             mapping.usual[name] = suspects.usual_size(self.rest, spread) if steady else 0.0
         usual = mapping.sizes.get(name)
-        apart = suspects.second_unit(self.rest, self.owner, order, usual[0] if usual else None)
-        if (
-            not apart
-            and usual
-            and (ratio := suspects.differ_in_size(self.rest, self.owner, usual, drift=True))
-        ):
-            apart = suspects.Apart(self.rest > 0, ratio)
+        apart = self._apart(self.rest, order)
+        if apart and self.files.scoring:  # later rows may show that early values were real
+            whole = in_order(self.owner, times, ~np.isnan(self.values))
+            apart = apart if self._apart(self.values, whole) else None
         decades = np.log10(apart.ratio) if apart else 0
         if apart and not (mapping.usual[name] and abs(decades - round(decades)) < 0.12):
             problem = f"is {_times(apart.ratio)} its usual size, as in a second unit,"
@@ -219,6 +216,14 @@ class _Screen:
             odd &= (self.rest > high / 2.5) | (self.rest < (2.5 * usual[2] if usual else 0))
             odd |= (self.rest > np.where(whole, high, 10 * high)) & (high > 0)
         self._settle("extreme", odd, "lies far from all its other values")
+
+    def _apart(self, values: np.ndarray, order: np.ndarray) -> suspects.Apart | None:
+        """Some of these values from the others, or all of them from those of the first import."""
+        usual = self.files.mapping.sizes.get(self.name)
+        if apart := suspects.second_unit(values, self.owner, order, usual[0] if usual else None):
+            return apart
+        ratio = suspects.differ_in_size(values, self.owner, usual, drift=True) if usual else None
+        return suspects.Apart(values > 0, ratio) if ratio else None
 
     def _same_for_each_patient(self, order: np.ndarray) -> bool:
         return not (run_starts(self.rest[order]) & ~run_starts(self.owner[order])).any()

@@ -114,7 +114,8 @@ def differ_in_size(
         return None
     count = len(np.unique(patient[known]))
     ratio = np.median(values[known]) / usual[0]
-    least = max(_LEAST_RATIO, usual[1] * (1.5 * drift + 3.5 / np.sqrt(count)))
+    real = min(2.5 * usual[1], np.log(6)) if drift else 0.0
+    least = max(_LEAST_RATIO, real + 3.5 * usual[1] / np.sqrt(count))
     if drift and count < 10 and usual[2] < ratio * usual[0] < usual[3]:
         return None
     return float(ratio) if abs(np.log(ratio)) > least else None
@@ -156,7 +157,8 @@ def second_unit(
 
 def _valley(logs: np.ndarray, patient: np.ndarray) -> float | None:
     """The point between two clusters of like spread, if many patients bear out the dip there."""
-    logs, patient = logs[-_SAMPLE:], np.unique(patient[-_SAMPLE:], return_inverse=True)[1]
+    every = len(logs) // 40_000 + 1
+    logs, patient = logs[::every], np.unique(patient[::every], return_inverse=True)[1]
     if len(logs) < 30:
         return None
     weights = np.bincount(patient)[patient] ** -0.5
