@@ -81,9 +81,11 @@ def survival(name: str, cohort: Cohort, spec: ModelSpec, path: Path) -> Iterator
 
     at, patient = float(np.median(cohort.follow_up)) / 2, int(np.argmax(cohort.follow_up))
     jm = in_r("JM", path, 1, patient + 1, at)
+    default = replace(spec, method="rolling")
+    yield row("Default fit", name, cpu(lambda: fit(cohort, default), 3)[0], "JM", jm, 5)
     ours, model = cpu(lambda: fit(cohort, spec), 3)
     searched = f"1 to {len(model.candidates)} phases"
-    yield row("Default two-stage analysis", name, ours, "JM", jm, 2, searched)
+    yield row("Two-stage analysis", name, ours, "JM", jm, 2, searched)
 
     ours, model = cpu(lambda: fit(cohort, replace(spec, method="joint", link="value", phases=2)), 3)
     gap = f"log-likelihood {model.log_likelihood - jm.get('log_likelihood', np.nan):+.1f}"
@@ -100,7 +102,7 @@ def main(folder: Path | None) -> None:
     warm_up()
     print("| Work | Cohort | Ours, s | Peer, s | Times faster | Target | Beside the peer's |")
     print("|---" * 7 + "|")
-    spec = ModelSpec(("haemoglobin",))
+    spec = ModelSpec(("haemoglobin",), method="two-stage")
     cohorts = {name: load(folder, name) for name in NAMES} if folder else {}
     cohorts["simulated 577"] = simulate(577, 2027).cohort, spec
     with tempfile.TemporaryDirectory() as scratch:

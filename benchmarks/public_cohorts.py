@@ -22,9 +22,8 @@ def tidy(folder: Path, name: str) -> pd.DataFrame:
     if name == "aids":
         columns = {"patient": "id", "obstime": "time", "CD4": "marker", "Time": "follow_up"}
         return pd.read_csv(folder / "aids.csv").rename(columns={**columns, "death": "event"})
-    frame = pd.read_csv(folder / "renal_visits.csv").merge(
-        pd.read_csv(folder / "renal_patients.csv")
-    )
+    results = "renal_visits.csv" if name == "renal" else f"{name}.csv"
+    frame = pd.read_csv(folder / results).merge(pd.read_csv(folder / "renal_patients.csv"))
     columns = {"years": "time", "haematocrit": "marker", "fuyears": "follow_up", "failure": "event"}
     return frame.rename(columns=columns)
 
@@ -43,6 +42,6 @@ def cohort_of(
 
 
 def load(folder: Path, name: str) -> tuple[Cohort, ModelSpec]:
-    """With the default model of the marker on time alone. Bilirubin takes the log scale."""
-    spec = ModelSpec(("marker",), log_markers=("marker",) if name == "pbcseq" else ())
+    """With the paper's model of the marker on time alone. Bilirubin takes the log scale."""
+    spec = ModelSpec(("marker",), ("marker",) if name == "pbcseq" else (), method="two-stage")
     return cohort_of(tidy(folder, name), "months" if name == "aids" else "years"), spec

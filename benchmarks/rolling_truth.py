@@ -3,7 +3,8 @@
     python benchmarks/rolling_truth.py [--cohorts 200] [--first 0]
 
 The true risk is the generating model's chance of the event, given a patient's results and their
-survival so far. Bands are of 300 new patients at each landmark, and Brier scores of 3,000.
+survival so far. Bands are of 300 new patients at each landmark, and Brier scores of 3,000,
+for a tenth of the cohorts.
 """
 
 import argparse
@@ -83,9 +84,7 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     args = parser.parse_args()
     cc.warm_up(["rolling", "two-stage"])
-    print(
-        "| Design | Coverage | Width | Brier over two-stage's, in a tenth of the cohorts |\n|---|---|---|---|"
-    )
+    print("| Design | Coverage | Width | Brier over two-stage's |\n|---|---|---|---|")
     for name, design in DESIGNS.items():
         print(
             f"| {name} | {measure(*design, range(args.first, args.first + args.cohorts))} |",

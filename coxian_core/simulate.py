@@ -9,11 +9,10 @@ import pandas as pd
 
 from coxian_core import paper
 from coxian_core.data.cohort import Cohort
+from coxian_core.data.spec import MOST_SIMULATED
 from coxian_core.errors import InputError
 from coxian_core.numerics.matrices import square_root
 from coxian_core.phase_type.coxian import Coxian
-
-MOST_PATIENTS = 1_000_000
 
 # The paper gives the effects of its covariates but not their spread, so these are our own choice:
 # mean, SD between patients, SD between visits, decimals.
@@ -77,8 +76,8 @@ def haemodialysis(size: int = 577, seed: int = 0) -> pd.DataFrame:
 
 def simulate(size: int, seed: int, truth: Truth | None = None) -> Simulation:
     """Patients who run the baseline on their personal clocks, under the `deviations` link."""
-    if not 1 <= size <= MOST_PATIENTS or seed < 0:
-        raise InputError(f"Give a size from 1 to {MOST_PATIENTS:,} and a seed of zero or more.")
+    if not 1 <= size <= MOST_SIMULATED or seed < 0:
+        raise InputError(f"Give a size from 1 to {MOST_SIMULATED:,} and a seed of zero or more.")
     truth, generator = truth or Truth(), np.random.default_rng(seed)
     people = _patients(size, truth, generator)
     while len(people) < size:  # those who died before they could join are never seen

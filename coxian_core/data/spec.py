@@ -9,6 +9,7 @@ from coxian_core.errors import InputError
 METHODS = ("rolling", "two-stage", "joint", "transplant")
 LINKS = ("deviations", "trend", "value", "published")
 TRANSPLANT_VARIANTS = ("freed", "chapter", "separate")
+MOST_SIMULATED = 1_000_000  # patients
 DAYS_IN = {"days": 1.0, "months": 365.25 / 12, "years": 365.25}
 MOST_PHASES = 8
 MOST_MARKERS, MOST_JOINED_MARKERS = 40, 12  # one at a time; and in one mixed model

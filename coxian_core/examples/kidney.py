@@ -13,9 +13,8 @@ import pandas as pd
 from scipy.special import expit
 
 from coxian_core.data.cohort import Cohort
-from coxian_core.data.spec import DAYS_IN
+from coxian_core.data.spec import DAYS_IN, MOST_SIMULATED
 from coxian_core.errors import InputError
-from coxian_core.simulate import MOST_PATIENTS
 
 EXTRACTED = date(2025, 12, 31)
 MARKERS = ("egfr", "haemoglobin", "proteinuria")  # mL/min/1.73 m², g/dL, and 0 or 1
@@ -30,8 +29,8 @@ _WANDER = 0.05  # SD of the slow changes in log eGFR, which last about a year
 
 def kidney_clinic(size: int = 400, seed: int = 0, extracted: date = EXTRACTED) -> pd.DataFrame:
     """One row a visit, with dates up to `extracted`. Another date only shifts them all."""
-    if not 1 <= size <= MOST_PATIENTS or seed < 0:
-        raise InputError(f"Give a size from 1 to {MOST_PATIENTS:,} and a seed of zero or more.")
+    if not 1 <= size <= MOST_SIMULATED or seed < 0:
+        raise InputError(f"Give a size from 1 to {MOST_SIMULATED:,} and a seed of zero or more.")
     generator = np.random.default_rng(seed)
     people = _patients(size, generator)
     visits, last_day, status = _follow(people, generator)

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from coxian_core.data.cohort import Cohort
+from coxian_core.data.spec import MOST_SIMULATED
 from coxian_core.errors import InputError
 from coxian_core.phase_type.coxian import Coxian
-from coxian_core.simulate import MOST_PATIENTS
 from coxian_core.transplant.parameters import shapes
 
 CHAPTER_BASELINE = Coxian([np.exp(-2.0)])  # zeta = -2, with w = 1
@@ -57,8 +57,8 @@ _MEAN_AGE = 53.0
 
 def simulate(size: int, seed: int, truth: Truth) -> pd.DataFrame:
     """One row a result. Nobody dies after a transplant, as in the chapter."""
-    if not 1 <= size <= MOST_PATIENTS or seed < 0:
-        raise InputError(f"Give a size from 1 to {MOST_PATIENTS:,} and a seed of zero or more.")
+    if not 1 <= size <= MOST_SIMULATED or seed < 0:
+        raise InputError(f"Give a size from 1 to {MOST_SIMULATED:,} and a seed of zero or more.")
     generator = np.random.default_rng(seed)
     people = _patients(size, truth, generator)
     while len(people) < size:  # those who left the list before they could join are never seen
