@@ -23,6 +23,7 @@ from coxian_core.examples.kidney import kidney_cohort
 from coxian_core.standing import LIVING, last_result, standings
 
 MARKERS = ("egfr", "haemoglobin")
+MAPPING = Mapping(id="id", time="t", markers=MARKERS, event_name="graft failure").to_dict()
 
 
 @cache
@@ -37,8 +38,8 @@ def model(**choices):
 
 @pytest.fixture
 def cohort_id(accounts):
-    mapping = Mapping(id="id", time="t", markers=MARKERS, event_name="graft failure").to_dict()
-    cohort_id = installations.add_cohort(data(), mapping=mapping)
+
+    cohort_id = installations.add_cohort(data(), mapping=MAPPING)
     clinic.publish(cohort_id, model())
     return cohort_id
 
@@ -133,7 +134,7 @@ def test_a_forecast_that_lacks_a_marker_is_labelled(who, look, cohort_id):
     theirs = data().ids[data().patient] == name
     markers = data().markers | {"egfr": np.where(theirs, np.nan, data().markers["egfr"])}
     lacking = replace(data(), markers=markers)
-    clinic.add_extract(cohort_id, lacking, markers=list(MARKERS), covariates=[])
+    clinic.add_extract(cohort_id, lacking, **MAPPING)
     assert any("no result of egfr" in flag for flag in flags(look(name)))
     assert scoring.notes(unit.page(*who, Listing(search=name)).rows)[0].endswith("No egfr")
     notes = risk_table(model(), lacking, None, 1)[1]
@@ -143,7 +144,7 @@ def test_a_forecast_that_lacks_a_marker_is_labelled(who, look, cohort_id):
 def test_a_cohort_on_the_age_scale_is_shown_alike(who, look, cohort_id, dashboard):
     name = living()[0]
     before, aged = look(name), data().since(-60)
-    clinic.add_extract(cohort_id, aged, markers=list(MARKERS), covariates=[])
+    clinic.add_extract(cohort_id, aged, **MAPPING)
     clinic.publish(cohort_id, coxian_core.fit(aged, model().spec))
     view = patients.view(*who, name)
     for then, now in zip(before.chances, view.outlook.chances, strict=True):
@@ -158,5 +159,5 @@ def test_the_lists_trend_is_the_recent_one(who, cohort_id):
     values = np.where(years < 8, 59, 59 - 19 * (years - 8))
     table = pd.DataFrame({"id": "late", "t": years, "egfr": values, "haemoglobin": 12.0})
     late = coxian_core.Cohort.from_frame(table, id="id", time="t", markers=MARKERS)
-    clinic.add_extract(cohort_id, late, markers=list(MARKERS), covariates=[])
+    clinic.add_extract(cohort_id, late, **MAPPING)
     assert unit.page(*who).rows.trend0.item() == pytest.approx(-19)
