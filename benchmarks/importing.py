@@ -32,7 +32,7 @@ def write(path: Path, rows: int, awkward: bool) -> None:
     random, size = np.random.default_rng(0), rows // VISITS
     order = random.permutation(rows) if awkward else np.arange(rows)
     patient, days = order // VISITS, order % VISITS * 30.0
-    start = random.integers(14_000, 18_000, size)[patient]
+    start = random.integers(13_000, 17_000, size)[patient]
     end = random.integers(600, 3_000, size)[patient].astype(float)
 
     def figures(values: np.ndarray) -> pa.Array:

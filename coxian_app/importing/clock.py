@@ -67,9 +67,9 @@ class Clock:
         times = self.elapsed(column)
         negative = times.values < 0
         summary = f"Column '{column.header}' has {self.too_early(column)} on {{rows}}."
-        self.files.flag("negative_time", column, negative, summary, rule="bad_time")
+        choice = self.files.flag("negative_time", column, negative, summary, rule="bad_time")
         times.values[negative] = np.nan
-        return replace(times, bad=times.bad | negative)
+        return replace(times, bad=times.bad | (negative & (choice != "blank")))
 
     def too_early(self, column: Column) -> str:
         return "a date before the patient's start" if column in self.dates else "a negative time"
@@ -123,8 +123,8 @@ class Clock:
     def _unreadable(self, column: Column, values: np.ndarray, what: str) -> np.ndarray:
         bad = filled(column.cells) & np.isnan(values)
         summary = f"Column '{column.header}' has something that is not {what} on {{rows}}."
-        self.files.flag("unreadable_time", column, bad, summary, rule="bad_time")
-        return bad
+        choice = self.files.flag("unreadable_time", column, bad, summary, rule="bad_time")
+        return bad & (choice != "blank")
 
     def _blank_stand_ins(self, column: Column, values: np.ndarray, odd: np.ndarray) -> None:
         summary = f"'{column.name}' has what looks like a placeholder, not a time, on {{rows}}."

@@ -87,11 +87,14 @@ def _clock(values: pa.Array) -> np.ndarray:
 
 
 def mostly_dates(cells: Cells, serials: bool) -> bool:
-    sample = cells.drop_null()[:500]
+    """Of the distinct cells, since one word may stand for no date on most rows."""
+    sample = pa.chunked_array([pc.unique(cells.drop_null()[:50_000])[:500]])
     if not serials and not matching(sample, r"\d\D+\d+\D|[a-zA-Z]|^\d{8}$").any():
         return False
     dates = parse(sample, serials)
-    return 2 * int((~np.isnan(np.fmax(dates.day_first, dates.month_first))).sum()) > len(sample)
+    return (
+        2 * int((~np.isnan(np.fmax(dates.day_first, dates.month_first))).sum()) >= len(sample) > 0
+    )
 
 
 def day_number(date: datetime.date) -> int:

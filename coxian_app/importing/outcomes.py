@@ -302,7 +302,8 @@ class Outcomes:
         if column := self.clock.columns.get(self.files.mapping.entry or ""):
             late = self.entry > self.follow_up * (1 + SAME_TIME)
             summary = "Entry comes after the end of follow-up for {patients}."
-            self.flag("late_entry", column, late, summary, rule="bad_time")
+            if self.flag("late_entry", column, late, summary, rule="bad_time") == "blank":
+                self.entry[late], late = np.nan, np.zeros_like(late)
             self._leave_out("Entry after the end of follow-up", late)
             summary = "No entry time for {patients}: they count as observed from time zero."
             self.flag("missing", column, np.isnan(self.entry), summary, level="note")
@@ -312,9 +313,15 @@ class Outcomes:
         all_go = self.files.findings.chosen("zero_follow_up") == "drop"
         instant = (self.follow_up <= self.entry) & (self.ended | all_go) & self.remaining
         events = plural(int(self.ended[instant].sum()), "event")
+        usual = few(instant.sum(), self.ended.sum(), 0.1)
         summary = f"Follow-up is zero for {{patients}}, whose {events} a fit cannot use."
         choice = self.flag(
-            "zero_follow_up", self.end or self.ids, instant, summary, rule="zero_follow_up"
+            "zero_follow_up",
+            self.end or self.ids,
+            instant,
+            summary,
+            rule="zero_follow_up",
+            usual=usual,
         )
         if choice == "half-day":
             self.follow_up[instant] += self.clock.day / 2

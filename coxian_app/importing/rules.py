@@ -172,7 +172,10 @@ RULES = {
     "bad_time": Rule(
         "--on-bad-time",
         "negative, impossible or unreadable times",
-        {"drop": "leave out the row (or the patient, if the time is part of their outcome)"},
+        {
+            "drop": "leave out the row (or the patient, if the time is part of their outcome)",
+            "blank": "treat the time as missing, as where 'alive' or -1 stands for no date",
+        },
     ),
     "early_result": Rule(
         "--on-early-result",

@@ -152,7 +152,8 @@ def second_unit(
     usual_part, odd = sorted((low, high), key=lambda part: abs(np.median(logs[part]) - centre))
     rows = np.zeros(len(values), bool)
     rows[order[odd]] = True
-    return Apart(rows, float(np.exp(np.median(logs[odd]) - np.median(logs[usual_part]))))
+    distance = np.median(logs[odd]) - np.median(logs[usual_part])
+    return Apart(rows, float(np.exp(distance))) if abs(distance) > _LEAST_RATIO else None
 
 
 def _valley(logs: np.ndarray, patient: np.ndarray) -> float | None:

@@ -219,3 +219,10 @@ def test_rows_added_to_a_cohort_need_only_what_is_new(tmp_path):
     table[:1].assign(hb="", sampled="").to_csv(tmp_path / "death.csv", index=False)
     death = check(tmp_path / "death.csv", stored.mapping, adding_to=stored.cohort).cohort
     assert (death.counts.tolist(), death.event.tolist()) == ([0], [True])
+
+
+@pytest.mark.parametrize("none", ["still alive", "-1"])
+def test_words_or_a_code_where_survivors_have_no_date(tmp_path, none):
+    table = with_deaths().fillna(none)
+    assert imported(tmp_path, table, **BY_DATE).stopped
+    assert_matches(imported(tmp_path, table, rules={"bad_time": "blank"}, **BY_DATE).cohort, CLEAN)
