@@ -71,10 +71,13 @@ def measure(client: Any, administrator: Any, size: int) -> None:
             {"patient": data.ids[row], "marker": "Hb", "value": value}
             | {"date": f"2024-12-{turn + 1:02}T{k // 60:02}:{k % 60:02}"}
             for k, row in enumerate(rows, 1)
-            for value in [data.markers["Hb"][data.offsets[row + 1] - 1]]
+            for value in [
+                round(data.markers["Hb"][data.offsets[row + 1] - 1] + rng.normal(0, 0.6), 1)
+            ]
         ]
         return ask("results", "POST", json={"results": results})
 
+    data = unit.cohort(LATER)
     whole = io.BytesIO(unit.table(LATER).to_parquet())
     timed(
         "Next month's whole extract",

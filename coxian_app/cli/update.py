@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -78,11 +79,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _say(receipt: Receipt, name: str, created: bool) -> None:
     from coxian_app.formatting import plural
-    from coxian_app.updating.wording import counts
+    from coxian_app.updating.wording import anonymous, counts
 
+    findings = receipt.imported.findings if receipt.imported else ()
+    with_options = {anonymous(each): replace(each, example="").message() for each in findings}
     for label, sentences in (("Stop", receipt.stops), ("Warning", receipt.warnings)):
         for sentence in sentences:
-            print(f"{label}: {sentence}", file=sys.stderr)
+            print(f"{label}: {with_options.get(sentence, sentence)}", file=sys.stderr)
     if receipt.state == "stopped":
         where = " The files wait for an analyst on the cohort's page." * receipt.waits
         print(f"coxian: nothing was changed.{where}", file=sys.stderr)

@@ -33,6 +33,7 @@ from coxian_app.updating.changes import Changes
 from coxian_app.updating.ids import places
 from coxian_app.updating.mappings import with_statuses_fixed
 from coxian_app.updating.messages import NewResult, as_file
+from coxian_app.updating.wording import anonymous
 from coxian_core.data.spec import ModelSpec, no_progress
 from coxian_core.errors import InputError
 
@@ -112,7 +113,10 @@ def send_results(account: Account, cohort_id: str, results: Sequence[NewResult])
             "Nothing was saved."
         )
     file = Sent(io.BytesIO(content), "results.parquet", len(content))
-    return send(account, cohort_id, [file], append=True)
+    receipt = send(account, cohort_id, [file], append=True)
+    findings = receipt.imported.findings if receipt.imported else ()
+    usual = {anonymous(each) for each in findings if each.kind == "no_test"}  # in a short message
+    return replace(receipt, warnings=[each for each in receipt.warnings if each not in usual])
 
 
 def require_sender(account: Account, cohort_id: str) -> None:
@@ -168,9 +172,9 @@ def _update(
 
 
 def _receipt(imported: Imported, outcome: updates.Outcome | None = None) -> Receipt:
-    said = [(each.level, replace(each, example="").message()) for each in imported.findings]
+    said = [(each.level, anonymous(each)) for each in imported.findings]
     for each in outcome.changes.concerns if outcome else ():
-        said.append(("stop" if each.stop else "warning", f"{each.summary} {each.advice}".strip()))
+        said.append(("stop" if each.stop else "warning", anonymous(each)))
     stops, warnings = ([text for at, text in said if at == level] for level in ("stop", "warning"))
     if outcome is None:
         return Receipt("stopped", stops, warnings, imported=imported)

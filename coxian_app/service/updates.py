@@ -32,7 +32,7 @@ from coxian_app.updating import merging, wording
 from coxian_app.updating.changes import Changes, Concern, about, compare
 from coxian_app.updating.effect import effect
 from coxian_app.updating.ids import loosely, places
-from coxian_app.updating.mappings import with_columns_of
+from coxian_app.updating.mappings import after_adding, with_columns_of
 from coxian_app.updating.watch import Watch
 from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
@@ -176,9 +176,7 @@ def _plan(db: Session, cohort: CohortRow, arrival: Arrival) -> Plan:
     touched = None
     if arrival.way == "append":
         touched = result.data.ids
-        held = Mapping.from_dict(extract.mapping)
-        mapping = with_columns_of(Mapping.from_dict(result.mapping), held)
-        mapping = mapping.only([*held.markers, *held.covariates])
+        mapping = after_adding(*map(Mapping.from_dict, (extract.mapping, result.mapping)))
         result = replace(result, data=_added(old, result.data, concerns), mapping=mapping.to_dict())
     elif arrival.way == "replace" and (old.start_day is None) == (result.data.start_day is None):
         result = replace(result, data=merging.with_results_ahead(old, result.data))

@@ -32,20 +32,36 @@ def overridden(saved: Mapping, given: Mapping) -> Mapping:
             f"The cohort counts time in {saved.time_unit}, and the mapping in {given.time_unit}. "
             "Leave the mapping out, or import these files as a new cohort."
         )
-    merged: dict[str, Any] = {"others_censored": saved.others_censored}
+    merged = _together(saved, given, later_wins=False)
+    return replace(given, others_censored=saved.others_censored, **merged)
+
+
+def after_adding(saved: Mapping, used: Mapping) -> Mapping:
+    """The cohort's own columns, with what was decided for some added rows.
+
+    Those rows may lack any column or status value, which the next file will have again.
+    """
+    merged = _together(saved, used, later_wins=True)
+    return replace(saved, **merged).only([*saved.markers, *saved.covariates])
+
+
+def _together(saved: Mapping, later: Mapping, later_wins: bool) -> dict[str, Any]:
+    """The status values of both, and the entries of both in each dictionary."""
+    merged: dict[str, Any] = {}
     for name in (field.name for field in fields(Mapping)):
         if isinstance(ours := getattr(saved, name), dict):
-            theirs = getattr(given, name)
-            merged[name] = theirs | ours if name in (*_LEARNT, *_DECIDED) else ours | theirs
-    named = {code(value) for values in given.status_values.values() for value in values}
+            theirs = getattr(later, name)
+            ours_win = not later_wins and name in (*_LEARNT, *_DECIDED)
+            merged[name] = theirs | ours if ours_win else ours | theirs
+    named = {code(value) for values in later.status_values.values() for value in values}
     for meaning, values in saved.status_values.items():
-        field, later = f"{meaning}_values", [each for each in values if code(each) not in named]
+        field, others = f"{meaning}_values", [each for each in values if code(each) not in named]
         if field in merged:
-            kept = {value: getattr(saved, field)[value] for value in later}
-            merged[field] = kept | getattr(given, field)
-        elif later:
-            merged[field] = (*given.status_values[meaning], *later)
-    return replace(given, **merged)
+            kept = {value: getattr(saved, field)[value] for value in others}
+            merged[field] = kept | getattr(later, field)
+        elif others or later.status_values[meaning]:
+            merged[field] = (*later.status_values[meaning], *others)
+    return merged
 
 
 def with_statuses_fixed(imported: Imported) -> Imported:

@@ -3,6 +3,7 @@
 from datetime import date
 
 from coxian_app.formatting import number, plural, trimmed
+from coxian_app.importing.findings import Finding
 from coxian_app.updating.changes import Changes, Concern, Count
 from coxian_app.updating.drift import Drift
 from coxian_app.updating.watch import Gap, Watch
@@ -13,8 +14,8 @@ def counts(changes: Changes) -> dict[str, Count]:
     return {"Patients": changes.patients, "Events": changes.events, **results}
 
 
-def message(concern: Concern) -> str:
-    return " ".join(filter(None, (concern.summary, concern.example, concern.advice)))
+def anonymous(found: Concern | Finding) -> str:
+    return f"{found.summary} {found.advice}".strip()
 
 
 def month_name(month: str) -> str:

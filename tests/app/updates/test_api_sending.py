@@ -63,7 +63,8 @@ def test_results_are_added_once_and_can_be_corrected(renal, post):
     both = [RESULT, RESULT | {"marker": "CRP", "value": 4, "unit": "mg/l"}]
     states = [post("results", json={"results": both}).json["state"] for _ in range(2)]
     assert states == ["saved", "unchanged"]
-    post("results", json={"results": [RESULT | {"value": 9.5}]})
+    [warning] = post("results", json={"results": [RESULT | {"value": 9.5}]}).json["warnings"]
+    assert "would get another value" in warning
     data = current_data(renal)
     patient = data.take(data.ids == LIVING)
     assert (patient.markers["Hb"][-1], patient.markers["CRP"][-1]) == (9.5, 4)

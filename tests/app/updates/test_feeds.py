@@ -107,6 +107,22 @@ def test_a_labs_results_need_no_other_columns(accounts, renal):
     assert "new to the cohort" in reviewed(accounts.analyst, waiting.upload_id).update.stops[0]
 
 
+def test_rows_added_in_the_dashboard_cost_the_mapping_nothing(accounts, renal):
+    analyst, before = accounts.analyst, cohorts.summary(accounts.analyst, renal).mapping
+    lab = UNIT.table(NOV, since=OCT).query("test == 'Hb' and started < @OCT")
+    upload_id = imports.receive(analyst, *sent(lab[["id", "sampled", "test", "result"]])[0])
+    imports.begin(analyst, upload_id, cohort_id=renal)
+    imports.choose_way(analyst, upload_id, append=True)
+    assert reviewed(analyst, upload_id).update.results["Hb"].gained == len(lab)
+    imports.save(analyst, upload_id)
+    after = cohorts.summary(analyst, renal)
+    assert after.cohort.extracts[0].added_rows
+    assert (after.mapping.columns, after.mapping.status_values) == (
+        before.columns,
+        before.status_values,
+    )
+
+
 def test_an_analysts_decisions_outlast_the_schedulers_mapping(renal, coxian_import, tmp_path):
     saved = replace(MAPPING, censored_values=None, others_censored=True)
     (mapping := tmp_path / "mapping.json").write_text(json.dumps(saved.to_dict()))
