@@ -119,7 +119,7 @@ class Course(Frozen):
         theta[6:] = 1 / theta[6:]
         middle, log_likelihood = numbers([stored["middle"], stored["log_likelihood"]]).tolist()
         effects, errors = (
-            numbers([stored[key][term] for term in terms])
+            numbers([stored[key][term] for term in terms], (len(terms),))
             for key in ("fixed_effects", "fixed_effect_errors")
         )
         means = numbers(stored["means"], knots.shape)

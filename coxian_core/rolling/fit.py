@@ -60,7 +60,7 @@ class Analysis:
         found = terms.readings(
             courses, cohort, spec, design, spells.patient, spells.start, spells.known_until
         )
-        frame = terms.Frame.learn(found, spells.span)
+        frame = terms.Frame.learn(found, spells.start, spells.span)
         values = frame.terms(found, w[:, spells.patient], spells.start)
         self.means, self.sizes = values.mean(axis=1), terms.sizes(values, frame, courses, design)
         self.standard = (values - self.means[:, None]) / self.sizes[:, None]

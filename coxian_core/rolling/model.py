@@ -234,8 +234,8 @@ class RollingModel(FittedModel):
         survival, labels = described["survival"], terms.labels(spec, design)
         (values, risks, shapes), level = terms.groups(spec, design), np.empty(len(labels))
         level[values] = numbers(survival["alpha"], values.shape)
-        level[risks] = numbers([survival["gamma"][labels[k]] for k in risks])
-        level[shapes] = numbers([survival["shape"][labels[k]] for k in shapes])
+        level[risks] = numbers([survival["gamma"][labels[k]] for k in risks], risks.shape)
+        level[shapes] = numbers([survival["shape"][labels[k]] for k in shapes], shapes.shape)
         drifts = [survival["drift"][labels[k]] for k in terms.drifting(spec, design)]
         return np.append(level, numbers([*drifts, survival["delta"]]))
 

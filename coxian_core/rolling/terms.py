@@ -6,7 +6,7 @@ The number and spacing of visits are not terms: they describe a clinic's habits 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +42,7 @@ MARKER_TERMS = (
     Term("fast departure", "trend", False, 2.0),
     Term("unsteadiness", "unsteadiness", True, 1.0),
 )
-DISTANCE_TERM, FAST_TERM = 1, 5  # their places among them
+FAST_TERM = 5  # its place among them
 TIME_TERMS = ("time", "time squared")
 
 
@@ -79,31 +79,38 @@ class Frame(Frozen):
     span: float  # of the landmarks; after it, time has no further effect
     centres: np.ndarray  # (K,) of each current value
     spreads: np.ndarray  # (K,)
-    tilts: np.ndarray  # (K,) the straight part of each distance, which the value's own term takes
+    # (K, 7) each extra term's slope on the current value. That part is moved to the value's own
+    # term, whose coefficient is then the marker's overall effect.
+    tilts: np.ndarray
     lowest: np.ndarray  # (K, 5) a reading beyond these counts as if it were at them
     highest: np.ndarray
 
     @classmethod
-    def learn(cls, found: np.ndarray, span: float) -> Frame:
+    def learn(cls, found: np.ndarray, at: np.ndarray, span: float) -> Frame:
         low, high = np.quantile(found, [0.002, 0.998], axis=2)
         margin, values = found.std(axis=2), found[:, VALUE]
         spreads = np.where(np.ptp(values, axis=1) > 0, margin[:, VALUE], 1.0)
-        scores = (values - values.mean(axis=1, keepdims=True)) / spreads[:, None]
-        tilts = (scores * np.hypot(1, scores)).mean(axis=1)
-        return cls(span, values.mean(axis=1), spreads, tilts, low - margin, high + margin)
+        tilts = np.zeros((len(found), len(MARKER_TERMS)))
+        plain = cls(span, values.mean(axis=1), spreads, tilts, low - margin, high + margin)
+        own = plain._own_terms(found, at)
+        own -= own.mean(axis=2, keepdims=True)
+        slopes = (own * own[:, :1]).mean(axis=2) / spreads[:, None] ** 2
+        return replace(plain, tilts=slopes * (np.arange(len(MARKER_TERMS)) > 0))
 
     def terms(self, found: np.ndarray, w: np.ndarray, at: np.ndarray) -> np.ndarray:
         """(terms, m): each marker's `MARKER_TERMS`, the risk covariates, then `TIME_TERMS`."""
-        value, *rest = found.clip(self.lowest[..., None], self.highest[..., None]).transpose(
-            1, 0, 2
-        )
+        own, time = self._own_terms(found, at), (at / self.span).clip(0, 1) - MIDDLE
+        return np.vstack([own.reshape(-1, len(at)), w, time, time**2])
+
+    def _own_terms(self, found: np.ndarray, at: np.ndarray) -> np.ndarray:
+        held = found.clip(self.lowest[..., None], self.highest[..., None])
+        value, *rest = held.transpose(1, 0, 2)
         value, rest[-1] = value - self.centres[:, None], rest[-1] - USUAL_SURPRISE
-        share = (at / self.span).clip(0, 1)
         # A hyperbola bends the effect of the value, and still runs straight at both ends.
-        scores = value / self.spreads[:, None]
-        distance = np.hypot(1, scores) - 1 - self.tilts[:, None] * scores
-        own = np.stack([value, distance, value * (np.sqrt(share) - np.sqrt(MIDDLE)), *rest], axis=1)
-        return np.vstack([own.reshape(-1, len(at)), w, share - MIDDLE, (share - MIDDLE) ** 2])
+        distance = np.hypot(1, value / self.spreads[:, None]) - 1
+        by_time = value * (np.sqrt((at / self.span).clip(0, 1)) - np.sqrt(MIDDLE))
+        own = np.stack([value, distance, by_time, *rest], axis=1)
+        return own - self.tilts[..., None] * value[:, None]
 
     def to_dict(self) -> dict[str, Any]:
         return {f.name: np.asarray(getattr(self, f.name)).tolist() for f in fields(self)}
@@ -111,9 +118,8 @@ class Frame(Frozen):
     @classmethod
     def from_dict(cls, stored: dict[str, Any], markers: int) -> Frame:
         span = float(numbers(stored["span"], ()))
-        centres, spreads, tilts = (
-            numbers(stored[key], (markers,)) for key in ("centres", "spreads", "tilts")
-        )
+        centres, spreads = (numbers(stored[key], (markers,)) for key in ("centres", "spreads"))
+        tilts = numbers(stored["tilts"], (markers, len(MARKER_TERMS)))
         lowest, highest = (numbers(stored[key], (markers, 5)) for key in ("lowest", "highest"))
         if min(span, spreads.min()) <= 0 or (lowest > highest).any():
             raise ValueError("frame")
@@ -125,7 +131,8 @@ def sizes(
 ) -> np.ndarray:
     """(terms,) the scale on which the ridge acts: mostly the SD, and infinite for a constant."""
     found, firsts = values.std(axis=1), len(MARKER_TERMS) * np.arange(len(courses))
-    found[firsts + DISTANCE_TERM] = np.hypot(found[firsts + DISTANCE_TERM], frame.tilts)
+    moved = (frame.tilts * frame.spreads[:, None]).ravel()
+    found[: len(moved)] = np.hypot(found[: len(moved)], moved)
     # Few landmarks follow a result closely enough to show the fast process at its full size.
     found[firsts + FAST_TERM] = [np.sqrt(course.theta[kalman.FAST]) for course in courses]
     # A rare category's own spread is tiny, and would leave its effect all but free.

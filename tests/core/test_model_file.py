@@ -1,11 +1,13 @@
 """model.json keeps the whole model and nothing about a patient."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from coxian_core import InputError, ModelSpec, fit, forecast, model_from_dict
+from coxian_core.assessment import assess
 from coxian_core.simulate import simulate
 
 COHORT = simulate(150, 0).cohort
@@ -69,3 +71,30 @@ def test_a_damaged_file_is_refused(model, change, message):
     change(damaged)
     with pytest.raises(InputError, match=message):
         model_from_dict(damaged)
+
+
+def places(node):
+    """Every (container, key) in a document, with only the first two entries of each list."""
+    for key in list(node) if isinstance(node, dict) else range(len(node))[:2]:
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
+
+
+@pytest.mark.parametrize("method", ["rolling", "two-stage", "transplant"])
+def test_any_one_damaged_entry_gives_a_message_or_a_forecast(method):
+    cohort = replace(COHORT, competing={"other": ~COHORT.event & (np.arange(150) % 2 == 0)})
+    spec = ModelSpec(("haemoglobin",), (), ("age",), ("iron",), method=method, phases=1)
+    document, one, refused = stored(fit(cohort, spec)), COHORT.take([0]), 0
+    for node, key in places(document):
+        kept = node[key]
+        for node[key] in (None, "x", float("nan"), []):
+            try:
+                model = model_from_dict(document)
+                found = assess(model, one, 0, [6], band=False)
+                assert found.obstacle[0] or np.isfinite(found.forecast.survival).all(), key
+                assert all(isinstance(caution, str) for caution in model.cautions), key
+            except InputError:
+                refused += 1
+        node[key] = kept
+    assert refused > 200
