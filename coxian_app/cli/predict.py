@@ -1,6 +1,8 @@
 """`coxian predict`: score a file with a fitted model."""
 
 import argparse
+import atexit
+import gc
 import math
 import sys
 
@@ -43,6 +45,9 @@ def run(args: argparse.Namespace) -> None:
     for option, value in (("--at", args.at), ("--horizon", args.horizon)):
         if value is not None and not 0 <= value < math.inf:
             raise InputError(f"{option} must be a number of zero or more.")
+    # The imports' objects all last, and collecting among them took a quarter of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     with output_file(args.out, inputs=[args.model, args.results, args.patients]) as draft:
         from coxian_app.cli.saved_model import read_model
         from coxian_app.clinic.risks import risk_table
