@@ -95,7 +95,8 @@
         legend: { ...layout.legend, xref: "container", tracegroupgap: 0 },
         annotations: legend ? layout.annotations : [],
         xaxis: axis(layout.xaxis),
-        yaxis: axis(layout.yaxis),
+        // Without a format of its own, a log axis has smaller labels between the powers of ten.
+        yaxis: axis({ ...(layout.yaxis.type === "log" && { tickformat: ",.3~r" }), ...layout.yaxis }),
         margin: titled ? { l: 52, r: 8, t: legend ? 34 : 17, b: legend ? (width > 400 ? 56 : 72) : 36 } : layout.margin,
       },
     };

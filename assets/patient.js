@@ -40,7 +40,7 @@
 
   // While a slider moves, only what is in sight is asked for, and words less often than curves.
   // The whole question follows once it rests.
-  async function dragged() {
+  async function dragged(graphs = "[data-graph]") {
     sliders.draw(shown, question, setting.unit);
     clearTimeout(drag.resting);
     drag.resting = setTimeout(() => {
@@ -54,7 +54,7 @@
       drag.moved = false;
       const words = performance.now() - drag.wordsAt > WORDS_EVERY_MS;
       if (words) drag.wordsAt = performance.now();
-      const parts = document.querySelectorAll(`#patient-page [data-graph]${words ? `, ${LIVE_WORDS}` : ""}`);
+      const parts = document.querySelectorAll(`#patient-page ${graphs}${words ? `, ${LIVE_WORDS}` : ""}`);
       const wanted = [...parts].filter(figures.inSight).map((part) => part.dataset.graph ?? part.id);
       const reply = await clinic.post("sketch", { ...wholeQuestion(), wanted }).catch(() => ({}));
       // The next request leaves first, so that the server works while this is drawn.
@@ -296,7 +296,7 @@
     if (slider === undefined || !settled()) return;
     if (slider === "time") return moveTo(sliders.snapped(target, stops()), dragged);
     question.deviations[slider] = target.valueAsNumber;
-    dragged();
+    dragged("[data-graph]:not(.patient-markers *)"); // a what-if leaves the results alone
   });
 
   document.addEventListener("keydown", (event) => {

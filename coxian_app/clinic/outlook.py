@@ -91,6 +91,7 @@ class Outlook:
     replaced: Result | None = None  # the saved result that is being corrected
     refusal: str = ""  # of a result being tried
     doubts: Sequence[str] = ()  # about a result being tried
+    banded: bool = True
 
     @classmethod
     def of(cls, history: History, comparison: Comparison, question: Question) -> Outlook:
@@ -174,7 +175,13 @@ class Outlook:
     def assessment(self) -> Assessment:
         population = self.comparison.population
         return assess(
-            self.model, self.known, self.at, self.ahead, shift=self.shift, population=population
+            self.model,
+            self.known,
+            self.at,
+            self.ahead,
+            band=self.banded,
+            shift=self.shift,
+            population=population,
         )
 
     @cached_property
@@ -199,7 +206,7 @@ class Outlook:
         if not (self.unsaved or self.moved):
             return None
         at = self.at if self.replaying else max(self.at, self.record.today)
-        plain = replace(self, at=at, moved={}, unsaved=(), replaced=None)
+        plain = replace(self, at=at, moved={}, unsaved=(), replaced=None, banded=False)
         return None if plain.obstacle else plain
 
     @cached_property

@@ -192,6 +192,8 @@ def _trace(
 
 def _plain(values: Values) -> list[Any]:
     """A list, so that a figure can be stored as JSON, with any category labels escaped."""
+    if getattr(getattr(values, "dtype", None), "kind", "") == "f":
+        return values.tolist()
     listed: Iterable[Any] = values.tolist() if hasattr(values, "tolist") else values
     return [escape(v) if isinstance(v, str) else v for v in _python_scalars(listed)]
 

@@ -124,6 +124,7 @@ def _headings(setting: Setting) -> Component:
         value = sorts(labels.marker(name), f"value{k}")
         return heading(value) if setting.binary(name) else heading(value, trend)
 
+    dated = [sorts("forecast from", "from_day")] * setting.calendar
     competing = [heading(sorts(f"{capitalised(labels.rival)} first", "competing_risk"))]
     return html.Tr(
         [
@@ -134,7 +135,7 @@ def _headings(setting: Setting) -> Component:
             heading(sorts("Rate multiplier", "multiplier")),
             heading(f"Recent {labels.name(markers[0])}", look="unit-trace"),
             *(marker(k, name) for k, name in enumerate(markers)),
-            heading(sorts("Age of latest result", "age")),
+            heading(sorts("Age of latest result", "age"), *dated),
         ]
     )
 
@@ -154,7 +155,7 @@ def _cells(setting: Setting, row: dict[Any, Any]) -> list[list[str] | None]:
         cells.append([figure(row[f"value{k}"]), "" if np.isnan(trend) else _signed(trend, size)])
     age = MISSING if np.isnan(row["age"]) else labels.gap(row["age"] / DAYS_IN[labels.time_unit])
     start = as_date(row["from_day"])
-    return [*cells, [age, f"runs from {day(start)}" if start else ""]]
+    return [*cells, [age, day(start) if start else ""]]
 
 
 def _trace(setting: Setting, times: np.ndarray, values: np.ndarray) -> list[int]:

@@ -206,6 +206,16 @@ def test_sliders_set_the_deviations(look):
     assert np.prod(list(moved.drivers.values())) == pytest.approx(moved.multiplier)
 
 
+def test_a_dragged_slider_gets_the_same_curve_as_the_whole_reply(who, client_of, cohort_id):
+    asked = {"patient": "falling", "deviations": {"0": 1.0}, "wanted": [ids.SURVIVOR, ids.MODE]}
+    client, address = client_of("clinician"), f"/patient/record/sketch?cohort={cohort_id}&edition="
+    sketch = client.post(f"{address}1.2", json=asked).json
+    whole = reply.answer(patients.view(*who, "falling", None, Question.of(asked)), {})
+    assert sketch["figures"] == {ids.SURVIVOR: whole[ids.SHOWN]["figures"][ids.SURVIVOR]}
+    assert list(sketch["texts"]) == [ids.MODE]
+    assert client.post(f"{address}1.1", json=asked).json == {}  # a page drawn for older data
+
+
 def test_horizons_are_the_same_in_any_unit():
     for support, unit_name in ((13.5, "years"), (162, "months"), (4931, "days")):
         labels = [horizon.label for horizon in horizons_for(support, unit_name)]
