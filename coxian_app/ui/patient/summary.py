@@ -7,10 +7,11 @@ from dash.development.base_component import Component
 from coxian_app.clinic.flags import overdue
 from coxian_app.clinic.labels import factor, figure
 from coxian_app.clinic.outlook import FROM_TODAY, HELD, Outlook
-from coxian_app.formatting import capitalised, day, joined, percent, plural
+from coxian_app.formatting import capitalised, count, day, joined, percent
 from coxian_app.ui.components import Content, badge
 from coxian_app.ui.patient.choosing import setting_badges
 from coxian_app.ui.patient.fields import button, data
+from coxian_core.data.scope import FEWEST_AT_RISK
 from coxian_core.standing import LIVING
 
 MOST_FACTS = 4
@@ -85,8 +86,12 @@ def multiplier(outlook: Outlook) -> Content:
     verb = "would be" if outlook.at > outlook.record.today else verb
     whom = "the average patient"
     if population:
-        others = plural(int(population.at_risk(outlook.at)), "patient")
-        whom = f"is typical of the {others} still at risk at {labels.time(outlook.at)}"
+        others = int(population.at_risk(outlook.at))
+        whom = (
+            f"is typical of the {count(others)} patients still at risk at {labels.time(outlook.at)}"
+        )
+        if others < FEWEST_AT_RISK:
+            whom = "was typical at the nearest time when enough patients were followed"
     how = f"{pace} {whom}" if pace else f"at about the pace {'that' if population else 'of'} {whom}"
     was = f"was {factor(outlook.unchanged.multiplier)}" if outlook.unchanged else ""
     return [

@@ -206,6 +206,22 @@ def test_sliders_set_the_deviations(look):
     assert np.prod(list(moved.drivers.values())) == pytest.approx(moved.multiplier)
 
 
+def test_the_page_is_filled_in_awkward_cases(who, cohort_id, dashboard):
+    def shown(name, **asked):
+        return reply.answer(patients.view(*who, name, None, Question(**asked)), {})
+
+    entries.add_patient(*who, "new", Form(0.5, {"hb": 9}, {"sex": "M"}))
+    entries.withdraw_result(*who, "new", *shown("new")[ids.SHOWN]["entries"])
+    assert "no result that the model can use" in str(shown("new")[ids.NOTICES])
+    assert "enough patients were followed" in str(shown("steady", at=9)[ids.MULTIPLIER])
+    spec, fitted = coxian_core.ModelSpec(("hb",), method="two-stage"), clinic.model()
+    typed = LinearModel.from_parameters(spec, "years", fitted.markers, fitted.baseline, [0.5, 0.0])
+    clinic.publish(cohort_id, typed)
+    for name in ("steady", "dead", "grafted"):
+        for view in VIEWS:
+            assert ids.SURVIVOR in shown(name, view=view)[ids.SHOWN]["figures"]
+
+
 def test_a_dragged_slider_gets_the_same_curve_as_the_whole_reply(who, client_of, cohort_id):
     asked = {"patient": "falling", "deviations": {"0": 1.0}, "wanted": [ids.SURVIVOR, ids.MODE]}
     client, address = client_of("clinician"), f"/patient/record/sketch?cohort={cohort_id}&edition="
