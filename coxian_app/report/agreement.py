@@ -61,6 +61,6 @@ def risks_table(subject: Subject) -> Table:
         parts = ("observed", "95% lower", "95% upper", "fitted")
         columns += [Column(f"{name}, {part}", tenths) for part in parts]
         values += [*observed[:, k], np.interp(ticks, subject.times, subject.fitted_risks[k])]
-    note = as_censoring(subject.model.censored_causes)
+    note = as_censoring(subject.censored)
     rows, meaning = list(zip(*values, strict=True)), "The limits are of the observed risks."
     return Table("risks", "Risk at set times", columns, rows, meaning, note)

@@ -5,7 +5,7 @@ from coxian_app.formatting import capitalised, duration, joined, plural, trimmed
 from coxian_app.report import characteristics, headline, validation
 from coxian_app.report.content import Block, Section, Text
 from coxian_app.report.subject import Subject
-from coxian_app.report.wording import METHODS, PHASES_ARE_NOT_STAGES
+from coxian_app.report.wording import METHODS, PHASES_ARE_NOT_STAGES, as_censoring
 from coxian_app.verdict import verdict_on
 
 
@@ -22,15 +22,16 @@ def blocks(subject: Subject) -> list[Block]:
 
 def _purpose(subject: Subject) -> Text:
     model, spec = subject.model, subject.model.spec
-    inputs = [f"their results of {joined(list(map(subject.mapping.label, spec.markers)))} so far"]
-    inputs += [name for name in spec.columns if name not in spec.markers]
+    inputs = f"their results so far of {joined(list(map(subject.mapping.label, spec.markers)))}"
+    if covariates := [name for name in spec.columns if name not in spec.markers]:
+        inputs += f", with {joined(covariates)}"
     method = "Entered by its parameters" if subject.model.entered else METHODS[spec.method].title
     rivals = f", with {joined(list(model.competing))} competing," if model.competing else ""
     return Text(
         "Purpose",
         [
             f"It forecasts one patient's risk of {subject.mapping.event_name}{rivals} from "
-            f"{joined(inputs)}. It is for clinicians who care for patients like those below, to "
+            f"{inputs}. It is for clinicians who care for patients like those below, to "
             "support their judgement. It does not say what a treatment would do, and it is not a "
             "certified medical device."
         ],
@@ -43,8 +44,7 @@ def _purpose(subject: Subject) -> Text:
 
 
 def _data(subject: Subject) -> Text:
-    facts = {"Cohort": subject.source + " (simulated data)" * subject.simulated}
-    facts |= characteristics.totals(subject)
+    facts = {"Cohort": subject.source} | characteristics.totals(subject)
     shown = ["The model was not fitted to these patients."] if subject.model.entered else []
     return Text("Data", shown + headline.other_patients(subject), facts)
 
@@ -60,13 +60,17 @@ def _limits(subject: Subject) -> Text:
         for name, (low, high) in scope.limits.items()
     ]
     if scope.support:
-        known.append(f"times up to {duration(scope.support, subject.unit)}")
+        start = f"from {trimmed(model.origin, 3)}" if model.origin else "up"
+        known.append(f"times {start} to {duration(scope.support, subject.unit)}")
     reach = [f"Its data cover {joined(known)}. Beyond these it extrapolates."] if known else []
     general = (
         "Its accuracy holds for this cohort's patients, care and assays; validate it again "
         f"elsewhere, and as they change. {PHASES_ARE_NOT_STAGES}"
     )
-    return Text("Limits", [*map(capitalised, doubts), " ".join([*reach, general])])
+    return Text(
+        "Limits",
+        [*map(capitalised, doubts), " ".join([*reach, as_censoring(subject.censored), general])],
+    )
 
 
 SECTION = Section("card", "Model card", blocks)

@@ -103,7 +103,7 @@ def ratios_table(subject: Subject, found: Ratios, event: str) -> Table:
         "The risk ratio (RR) is of their mean risks by the time ahead. The hazard ratio (HR) is of "
         f"their mean hazards of {event} at that time, among the same survivors. Limits are 95%, by "
         "the delta method. These are associations, not the effects of treating. "
-        + " ".join(filter(None, [errors, as_censoring(model.censored_causes)])),
+        + " ".join(filter(None, [errors, as_censoring(subject.censored)])),
     )
 
 

@@ -72,7 +72,7 @@ def totals(subject: Subject) -> Tiles:
                 f"{capitalised(event)} by {duration(end, subject.unit)}",
                 percent(seen.risks[0, seen.steps(end)]),
                 f"The model says {percent(fitted, certain=False)}. "
-                + as_censoring(model.censored_causes),
+                + as_censoring(subject.censored),
             ),
         ]
     )

@@ -102,6 +102,12 @@ class Subject:
         """The event's model, then each competing event's, by name."""
         return {self.mapping.event_name: self.model, **self.model.competing}
 
+    @property
+    def censored(self) -> list[str]:
+        """The events that every risk in the report treats as censoring."""
+        transplants = [] if np.isnan(self.cohort.transplant_time).all() else ["transplant"]
+        return list(dict.fromkeys([*self.model.censored_causes, *transplants]))
+
     @cached_property
     def observed_risks(self) -> Incidence:
         """Of `causes`, from the first of `times`."""
