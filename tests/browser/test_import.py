@@ -23,11 +23,17 @@ def downloaded(page, label):
     return download.value.path()
 
 
-def test_two_tables_import_with_no_editing(analyst_page, tmp_path):
+def test_two_large_tables_are_checked_again_by_the_worker(analyst_page, tmp_path):
     results, patients = two_tables(clean_table(32_000))  # large enough to need the worker
+    results = edited(results, (5, "hb", "<8"))
     paths = saved(tmp_path, results), saved(tmp_path, patients, "patients.csv")
     assert sum(path.stat().st_size for path in paths) > SMALL_BYTES
-    importing.import_cohort(analyst_page, *paths)
+    importing.upload(analyst_page, *paths)
+    importing.confirm_columns(analyst_page)
+    analyst_page.get_by_label("Use the limit").click()
+    expect(analyst_page.locator("#import-save")).to_be_enabled()
+    expect(analyst_page.get_by_label("Use the limit")).to_be_focused()
+    importing.save(analyst_page)
     assert totals(analyst_page) == ["32,000", "16,000", "128,000"]
 
 
