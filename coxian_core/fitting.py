@@ -19,7 +19,7 @@ from coxian_core.data.spec import METHODS, ModelSpec, Progress, no_progress
 from coxian_core.errors import InputError
 from coxian_core.forecasting import forecast
 from coxian_core.model import FittedModel
-from coxian_core.numerics.threads import cpu_seconds
+from coxian_core.numerics.threads import cpu_seconds, one_blas_thread
 
 # Each is imported when first used, since loading one method's kernels slows every command.
 _HOMES = {
@@ -107,7 +107,7 @@ def warm_up(methods: Iterable[str] = METHODS) -> None:
 def _refusing_runaways() -> Iterator[None]:
     """Trial steps may overflow in silence, since every optimum is checked."""
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), one_blas_thread():
             yield
     except (Unsound, np.linalg.LinAlgError) as error:
         raise InputError(RUNAWAY) from error

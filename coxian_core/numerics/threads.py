@@ -5,10 +5,12 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
 import loky
+from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -34,6 +36,16 @@ def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Re
         results, seconds = zip(*pool.map(timed, tasks), strict=True)
     _lent.seconds = getattr(_lent, "seconds", 0.0) + sum(seconds)
     return list(results)
+
+
+def one_blas_thread() -> AbstractContextManager:
+    """Our matrices are small, so BLAS threads only contend: on a busy machine, fourfold."""
+    return _libraries().limit(limits=1, user_api="blas")
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 @cache
