@@ -100,7 +100,7 @@ class Frame(Frozen):
     def terms(self, found: np.ndarray, w: np.ndarray, at: np.ndarray) -> np.ndarray:
         """(terms, m): each marker's `MARKER_TERMS`, the risk covariates, then `TIME_TERMS`."""
         own, time = self._own_terms(found, at), (at / self.span).clip(0, 1) - MIDDLE
-        return np.vstack([own.reshape(-1, len(at)), w, time, time**2])
+        return np.vstack([*own, w, time, time**2])
 
     def _own_terms(self, found: np.ndarray, at: np.ndarray) -> np.ndarray:
         held = found.clip(self.lowest[..., None], self.highest[..., None])
