@@ -79,7 +79,7 @@ class Assessment:
     def trends(self) -> dict[str, np.ndarray]:
         """(n,) each marker's recent change in one unit of time, on its modelled scale."""
         model = self.model
-        end = model.scope.support or self.at.max(initial=0.0)
+        end = model.scope.until(self.at.max(initial=0.0))
         return {
             name: recent_trends(
                 self.known, name, RECENT * (end - model.origin), name in model.spec.log_markers

@@ -107,7 +107,7 @@ def bootstrap(
     if model.entered:
         raise InputError("This model was entered, not fitted, so it has no cohort to resample.")
     model, cohort = replace(model, competing={}), eligible(cohort, model.spec)[0].by_id()
-    times = np.linspace(model.origin, model.scope.support or 1.0, CURVE_POINTS)
+    times = np.linspace(model.origin, model.scope.until(1.0), CURVE_POINTS)
     names, references = list(survival_parameters(model)), model.design.reference_levels
     effects = {names.index(e.estimand.key): e.estimand for e in model.effects}
 

@@ -109,7 +109,9 @@ class _Grid(NamedTuple):
     def of(cls, model: FittedModel, ahead: np.ndarray) -> _Grid:
         if not model.competing:
             return cls(ahead, np.empty(0, int), slice(None))
-        knots = incidence.knots((model.scope.support or 1.0) - model.origin, ahead.max(initial=0))
+        knots = incidence.knots(
+            model.scope.until(model.origin + 1) - model.origin, ahead.max(initial=0)
+        )
         times = np.append(knots, ahead)
         return cls(times, np.searchsorted(knots, times).clip(1) - 1, slice(len(knots), None))
 
@@ -139,14 +141,14 @@ def forecast(
     """
     cohort, today = known_by(model, cohort, at)
     steps, causes = _horizons(ahead), len(model.causes)
-    grid = _Grid.of(model, steps)
+    grid, moves = _Grid.of(model, steps), _moves(model, shift, len(cohort))
     size = max(1, BATCH // ((len(grid.times) + 1) * causes * model.node_count))
     curves = np.full((7 + causes, len(cohort), len(steps)), np.nan)
     multiplier = np.empty(len(cohort))
     for first in range(0, len(cohort), size):
         some = slice(first, first + size)
         patients = cohort if len(cohort) <= size else cohort.take(np.arange(len(cohort))[some])
-        history = model.prepare(patients, today[some], shift)
+        history = model.prepare(patients, today[some], None if moves is None else moves[some])
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             clocks = model.clocks(history)
             weights, (cumulative, hazard) = clocks.weights[:, None], clocks.hazards(grid.times)
@@ -159,7 +161,7 @@ def forecast(
     curves[np.ix_(rising, np.arange(len(cohort)), order)] = np.maximum.accumulate(
         curves[rising][..., order], axis=2
     )
-    lost = ~(np.isfinite(curves[4:]).all(axis=(0, 2)) & np.isfinite(multiplier))
+    lost = ~(np.isfinite(curves[4:]).all(axis=(0, 2)) & np.isfinite(multiplier) & (multiplier > 0))
     curves[:, lost], multiplier[lost] = np.nan, np.nan
     most, least, most_risk, least_risk, hazard, own, total, risk, *others = curves
     survival = np.exp(-total)
@@ -188,7 +190,8 @@ def drivers(
 
     Their product is the forecast's multiplier.
     """
-    logs = model.drivers(model.prepare(*known_by(model, cohort, at), shift))
+    known, today = known_by(model, cohort, at)
+    logs = model.drivers(model.prepare(known, today, _moves(model, shift, len(known))))
     with np.errstate(over="ignore"):
         return {term: np.exp(part) for term, part in logs.items()}
 
@@ -209,11 +212,11 @@ def phase_outlook(
 ) -> PhaseOutlook:
     """Where one patient alive at `at` will be among the event's phases, averaged over b."""
     steps = _horizons(ahead)
-    clocks = model.clocks(model.prepare(*known_by(model, patient, at), shift))
+    clocks = model.clocks(model.prepare(*known_by(model, patient, at), _moves(model, shift, 1)))
     clocks = clocks.take(np.array([0]), clocks.weights[0] > 1e-6)
 
     # Simpson's rule between knots that crowd toward today, where a brief phase empties.
-    knots = np.union1d(steps, steps.max() * np.append(0.0, np.geomspace(1e-3, 1, 12)))
+    knots = np.union1d(steps, steps.max(initial=0.0) * np.append(0.0, np.geomspace(1e-3, 1, 12)))
     grid = np.append(np.column_stack([knots[:-1], (knots[:-1] + knots[1:]) / 2]), knots[-1])
     alive = clocks.weights * np.exp(-clocks.hazards(grid)[0].sum(axis=0)[0])
     shares = model.baseline.phase_probabilities(clocks.baseline_times(grid[None])[0])
@@ -245,11 +248,10 @@ def forecast_times(model: FittedModel, cohort: Cohort, at: ArrayLike) -> np.ndar
             f"{cohort.time_unit}. Convert them to {model.time_unit}."
         )
     times = np.array(at, dtype=float, ndmin=1)
-    if not ((times >= min(model.origin, 0)) & (times <= LATEST)).all():
-        earliest = f"{model.origin:g}" if model.origin < 0 else "zero"
-        raise InputError(
-            f"The time of a forecast must be a number of {earliest} or more, up to {LATEST:,}."
-        )
+    signed = model.origin < 0
+    if not ((np.abs(times) <= LATEST) & ((times >= 0) | signed)).all():
+        least = "" if signed else " of zero or more"
+        raise InputError(f"The time of a forecast must be a number{least}, up to {LATEST:,}.")
     if times.shape not in ((1,), (len(cohort),)):
         raise InputError("Give one time for the forecasts, or one for each patient.")
     return np.broadcast_to(times, len(cohort)).copy()
@@ -257,11 +259,23 @@ def forecast_times(model: FittedModel, cohort: Cohort, at: ArrayLike) -> np.ndar
 
 def _horizons(values: ArrayLike) -> np.ndarray:
     times = np.array(values, dtype=float, ndmin=1)
+    if times.ndim > 1:
+        raise InputError("Give the horizons as one list, which holds for every patient.")
     if not ((times >= 0) & (times <= LATEST)).all():
         raise InputError(
             f"A forecast's horizon must be a number of zero or more, up to {LATEST:,}."
         )
     return times
+
+
+def _moves(model: FittedModel, shift: ArrayLike | None, patients: int) -> np.ndarray | None:
+    """(n, levers), from one row for everyone or one each."""
+    if shift is None:
+        return None
+    moves, size = np.array(shift, dtype=float, ndmin=2), len(model.levers)
+    if moves.shape not in ((1, size), (patients, size)) or not np.isfinite(moves).all():
+        raise InputError(f"A shift needs a number for each of the model's {size} levers.")
+    return np.broadcast_to(moves, (patients, size))
 
 
 def _averaged(

@@ -67,5 +67,5 @@ def unknown_categories(model: FittedModel, usable: Cohort) -> np.ndarray:
 
 def supported(model: FittedModel, times: np.ndarray | float) -> np.ndarray:
     """Whether enough of the model's cohort was followed then. An entered model cannot say."""
-    end = model.scope.support or np.inf
+    end = model.scope.until(np.inf)
     return (np.asarray(times) <= end) & (times >= model.origin - EARLY * (end - model.origin))

@@ -42,9 +42,8 @@ def time_or_latest(typed: str) -> float | None:
 
 
 def run(args: argparse.Namespace) -> None:
-    for option, value in (("--at", args.at), ("--horizon", args.horizon)):
-        if value is not None and not 0 <= value < math.inf:
-            raise InputError(f"{option} must be a number of zero or more.")
+    if not 0 <= args.horizon < math.inf:
+        raise InputError("--horizon must be a number of zero or more.")
     # The imports' objects all last, and collecting among them took a quarter of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
@@ -56,6 +55,9 @@ def run(args: argparse.Namespace) -> None:
         from coxian_app.verdict import verdict_on
 
         model, mapping, document = read_model(args.model)
+        signed = model.origin < 0
+        if args.at is not None and not (math.isfinite(args.at) and (args.at >= 0 or signed)):
+            raise InputError(f"--at must be a number{'' if signed else ' of zero or more'}.")
         until = math.inf if args.at is None else args.at
         cohort = load_with_mapping(args, mapping, scoring=True, until=until)[0]
         table, notes = risk_table(model, cohort, args.at, args.horizon)

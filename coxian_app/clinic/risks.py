@@ -11,7 +11,7 @@ from coxian_core.assessment import assess
 from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
 from coxian_core.model import FittedModel
-from coxian_core.standing import COMPETING, EVENT, LIVING, standings, unknown_categories
+from coxian_core.standing import COMPETING, EVENT, LIVING, standings, supported, unknown_categories
 
 ODD_SPACING = 6  # below the ratio of a week to a day, or of a year to a month
 FEWEST_GAPS = 5
@@ -65,7 +65,13 @@ def risk_table(
         names = joined(found.censored_causes)
         notes.append(f"This model treats {names} as censoring, so its risks are too high.")
     notes += _range_notes(model, found.known.take(able)) + _spacing_notes(model, cohort)
-    if (beyond := able & ~found.supported[:, 0]).any():
+    if horizon > model.reach and able.any():
+        notes.append(
+            f"The forecasts are extrapolation: the model learned to look up to "
+            f"{duration(model.reach, model.time_unit)} ahead."
+        )
+    followed = supported(model, found.at) & supported(model, found.at + horizon)
+    if (beyond := able & ~followed).any():
         reach, support = found.at[beyond].max() + horizon, model.scope.support
         notes.append(
             f"The forecasts of {_some(ids, beyond)} are extrapolation: they reach "

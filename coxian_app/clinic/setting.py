@@ -71,7 +71,7 @@ class Setting:
     @property
     def span(self) -> float:
         """The time up to which forecasts rest on data."""
-        return self.model.scope.support or self.longest
+        return self.model.scope.until(self.longest)
 
     @cached_property
     def horizons(self) -> list[Horizon]:

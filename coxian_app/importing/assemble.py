@@ -16,7 +16,7 @@ from coxian_app.importing.findings import Column, Finding
 from coxian_app.importing.flow import Flow, Step
 from coxian_app.importing.mapping import FIRST_RESULT, Mapping
 from coxian_app.importing.measures import Measure, read_marker
-from coxian_app.importing.outcomes import SAME_TIME, Outcomes
+from coxian_app.importing.outcomes import Outcomes, just_past
 from coxian_app.importing.periods import settle_periods
 from coxian_app.importing.selection import derived_rows, left_out, other_episodes, select
 from coxian_app.importing.sources import File, read_tables
@@ -92,7 +92,7 @@ def check(
     status = Status(files, column, causes) if column else None
     periods = settle_periods(files, clock, status)
     times = clock.elapsed(files.time)
-    after_forecast = times.values > until + SAME_TIME * abs(until)
+    after_forecast = times.values > just_past(until)
     outcomes = Outcomes(files, clock, status, causes, periods, times, after_forecast)
     flow = Flow(files.patients.owners[files.results], outcomes.event)
     elsewhere, derived = other_episodes(periods, outcomes, flow), derived_rows(files)

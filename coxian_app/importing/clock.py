@@ -1,6 +1,7 @@
 """Elapsed times and dates -> time since each patient's start, in the cohort's unit."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -48,6 +49,16 @@ class Clock:
             self.find_start()
             self._settle_times_of_day()
 
+    @cached_property
+    def signed(self) -> bool:
+        """Whether the time scale starts below zero, as an age less 65 does."""
+        rules = self.files.mapping.rules
+        if "below_zero" not in rules and not self.dates and self._runs_below_zero():
+            rules["below_zero"] = "use"
+            summary = "Entries and results come before zero, so negative times count as any other."
+            self.files.findings.say("below_zero", summary, "note")
+        return rules.get("below_zero") == "use"
+
     def elapsed(self, column: Column) -> Times:
         """Times may be negative."""
         if self.start is None or column not in self.dates:
@@ -65,9 +76,13 @@ class Clock:
     def read(self, column: Column) -> Times:
         """For a time that cannot come before the start."""
         times = self.elapsed(column)
-        negative = times.values < 0
+        negative = (times.values < 0) & (not self.signed)
         summary = f"Column '{column.header}' has {self.too_early(column)} on {{rows}}."
-        choice = self.files.flag("negative_time", column, negative, summary, rule="bad_time")
+        entry = column.name == self.files.mapping.entry and not self.dates
+        advice = "If patients were at risk before zero, say so (--below-zero use)." * entry
+        choice = self.files.flag(
+            "negative_time", column, negative, summary, rule="bad_time", advice=advice
+        )
         times.values[negative] = np.nan
         return replace(times, bad=times.bad | (negative & (choice != "blank")))
 
@@ -96,6 +111,22 @@ class Clock:
         own = files.patients.extreme(np.fmin, column.table, self._values[column])
         first, second = (known, own) if column is files.time else (own, known)
         self.start = np.where(np.isnan(first), second, first)
+
+    def _runs_below_zero(self) -> bool:
+        """A code such as -1 has no results beside it. Nor is it enough that patients were first
+        seen at various times before zero, since the risk may still have begun there."""
+        mapping, patients = self.files.mapping, self.files.patients
+        given = self.columns.get(mapping.entry or "")
+        end = self.columns.get(mapping.follow_up or mapping.event_time or "")
+        if not (given and end):
+            return False
+        first, entry, ends = (
+            patients.extreme(np.fmin, column.table, self.elapsed(column).values)
+            for column in (self.files.time, given, end)
+        )
+        early = entry < 0
+        shifted = len(np.unique(entry[early])) == 1 or ((ends < 0) & (ends > entry)).sum() > 1
+        return bool(shifted and 2 * (first[early] < 0).sum() > early.sum())
 
     def _read_numbers(self, column: Column) -> None:
         files, name = self.files, column.name

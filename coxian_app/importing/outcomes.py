@@ -18,6 +18,10 @@ SAME_TIME = 1e-9  # relative: a change of unit must not move a result past its o
 _LATE_REPORT = 31  # days after a death in which a result may still be filed
 
 
+def just_past(times: np.ndarray | float) -> np.ndarray:
+    return times + SAME_TIME * np.abs(times)
+
+
 class Outcomes:
     """(n,) arrays for every patient in the files, and those to leave out by reason.
 
@@ -53,6 +57,10 @@ class Outcomes:
         self.status = self._status(status, rows) if status else np.zeros(len(self.patients))
         self._read_events(status)
         self.entry = np.fmin(self._time(mapping.entry, np.fmin)[0], periods.entry)
+        self.zero = 0.0  # when a patient with no entry time came under observation
+        if clock.signed:
+            begins = results.values if np.isnan(self.entry).all() else self.entry
+            self.zero = float(np.nanmin(begins, initial=0.0))
         self.transplant_time = self._time(mapping.transplant_time, np.fmin)[0]
         if clock.start is not None:
             start = clock.columns.get(mapping.start or "", self.ids)
@@ -177,7 +185,7 @@ class Outcomes:
             problem = f"a time in '{mapping.event_time}' but a status that means censored"
             self._conflict(status.column, dated & (self.status == CENSORED), problem)
         self.undated = self.event & ~dated & (mapping.event_time in self.clock.columns)
-        sooner = self.follow_up * (1 + SAME_TIME) < when  # than the event, the status ended it
+        sooner = just_past(self.follow_up) < when  # than the event, the status ended it
         self.transplanted = np.where(
             (self.status == TRANSPLANT) & (sooner | ~dated), self.follow_up, np.nan
         )
@@ -187,7 +195,7 @@ class Outcomes:
             when = self._time_of_event(name)
             rank = COMPETING + self.causes.index(cause)
             # An earlier event stands, as does one whose time is not known.
-            stands = self.ended & (self.status != rank) & ~(self.follow_up > when * (1 + SAME_TIME))
+            stands = self.ended & (self.status != rank) & ~(self.follow_up > just_past(when))
             first = ~np.isnan(when) & ~stands
             self.follow_up[first], self.status[first] = when[first], rank
         self.undated &= self.event
@@ -231,9 +239,9 @@ class Outcomes:
             self.flag("undated_event", column, undated, summary, rule="undated_event")
             == "last-seen"
         ):
-            self.follow_up[undated] = np.fmax(self.last_contact, self.last_result.clip(min=0))[
-                undated
-            ]
+            self.follow_up[undated] = np.fmax(
+                self.last_contact, self.last_result.clip(min=self.zero)
+            )[undated]
             undated &= np.isnan(self.follow_up)
         self._leave_out("Event at an unknown time", undated)
 
@@ -266,9 +274,9 @@ class Outcomes:
         elif time := positive_number(choice):
             closing = np.full(len(self.patients), time)
         else:
-            return self.last_result.clip(min=0), ""
-        latest = np.fmax(np.fmax(self.last_result, self.follow_up), 0)
-        beyond = (latest > closing * (1 + SAME_TIME)).any()
+            return self.last_result.clip(min=self.zero), ""
+        latest = np.fmax(np.fmax(self.last_result, self.follow_up), self.zero)
+        beyond = (latest > just_past(closing)).any()
         return closing, f"The files go on after {choice}, so they close later than that." * bool(
             beyond
         )
@@ -281,7 +289,7 @@ class Outcomes:
 
     def _check_transplants(self) -> None:
         if column := self.clock.columns.get(self.files.mapping.transplant_time or ""):
-            late = self.transplant_time > self.follow_up * (1 + SAME_TIME)
+            late = self.transplant_time > just_past(self.follow_up)
             summary = "The transplant comes after the end of follow-up for {patients}: not counted."
             self.flag("late_transplant", column, late, summary)
             self.transplant_time[late] = np.nan
@@ -300,14 +308,15 @@ class Outcomes:
 
     def _check_entry(self) -> None:
         if column := self.clock.columns.get(self.files.mapping.entry or ""):
-            late = self.entry > self.follow_up * (1 + SAME_TIME)
+            late = self.entry > just_past(self.follow_up)
             summary = "Entry comes after the end of follow-up for {patients}."
             if self.flag("late_entry", column, late, summary, rule="bad_time") == "blank":
                 self.entry[late], late = np.nan, np.zeros_like(late)
             self._leave_out("Entry after the end of follow-up", late)
-            summary = "No entry time for {patients}: they count as observed from time zero."
+            start = "the earliest entry" if self.zero else "time zero"
+            summary = f"No entry time for {{patients}}: they count as observed from {start}."
             self.flag("missing", column, np.isnan(self.entry), summary, level="note")
-        self.entry = np.fmin(np.nan_to_num(self.entry), self.follow_up)
+        self.entry = np.fmin(np.nan_to_num(self.entry, nan=self.zero), self.follow_up)
         if not self.required:
             return
         all_go = self.files.findings.chosen("zero_follow_up") == "drop"

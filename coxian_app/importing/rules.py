@@ -100,6 +100,12 @@ RULES = {
         {"use": "use them", "ignore": "count whole days"},
         per_column=False,
     ),
+    "below_zero": Rule(
+        "--below-zero",
+        "entries and outcomes at negative times",
+        {"use": "use them, as the time scale starts below zero", "refuse": "treat them as faults"},
+        per_column=False,
+    ),
     "future_date": Rule("--on-future-date", "dates in the future", _BLANK_OR_KEEP),
     "decimal": Rule(
         "--decimal",

@@ -12,7 +12,7 @@ from coxian_app.importing.files import Files
 from coxian_app.importing.findings import few
 from coxian_app.importing.flow import Flow
 from coxian_app.importing.measures import Measure
-from coxian_app.importing.outcomes import SAME_TIME, Outcomes
+from coxian_app.importing.outcomes import Outcomes, just_past
 from coxian_app.importing.periods import Periods
 from coxian_app.importing.status import CENSORED
 from coxian_app.importing.table import filled, matching, spread
@@ -80,7 +80,7 @@ def select(
 
 
 def _settle_early_results(files: Files, flow: Flow, clock: Clock, times: Times) -> None:
-    early = (times.values < 0) & flow.rows
+    early = (times.values < 0) & flow.rows & (not clock.signed)
     summary = f"Column '{times.column.header}' has {clock.too_early(times.column)} on {{rows}}."
     choice = files.flag("negative_time", times.column, early, summary, rule="early_result")
     if choice == "zero":
@@ -93,7 +93,7 @@ def _settle_late_results(files: Files, flow: Flow, outcomes: Outcomes, times: Ti
     def late() -> np.ndarray:
         # When scoring, a result after the last contact only shows that the record is behind.
         end = np.where(outcomes.ended | (not files.scoring), outcomes.follow_up, np.nan)
-        return (times.values > spread(end * (1 + SAME_TIME), flow.owner, np.nan)) & flow.rows
+        return (times.values > spread(just_past(end), flow.owner, np.nan)) & flow.rows
 
     # Care goes on after a competing event such as a transplant, so those rows are no fault.
     competed = files.patients.rows_of(files.results, outcomes.ended & ~outcomes.event)

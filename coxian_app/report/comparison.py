@@ -240,7 +240,7 @@ def _curves(rivals: Sequence[Rival], letters: str) -> list[Block]:
         if (cohort := rival.cohort) is None:
             continue
         scale = DAYS_IN[model.time_unit] / DAYS_IN[unit]
-        end = model.scope.support or np.quantile(cohort.follow_up, 0.95)
+        end = model.scope.until(np.quantile(cohort.follow_up, 0.95))
         times = np.linspace(cohort.entry.min(), end, 61)
         if not survival:
             seen = kaplan_meier(cohort.follow_up, cohort.event, cohort.entry).at(times)

@@ -112,7 +112,7 @@ def example_blocks(model: LinearModel, example: Example) -> list[Block]:
 
 def _span(model: LinearModel) -> float:
     """From the origin to the end of follow-up, or for an entered model until few are left."""
-    if model.scope.support:
+    if model.scope.support is not None:
         return model.scope.support - model.origin
     baseline = model.average_baseline
     return float(baseline.quantile(0.98 * (1 - baseline.plateau))) or 1.0

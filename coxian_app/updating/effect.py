@@ -68,7 +68,7 @@ def _unread(model: FittedModel, title: str, before: Cohort, after: Cohort) -> li
 def _moves(model: FittedModel, title: str, before: Cohort, after: Cohort) -> str:
     if not (size := len(after)):
         return ""
-    span = (model.scope.support or todays(after).max()) - model.origin
+    span = model.scope.until(todays(after).max()) - model.origin
     horizon = horizons_for(span, model.time_unit)[0]
     some = np.linspace(0, size - 1, min(size, MOST_COMPARED)).astype(int)
     was, now = (

@@ -101,9 +101,9 @@ def _with_patients(stored: Cohort, added: Cohort, ids: np.ndarray, place: np.nda
     nobody = np.zeros(len(stored), bool), np.zeros(len(added), bool)
     follow_up = taken(grown(stored.follow_up) + shift, added.follow_up, later)
     entry = grown(stored.entry, 0.0)
-    entry = taken(
-        np.where(entry > 0, entry + shift, entry), added.entry, current & (added.entry > 0)
-    )
+    # A file with no entry gives zero, or on a scale that starts below zero its earliest time.
+    given = (added.entry > 0) | (place >= len(stored))
+    entry = taken(np.where(entry > 0, (entry + shift).clip(0), entry), added.entry, current & given)
     return replace(
         stored,
         ids=ids,
@@ -111,7 +111,7 @@ def _with_patients(stored: Cohort, added: Cohort, ids: np.ndarray, place: np.nda
         times=stored.times + shift[stored.patient],
         start_day=start_day,
         follow_up=follow_up,
-        entry=np.minimum(entry.clip(0), follow_up),
+        entry=np.minimum(entry, follow_up),
         event=taken(grown(stored.event, False), added.event, later),
         transplant_time=taken(
             grown(stored.transplant_time) + shift, added.transplant_time, current

@@ -141,7 +141,7 @@ def _spells(model: FittedModel, fitted: Cohort, current: Cohort) -> tuple[np.nda
     data, at = data.take(at < data.follow_up), at[at < data.follow_up]
     events = patient_days(data, data.follow_up)[data.event]
     month = DAYS_IN["months"] / DAYS_IN[model.time_unit]
-    step = min(month, ((model.scope.support or np.inf) - model.origin) / 20)
+    step = min(month, (model.scope.until(np.inf) - model.origin) / 20)
     step = max(step, (data.follow_up - at).sum() / MOST_FORECASTS)
     while len(data):
         stop = np.minimum(at + step, data.follow_up)

@@ -49,6 +49,10 @@ class Scope:
             },
         )
 
+    def until(self, otherwise: float) -> float:
+        """`support`, if it is known. It can be zero, on a time scale that starts below that."""
+        return otherwise if self.support is None else self.support
+
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Scope:
         patients, events, results = (

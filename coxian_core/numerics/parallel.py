@@ -72,6 +72,7 @@ def on_all_cores(
 def _start_worker(work: Callable[[Any], Any], parent: int) -> None:
     global _work
     _work = work
+    sys.stderr = sys.__stderr__  # loky stops a worker whose stream was redirected to no file
     gc.freeze()  # or each collection would walk, and copy, all that the parent had loaded
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
 

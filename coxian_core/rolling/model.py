@@ -118,7 +118,7 @@ class RollingModel(FittedModel):
                 len(found), 2, -1
             )
         values = self.frame.terms(found, self.design.risks(cohort), at) - self.means[:, None]
-        return History(values, at, positions.reshape(-1, len(at)).T)
+        return History(values, at, positions.reshape(2 * len(found), len(at)).T)
 
     def lever_positions(self, history: History) -> np.ndarray:
         return history.positions

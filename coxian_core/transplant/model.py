@@ -65,7 +65,6 @@ class History(NamedTuple):
     records: Records  # the results before any transplant
     placing: np.ndarray  # of the nodes, given those results; its first columns are r1 and r2
     effects: np.ndarray  # (2, n) the predicted r1 and r2
-    shift: np.ndarray  # (2, n or 1) added to them
     at: np.ndarray  # (n,)
 
 
@@ -109,11 +108,10 @@ class TransplantModel(FittedModel):
             start, table = np.zeros(len(batch.ranges)), self.baseline.table
             nodes = batch.nodes(self.parameters, table, start, SCAN.before, placing[some])
             effects[:, some] = (nodes[[k.R1, k.R2]] * nodes[k.WEIGHT]).sum(axis=2)
-        moved = np.zeros((2, 1)) if shift is None else np.atleast_2d(shift).T
-        return History(records, placing, effects, moved, at.clip(0))
+        return History(records, placing, effects, at.clip(0))
 
     def central_clocks(self, history: History) -> tuple[np.ndarray, np.ndarray]:
-        level = -self._log_power(*history.effects + history.shift)
+        level = -self._log_power(*history.effects)
         return level - self.parameters.zeta @ history.records.w, np.zeros(len(level))
 
     def clocks(self, history: History) -> Clocks:
@@ -141,7 +139,7 @@ class TransplantModel(FittedModel):
 
     def drivers(self, history: History) -> dict[str, np.ndarray]:
         """The frailty adds the two effects, so each gets the mean of its part alone and last."""
-        (r1, r2), name = history.effects + history.shift, self.spec.markers[0]
+        (r1, r2), name = history.effects, self.spec.markers[0]
         whole, apart = self._log_power(r1, r2), self._log_power(r1, 0) - self._log_power(0, r2)
         parts = {f"{name}: level": (whole + apart) / 2, f"{name}: trend": (whole - apart) / 2}
         return parts | self.design.by_risk_covariate(
@@ -232,8 +230,6 @@ class TransplantModel(FittedModel):
 
     def _clocks(self, history: History, nodes: np.ndarray) -> Clocks:
         power = self.parameters.values[k.KAPPA] * nodes[k.LOG_FRAILTY]
-        if history.shift.any():
-            power = self._log_power(*nodes[[k.R1, k.R2]] + history.shift[:, :, None])
         level = -(power + (self.parameters.zeta @ history.records.w)[:, None]).clip(-200, 200)
         return self._resumed(level, nodes[k.LOG_WEIGHT], history.at)
 

@@ -204,3 +204,30 @@ def test_what_cannot_be_forecast_is_named(fitted):
     ]:
         with pytest.raises(InputError, match=message):
             forecast(fitted, cohort, at, 1.0)
+
+
+def test_each_patient_may_have_a_shift_of_their_own(monkeypatch):
+    monkeypatch.setattr("coxian_core.forecasting.BATCH", 1)
+    one, moves = patient([0, 1], [0.2, 0.5]), np.array([[0.5, 0], [0, 0.1], [-1, 0]])
+    alone = [forecast(ENTERED, one, 1, 2, shift=move).risk.item() for move in moves]
+    assert forecast(ENTERED, one.take([0] * 3), 1, 2, shift=moves).risk[:, 0] == pytest.approx(
+        alone
+    )
+
+
+@pytest.mark.parametrize(
+    ("ahead", "shift", "message"),
+    [(1, [1, 0, 0], "2 levers"), (1, [np.nan, 0], "2 levers"), ([[1], [2]], None, "one list")],
+)
+def test_a_misshapen_shift_or_horizon_is_refused(ahead, shift, message):
+    with pytest.raises(InputError, match=message):
+        forecast(ENTERED, patient([0], [0.2]), 1, ahead, shift=shift)
+
+
+def test_no_horizons_give_no_phases():
+    assert phase_outlook(ENTERED, patient([0], [0.2]), 1, []).occupancy.shape == (0, 3)
+
+
+@pytest.mark.parametrize("value", [-1e4, 1e4])
+def test_a_multiplier_that_leaves_the_range_of_numbers_gives_no_answer(value):
+    assert np.isnan(forecast(ENTERED, patient([0], [value]), 0, 1).survival).all()

@@ -1,6 +1,8 @@
 """Work spread over processes and threads."""
 
 import multiprocessing
+import subprocess
+import sys
 import threading
 import time
 
@@ -17,6 +19,17 @@ def test_results_keep_their_order_and_progress_ends_at_one():
     found = on_all_cores(lambda n: n + offset, range(7), lambda *step: steps.append(step), "Fold")
     assert found == list(range(10, 17))
     assert steps[-1] == (1.0, "Fold 7 of 7")
+
+
+def test_a_program_may_redirect_its_standard_error():
+    program = """
+import contextlib, io
+from coxian_core.numerics.parallel import on_all_cores
+with contextlib.redirect_stderr(io.StringIO()):
+    print(on_all_cores(abs, [-1, -2], lambda *step: None, "Fold"))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "[1, 2]\n"
 
 
 def test_an_error_reaches_the_caller():

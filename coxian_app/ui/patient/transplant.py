@@ -128,14 +128,14 @@ def _paths(outlook: Outlook, model: TransplantModel, options: Mapping[str, Any])
             )
         )
     wait = _read(options, WAIT, "The number of months until a transplant", LONGEST_WAIT)
-    when, support = outlook.at + wait * model.layout.year / 12, model.scope.support or np.inf
+    when, support = outlook.at + wait * model.layout.year / 12, model.scope.until(np.inf)
     if when >= support:
         raise InputError(
             f"Few of the cohort waited beyond {outlook.labels.time(support)}, so there is no path "
             "for a transplant that late."
         )
     end = min(outlook.end, when + reach) if when < outlook.end else when + reach
-    times = np.linspace(0, min(end, support), 61)
+    times = np.linspace(model.origin, min(end, support), 61)
     later = np.linspace(when, min(end, when + reach * (1 - 1e-9)), 31)
     without = marker_path(model, outlook.known, times)
     figure = transplant_figure(
