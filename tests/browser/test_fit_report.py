@@ -99,7 +99,8 @@ def test_every_tab_opens_and_the_files_hold_what_it_shows(analyst_page, demo, tm
     page.on("request", lambda request: requests.append(request.url))
     page.goto(report.as_uri())
     assert page.locator(".figure:has(.main-svg)").count() == page.locator(".figure").count() > 9
-    expect(page.get_by_text("Simulated data")).to_have_count(1 + page.locator(".figure").count())
+    expect(page.locator(".badge")).to_have_text("Simulated data")
+    assert page.locator(".figure").filter(has_not_text="Simulated data").count() == 0
     assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
 
 
@@ -107,7 +108,7 @@ def test_a_click_on_figure_3_opens_that_patient_and_back_returns(analyst_page, d
     page = analyst_page
     visit(page, f"/fits/{demo.fit_id}")
     open_tab(page, "Marker")
-    plot = page.locator(".js-plotly-plot")
+    plot = page.locator(".js-plotly-plot").first
     trace = plot.evaluate("plot => plot.data[0]")
     lowest = trace["x"].index(min(trace["x"]))
     plot.scroll_into_view_if_needed()
@@ -181,6 +182,8 @@ def test_a_fit_that_ends_during_a_reload_opens_and_can_be_renamed_and_deleted(
     page.get_by_label("Name", exact=True).fill("A trial run")
     page.get_by_role("button", name="Rename").click()
     expect(page.locator("h1")).to_have_text("A trial run")
+    expect(page.locator("#report-verdict")).to_contain_text("Checked on")  # which moves the page
+    settle(page)
     page.get_by_role("button", name="Delete this fit").click()
     page.get_by_role("button", name="Delete", exact=True).click()
     expect(page.locator("h1")).to_have_text("To be fitted")
