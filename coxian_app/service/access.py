@@ -159,7 +159,7 @@ def record(
     where erasure finds it, and their values go nowhere.
     """
     if patient and cohort:
-        presence.hold(db, cohort.id, [patient])
+        presence.hold(db, cohort, [patient])
     db.add(AuditRow(**_entry(account, action, cohort), patient=patient, detail=detail))
 
 
@@ -168,7 +168,7 @@ def record_listed(
 ) -> None:
     """Beside the entry for an exported or printed list, so that it is found under each patient."""
     if len(patient_ids):
-        presence.hold(db, cohort.id, patient_ids)
+        presence.hold(db, cohort, patient_ids)
         entry = _entry(account, LISTED, cohort) | {"at": now()}
         db.execute(insert(AuditRow), [entry | {"patient": each} for each in patient_ids])
 

@@ -4,9 +4,11 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
+from coxian_app.jobs import queue
 from coxian_app.service.access import (
     ADMINISTRATOR,
     ANALYST,
@@ -29,7 +31,7 @@ from coxian_app.store.tables import (
     TombstoneRow,
     UploadRow,
 )
-from coxian_app.updating.ids import loosely
+from coxian_app.updating.ids import loosely, places
 from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
 
@@ -42,23 +44,29 @@ class Holdings:
     extracts: int
     entered_results: int
     entered_by_hand: bool
+    also_written: tuple[str, ...] = ()
 
 
 def find(account: Account, cohort_id: str, patient_id: str) -> list[Holdings]:
-    """The patient with this id or, failing that, those whose ids are written much like it."""
+    """The patient with this id, and then those whose ids are written much like it."""
     with transaction() as db:
         cohort = require_cohort(db, account, cohort_id, ANALYST)
         _require_id(patient_id)
         extracted = _extracted_ids(db, cohort)
-        return [
-            Holdings(
-                patient_id=each,
-                extracts=sum(each in ids for ids in extracted),
-                entered_results=len(entries.results(db, cohort.id, each)),
-                entered_by_hand=entries.patient(db, cohort.id, each) is not None,
-            )
-            for each in _meant_by(db, cohort, extracted, patient_id)
-        ]
+        alike, found = _written_like(db, cohort, extracted, patient_id), list[Holdings]()
+        for each in alike:
+            if not any(each in held.also_written for held in found):
+                ids = _spellings(db, cohort, extracted, alike, each)
+                found.append(
+                    Holdings(
+                        patient_id=each,
+                        extracts=sum(not held.isdisjoint(ids) for held in extracted),
+                        entered_results=len(entries.results(db, cohort.id, *ids)),
+                        entered_by_hand=any(entries.patient(db, cohort.id, e) for e in ids),
+                        also_written=tuple(ids[1:]),
+                    )
+                )
+        return found
 
 
 def erase_patient(
@@ -74,14 +82,14 @@ def erase_patient(
         cohort = _locked_cohort(db, account, cohort_id)
         _require_id(patient_id)
         extracted = _extracted_ids(db, cohort)
-        meant = _meant_by(db, cohort, extracted, patient_id)
-        if meant != [patient_id] and (meant or not unlisted):
+        meant = _written_like(db, cohort, extracted, patient_id)
+        if patient_id not in meant and (meant or not unlisted):
             instead = f"It has {' and '.join(meant)}." if meant else "Check the id."
             raise InputError(
                 f"This cohort has no patient {patient_id}, so nobody was erased. {instead}"
             )
-        _remove_from_extracts(db, cohort, patient_id)
-        spellings = [patient_id, *_typed_otherwise(db, cohort, extracted, patient_id)]
+        spellings = _spellings(db, cohort, extracted, meant, patient_id)
+        _remove_from_extracts(db, cohort, spellings)
         for table in presence.patient_tables():
             rows = delete(table).filter_by(cohort_id=cohort.id)
             db.execute(rows.where(table.c.patient_id.in_(spellings)))
@@ -138,25 +146,34 @@ def _extracted_ids(db: Session, cohort: CohortRow) -> list[set[str]]:
     return [set(cohorts.read_data(db, each.id).ids) for each in cohorts.extracts(db, cohort.id)]
 
 
-def _meant_by(db: Session, cohort: CohortRow, extracted: list[set[str]], typed: str) -> list[str]:
-    """The audit trail may name someone whose last extract has expired."""
+def _written_like(
+    db: Session, cohort: CohortRow, extracted: list[set[str]], typed: str
+) -> list[str]:
+    """An exact match is first. The audit trail may name someone whose last extract has expired."""
     audited = select(AuditRow.patient).filter_by(cohort_id=cohort.id).distinct()
     known = {each for each in db.scalars(audited) if each and not each.startswith("(erased")}
     known.update(*extracted)
     for table in presence.patient_tables():
         known.update(db.scalars(select(table.c.patient_id).filter_by(cohort_id=cohort.id)))
-    if typed in known:
-        return [typed]
     sought = loosely(typed)
-    return sorted(each for each in known if loosely(each) == sought)
+    return sorted((e for e in known if loosely(e) == sought), key=lambda e: (e != typed, e))
 
 
-def _typed_otherwise(
-    db: Session, cohort: CohortRow, extracted: list[set[str]], patient_id: str
+def _spellings(
+    db: Session, cohort: CohortRow, extracted: list[set[str]], alike: list[str], patient_id: str
 ) -> list[str]:
-    """The same patient, if they were entered by hand in other letter case."""
-    alike = (e for e in entries.patient_ids(db, cohort.id) if e.casefold() == patient_id.casefold())
-    return [each for each in alike if not any(each in ids for ids in extracted)]
+    """This id, and those of `alike` that are the same patient's, as when a file lost its zeros.
+
+    Like ids that have stood side by side are different patients. An entry by hand that differs
+    only in letter case is not.
+    """
+    entered = set(entries.patient_ids(db, cohort.id)).intersection(alike)
+    held = [ids.intersection(alike) for ids in extracted]
+    present = {each.casefold() for each in entered.union(*held[:1])}
+    same = set(alike)
+    if any(len(ids) > 1 for ids in (present, *held)):
+        same = {e for e in entered.difference(*held) if e.casefold() == patient_id.casefold()}
+    return [patient_id, *sorted(same - {patient_id})]
 
 
 def _require_id(patient_id: str) -> None:
@@ -164,12 +181,12 @@ def _require_id(patient_id: str) -> None:
         raise InputError("Give the patient's id, exactly as the cohort writes it.")
 
 
-def _remove_from_extracts(db: Session, cohort: CohortRow, patient_id: str) -> None:
+def _remove_from_extracts(db: Session, cohort: CohortRow, spellings: list[str]) -> None:
     """A category that only this patient had, such as a surname, goes with them."""
     extracts, theirs, still_used = cohorts.extracts(db, cohort.id), set(), set()
     for extract in extracts:
         data = cohorts.read_data(db, extract.id)
-        others = data.ids != patient_id
+        others = places(data.ids, np.array(spellings, object)) < 0
         if not others.all():
             theirs |= _categories(data)
             data = data.take(others).without_unused_levels()
@@ -203,6 +220,11 @@ def _remove_files_and_jobs(db: Session, cohort_id: str) -> None:
         chosen = (table.cohort_id == cohort_id) | unfinished
         _mark_erased(db, cohort_id, db.scalars(select(table.id).where(chosen)).all())
         db.execute(delete(table).where(chosen))
+    # Checking another cohort's model on this one is that cohort's job. Its error may name anyone.
+    for job in db.scalars(select(JobRow).filter_by(state=queue.FAILED)).all():
+        if job.params.get("cohort_id") == cohort_id:
+            _mark_erased(db, cohort_id, [job.id])
+            db.delete(job)
 
 
 def _mark_erased(db: Session, cohort_id: str, row_ids: Sequence[str]) -> None:

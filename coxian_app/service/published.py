@@ -44,9 +44,10 @@ def unit_page(
     account: Account, cohort_id: str, listing: Listing, start: int, stop: int
 ) -> tuple[unit.Page, list[str]]:
     """And the warnings about the model. The rows leave Coxian, so each patient is audited."""
+    with transaction() as db:  # first, so that an erasure from here on is noticed
+        cohort = require_cohort(db, account, cohort_id, *VIEWERS)
     page = unit.page(_as_clinician(account), cohort_id, listing, start, stop)
     with transaction() as db:
-        cohort = require_cohort(db, account, cohort_id, *VIEWERS)
         record(db, account, "exported unit list", cohort, detail=f"{len(page.rows)} rows")
         record_listed(db, account, cohort, page.rows["id"])
     return page, _warnings(page.setting)

@@ -11,7 +11,7 @@ from coxian_app.importing.mapping import Mapping
 from coxian_app.report import card, files, outline, phases
 from coxian_app.report.content import Block, Section, Table
 from coxian_app.report.subject import STATED, Stated, Subject
-from coxian_app.service.access import ANALYST, Account, record, require_fit
+from coxian_app.service.access import ANALYST, Account, record, record_listed, require_fit
 from coxian_app.service.doubts import with_strays
 from coxian_app.service.fits import extract_of, model_of
 from coxian_app.spreadsheet import to_csv
@@ -104,7 +104,10 @@ def export(account: Account, fit_id: str, name: str = "model.json", key: str = "
         media_type = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
         return File(files.to_workbook(subject, report.chapters()), media_type)
     if name == "events.csv" and splits_events(account, fit_id):
-        return File(to_csv(phases.events_table(subject), for_excel=True), "text/csv")
+        events = phases.events_table(subject)
+        with transaction() as db:
+            record_listed(db, account, report.cohort, events["id"])
+        return File(to_csv(events, for_excel=True), "text/csv")
     for block in report.blocks(report.section(key)):
         if isinstance(block, Table) and name == f"{block.key}.csv":
             return File(to_csv(block.frame(), for_excel=True), "text/csv")

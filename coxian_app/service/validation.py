@@ -14,6 +14,7 @@ from coxian_app.service.access import (
     ANALYST,
     Account,
     record,
+    record_listed,
     require_cohort,
     require_fit,
 )
@@ -111,11 +112,13 @@ def predictions(account: Account, fit_id: str, kind: str = KIND) -> bytes:
     """One validation's held-out forecasts as CSV. They name patients of the cohort checked on."""
     with transaction() as db:
         _, fit = require_fit(db, account, fit_id, ANALYST)
+        checked_on = held_out.cohorts_of(db, fit.id).get(kind, fit.cohort_id)
+        cohort = require_cohort(db, account, checked_on, ANALYST)
         forecasts = held_out.read(db, fit.id, kind)
         if forecasts is None:
             raise InputError("This validation's forecasts are no longer kept. Validate again.")
-        cohort = require_cohort(db, account, held_out.cohorts_of(db, fit.id)[kind], ANALYST)
         record(db, account, "exported held-out forecasts", cohort, detail=fit.name)
+        record_listed(db, account, cohort, set(forecasts["id"]))
     return to_csv(forecasts, for_excel=True)
 
 

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from coxian_app.store import cohorts, presence
 from coxian_app.store.columns import now
 from coxian_app.store.database import changed
-from coxian_app.store.tables import Document, EnteredPatientRow, EnteredResultRow
+from coxian_app.store.tables import CohortRow, Document, EnteredPatientRow, EnteredResultRow
 
 
 def add_patient(
@@ -78,7 +78,7 @@ def add_result(
     by: str,
     day: float | None = None,
 ) -> EnteredResultRow:
-    presence.hold(db, cohort_id, [patient_id])
+    presence.hold(db, db.get_one(CohortRow, cohort_id), [patient_id])
     result = EnteredResultRow(
         cohort_id=cohort_id,
         patient_id=patient_id,

@@ -25,18 +25,17 @@ def absent(db: Session, cohort: CohortRow, patient_ids: Iterable[str]) -> set[st
     return missing.difference(db.scalars(entered))
 
 
-def hold(db: Session, cohort_id: str, patient_ids: Collection[str]) -> None:
-    """Call before writing the ids of patients whom this transaction has read.
+def hold(db: Session, as_read: CohortRow, patient_ids: Collection[str]) -> None:
+    """Call before writing the ids of patients who were read with this cohort row, or after it.
 
     An erasure then either waits for the transaction and removes what it wrote, or has finished
     since the cohort was read, and nothing is written.
     """
-    as_read = db.get(CohortRow, cohort_id)  # from the session's memory
-    cohorts.lock(db, cohort_id)
-    erasures = db.scalar(select(CohortRow.erasures).filter_by(id=cohort_id))
-    if as_read is None or erasures is None:
+    cohorts.lock(db, as_read.id)
+    erasures = db.scalar(select(CohortRow.erasures).filter_by(id=as_read.id))
+    if erasures is None:
         raise InputError("This cohort has just been erased.")
     if erasures != as_read.erasures:
         with Session(db.connection()) as afresh:
-            if absent(afresh, afresh.get_one(CohortRow, cohort_id), patient_ids):
+            if absent(afresh, afresh.get_one(CohortRow, as_read.id), patient_ids):
                 raise InputError("A patient here has just been erased. Reload the page.")

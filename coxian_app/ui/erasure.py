@@ -33,9 +33,9 @@ COHORT_OUTCOME = "erasure-cohort-outcome"
 LEAVE = "erasure-leave"
 
 ALSO_GOES = (
-    "Erasing also deletes the cohort's uploaded files, their lists of problem rows and its "
-    "analysts' unfinished imports, and stops its running jobs. Fitted models stay. "
-    "It cannot be undone."
+    "Erasing also deletes the cohort's uploaded files, even those that wait, their lists of "
+    "problem rows and its analysts' unfinished imports, and stops its running jobs. Fitted models "
+    "stay. It cannot be undone."
 )
 
 
@@ -122,7 +122,8 @@ def _whereabouts(held: erasure.Holdings) -> str:
     place = "was entered by hand" if held.entered_by_hand else "is in no extract"
     place = f"is in {plural(held.extracts, 'extract')}" if held.extracts else place
     results = plural(held.entered_results, "entered result")
-    return f"Patient {held.patient_id} {place}, with {results}."
+    also = f", also written {' and '.join(held.also_written)}," * bool(held.also_written)
+    return f"Patient {held.patient_id}{also} {place}, with {results}."
 
 
 @callback(

@@ -17,8 +17,9 @@ from support.installations import add_cohort, small_cohort, small_frame
 from support.stored import add_fitted_cohort
 
 from coxian_app.clinic.forms import Form
+from coxian_app.clinic.listing import Listing
 from coxian_app.jobs import queue
-from coxian_app.service import audit, erasure, imports, jobs, patients, unit
+from coxian_app.service import audit, erasure, imports, jobs, patients, published, unit
 from coxian_app.service import entries as entering
 from coxian_app.service.access import Denied, Erased, record
 from coxian_app.service.erasure import Holdings
@@ -354,3 +355,58 @@ def test_the_last_patient_can_be_erased(accounts):
     cohort_id = add_cohort(small_cohort(1))
     erasure.erase_patient(accounts.analyst, cohort_id, "MRN-0000")
     assert len(every_extract(cohort_id)[0]) == 0
+
+
+def test_an_erasure_between_a_read_and_its_audit_entry_is_noticed(accounts, on_disk, monkeypatch):
+    cohort_id, _ = add_fitted_cohort(accounts.analyst)
+
+    def overtaken(*given, read=unit.page):
+        page = read(*given)
+        erasure.erase_patient(accounts.analyst, cohort_id, page.rows["id"].iloc[0])
+        return page
+
+    monkeypatch.setattr(unit, "page", overtaken)
+    with pytest.raises(InputError, match="just been erased"):
+        published.unit_page(accounts.clinician, cohort_id, Listing(), 0, 5)
+
+
+def cohort_with_ids(*extracts):
+    """Oldest first. Each also holds MRN-0002."""
+    made = [replace(small_cohort(3), ids=np.array([*ids, "MRN-0002"], object)) for ids in extracts]
+    cohort_id = add_cohort(made[0])
+    with transaction() as db:
+        for data in made[1:]:
+            cohorts.add_extract(db, cohort_id, data, by="", mapping={}, report={})
+    return cohort_id
+
+
+@pytest.mark.parametrize("typed", ["007", "7"])
+def test_a_patient_whose_id_was_respelt_goes_from_every_extract(accounts, typed):
+    cohort_id = cohort_with_ids(["7", "8"], ["007", "008"])
+    with transaction() as db:
+        record(db, accounts.clinician, "viewed patient", db.get(CohortRow, cohort_id), patient="7")
+    other = {"007": "7", "7": "007"}[typed]
+    found = erasure.find(accounts.analyst, cohort_id, typed)
+    erasure.erase_patient(accounts.analyst, cohort_id, typed)
+    assert [each.ids[0] for each in every_extract(cohort_id)] == ["008", "8"]
+    assert not erasure.find(accounts.analyst, cohort_id, typed)
+    assert found == [Holdings(typed, 2, 0, False, (other,))]
+
+
+def test_like_ids_that_stand_side_by_side_are_different_patients(accounts):
+    cohort_id = cohort_with_ids(["7", "007"], ["007", "8"])
+    found = erasure.find(accounts.analyst, cohort_id, "7")
+    assert found == [Holdings("7", 1, 0, False), Holdings("007", 2, 0, False)]
+    erasure.erase_patient(accounts.analyst, cohort_id, "7")
+    assert [each.ids[0] for each in every_extract(cohort_id)] == ["007", "007"]
+
+
+def test_a_failed_check_of_another_cohorts_model_goes_too(accounts, cohort_id, on_disk):
+    other = add_cohort(small_cohort(4), "Another")
+    with transaction() as db:
+        for checked, patient in ((cohort_id, ERASED), (other, "MRN-0003")):
+            job = queue.add(db, "validation", accounts.analyst.id, other, {"cohort_id": checked})
+            job.state, job.error = queue.FAILED, f"Patient {patient} has a 'hb' of zero."
+    erasure.erase_patient(accounts.analyst, cohort_id, ERASED)
+    assert not on_disk(ERASED)
+    assert "MRN-0003" in jobs.status(accounts.analyst, job.id).error
