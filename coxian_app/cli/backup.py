@@ -46,4 +46,4 @@ def run_restore(arguments: argparse.Namespace) -> None:
             "This backup is from version 0.1 and has no checksum. It passed every other check, "
             "but a changed digit cannot be ruled out: compare a forecast with one that you know."
         )
-    print("Restored. Repeat any erasure that was made after this backup.")
+    print("Restored. Repeat any erasure, or change to an account or token, made since this backup.")

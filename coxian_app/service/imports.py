@@ -105,8 +105,10 @@ def begin(
 def draft(account: Account, upload_id: str) -> Draft:
     with transaction() as db:
         upload = require_upload(db, account, upload_id)
-    state = upload.details or {}
-    job = jobs.status(account, state["job"]) if state.get("job") else None
+        state = upload.details or {}
+        # A file that waits outlives its jobs, and a backup holds none.
+        row = db.get(JobRow, state["job"]) if state.get("job") else None
+    job = jobs.status(account, row.id) if row else None
     if job and not job.active:  # it may have ended since the state was read
         with transaction() as db:
             upload = require_upload(db, account, upload_id)

@@ -15,7 +15,7 @@ from sqlalchemy import Connection, Engine, delete, insert, select, text
 
 from coxian_app.store import purge, scratch, soundness
 from coxian_app.store.columns import now
-from coxian_app.store.database import Damaged, engine, reporting_full_disk, sqlite_engine
+from coxian_app.store.database import Damaged, engine, lock_file, reporting_full_disk, sqlite_engine
 from coxian_app.store.facts import COOKIE_KEY
 from coxian_app.store.migrations import upgrade
 from coxian_app.store.tables import AccountRow, AuditRow, CohortRow, FactRow, Row
@@ -58,6 +58,8 @@ def write(path: Path) -> None:
 
 def require_worth_saving(replacing: Path) -> None:
     """A database that was emptied, or made anew, must not take the place of a good backup."""
+    if lock_file(replacing).exists():
+        raise InputError(f"'{replacing}' is an installation's database. Choose another name.")
     with engine().connect() as connection:
         if not any(connection.scalar(select(row.id).limit(1)) for row in (AccountRow, CohortRow)):
             raise InputError(

@@ -121,6 +121,11 @@ def require_room(needed: int = 0) -> None:
         raise DiskFull
 
 
+def lock_file(path: Path) -> Path:
+    """It stands beside an installation's SQLite file, and never beside a backup."""
+    return Path(f"{path}.lock")
+
+
 def sqlite_engine(path: Path) -> Engine:
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
         raise InputError(
@@ -164,7 +169,7 @@ def _settled_file(folder: Path, create: bool) -> Path:
 @contextmanager
 def _in_turn(path: Path) -> Iterator[None]:
     """For steps at which SQLite would not wait for another process that is starting."""
-    with open(f"{path}.lock", "w") as turn:
+    with lock_file(path).open("w") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
         yield
 

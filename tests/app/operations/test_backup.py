@@ -195,3 +195,10 @@ def test_a_killed_backup_leaves_nothing(accounts, shared, here, coxian, tmp_path
 def test_a_mistyped_data_directory_is_not_backed_up(coxian, tmp_path):
     message = coxian("backup", "--out", tmp_path / "backup", data_dir=tmp_path / "mistyped")
     assert ("no installation" in message, list(tmp_path.iterdir())) == (True, [])
+
+
+def test_a_backup_never_replaces_a_live_database(accounts, here, coxian, tmp_path):
+    coxian("backup", "--out", tmp_path / "backup", **here)
+    coxian("restore", tmp_path / "backup", data_dir=tmp_path / "new")
+    live = tmp_path / "new" / database.FILE_NAME
+    assert "is an installation's database" in coxian("backup", "--out", live, **here)

@@ -9,12 +9,25 @@ from support.installations import small_frame
 from support.stored import SPEC, add_fitted_cohort
 
 from coxian_app.cli import main
-from coxian_app.service import api_tokens, backups, erasure, fits, patients
+from coxian_app.service import (
+    api_tokens,
+    audit,
+    backups,
+    cohorts,
+    erasure,
+    fits,
+    imports,
+    patients,
+    reports,
+    validation,
+)
+from coxian_app.service.access import LISTED
 from coxian_app.service.people import OPERATOR
 from coxian_app.settings import Settings
 from coxian_app.store import backup, database, entries, erased
 from coxian_app.store.database import transaction
-from coxian_app.store.tables import Row
+from coxian_app.store.tables import HeldOutRow, Row
+from coxian_core.validation.held_out import HAD_EVENT
 
 FIRST, SECOND = "MRN-0041", "MRN-0042"
 
@@ -81,3 +94,33 @@ def test_every_table_comes_back_from_a_backup(in_use, installation, postgresql, 
     assert rows_of(kept) == before
     with transaction() as db:
         assert list(erased.recogniser(db, in_use)([FIRST, SECOND])) == [True, False]
+
+
+def test_a_waiting_file_outlives_the_job_that_was_reading_it(
+    in_use, accounts, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(imports, "SMALL_BYTES", 0)
+    [waiting] = cohorts.about(accounts.analyst, in_use).waiting
+    imports.choose_sheets(accounts.analyst, waiting.upload_id, None, None)
+    assert imports.draft(accounts.analyst, waiting.upload_id).job
+    backups.back_up(OPERATOR, tmp_path / "backup")
+    database.connect(Settings(tmp_path / "restored"))
+    backups.restore(OPERATOR, tmp_path / "backup")
+
+    draft = imports.draft(accounts.analyst, waiting.upload_id)
+    assert (draft.job, draft.stage) == (None, "columns")
+
+
+@pytest.mark.parametrize("installation", ["sqlite"], indirect=True)
+def test_an_analysts_files_are_audited_under_each_patient(in_use, accounts):
+    def listings():
+        search = audit.Search(patient=patient, action=LISTED)
+        return audit.find(accounts.administrator, search)[1]
+
+    with transaction() as db:
+        fit_id = db.scalar(select(HeldOutRow.fit_id))
+    forecasts = pd.read_csv(io.BytesIO(validation.predictions(accounts.analyst, fit_id)))
+    patient = forecasts.loc[forecasts["outcome"] == HAD_EVENT, "id"].iloc[-1]
+    assert listings() == 1
+    assert patient.encode() in reports.export(accounts.analyst, fit_id, "events.csv").content
+    assert listings() == 2
