@@ -213,7 +213,7 @@ def save(
     except InputError as error:
         return error_notice(str(error))
     new_to_passwords = not person_id or (shown and shown["single_sign_on"] and not single_sign_on)
-    if new_to_passwords and not (person.single_sign_on or person.disabled):
+    if new_to_passwords and not (person.single_sign_on or person.disabled or person.has_password):
         _show_new_link(person)
     elif person.disabled and not disabled:
         _close(f"Saved {person.name}, whom another administrator has disabled meanwhile.")

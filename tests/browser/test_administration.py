@@ -5,7 +5,7 @@ from support.browser import accessibility_faults, visit
 from support.installations import PASSWORD, add_account, add_cohort, small_cohort
 from support.stored import add_fitted_cohort
 
-from coxian_app.service import people
+from coxian_app.service import people, sign_in
 
 
 def test_a_person_is_added_chooses_a_password_and_is_disabled(page_of, site_store, watch):
@@ -90,3 +90,16 @@ def test_a_model_is_rolled_back_and_a_patient_and_the_cohort_are_erased(analyst_
     page.get_by_role("button", name="Erase cohort").dblclick()
     expect(page.locator("h1")).to_have_text("Cohorts")
     expect(page.get_by_text("To be erased")).to_have_count(0)
+
+
+def test_a_stale_move_to_a_password_keeps_the_one_chosen_meanwhile(administrator_page, site_store):
+    page, other = administrator_page, site_store.everything
+    mover = people.add(other, "mover", ["clinician"], [], single_sign_on=True)
+    visit(page, "/admin/people")
+    page.get_by_role("button", name="Edit mover").click()
+    page.get_by_label("Uses single sign-on").uncheck()
+    people.change(other, mover.id, ["clinician"], [], disabled=False, single_sign_on=False)
+    sign_in.choose_password(people.issue_link(other, mover.id), "", PASSWORD, "")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Saved mover.")).to_be_visible()
+    assert sign_in.with_password("mover", PASSWORD, "")
