@@ -246,11 +246,12 @@ def _without_erased(
 
 
 def _added(old: Cohort, added: Cohort, concerns: list[Concern]) -> Cohort:
-    if (old.start_day is None) != (added.start_day is None):
-        raise InputError(
-            "Rows can be added only if they and the cohort both have dates, or neither has. "
-            "Send the whole history instead."
-        )
+    if old.start_day is None and added.start_day is not None:
+        raise InputError("These rows have dates, and the cohort has none. Send the whole history.")
+    if old.start_day is not None and added.start_day is None:  # times since the stored starts
+        starts = np.append(old.start_day, np.nan)[places(added.ids, old.ids)]
+        follow_up = np.where(np.isnan(starts), np.nan, added.follow_up)  # no start, no joining
+        added = replace(added, start_day=starts, follow_up=follow_up)
     merged = merging.merge(old, added.in_unit(old.time_unit))
     known = set(map(loosely, old.ids)) if len(merged.strangers) else set()
     concerns += about(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coxian_app.clinic.horizons import horizons_for
+from coxian_app.clinic.horizons import Horizon, horizons_for
 from coxian_app.formatting import plural, tenths
 from coxian_app.updating.changes import Concern, about
 from coxian_app.updating.ids import places
@@ -50,6 +50,12 @@ def effect(
     return _moves(model, title, before, after), concerns
 
 
+def shortest_horizon(model: FittedModel, cohort: Cohort) -> Horizon:
+    """Of those that clinicians see. An entered model has only the cohort to go by."""
+    end = model.scope.until(todays(cohort.in_unit(model.time_unit)).max())
+    return horizons_for(end - model.origin, model.time_unit)[0]
+
+
 def _unread(model: FittedModel, title: str, before: Cohort, after: Cohort) -> list[Concern]:
     """New results without the model's covariates would leave forecasts quietly out of date."""
 
@@ -68,8 +74,7 @@ def _unread(model: FittedModel, title: str, before: Cohort, after: Cohort) -> li
 def _moves(model: FittedModel, title: str, before: Cohort, after: Cohort) -> str:
     if not (size := len(after)):
         return ""
-    span = model.scope.until(todays(after).max()) - model.origin
-    horizon = horizons_for(span, model.time_unit)[0]
+    horizon = shortest_horizon(model, after)
     some = np.linspace(0, size - 1, min(size, MOST_COMPARED)).astype(int)
     was, now = (
         assess(model, each, ahead=[horizon.length], band=False).forecast.risk[:, 0]

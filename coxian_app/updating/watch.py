@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import bdtr, bdtrc
 
 from coxian_app.updating.drift import Drift, drifts
+from coxian_app.updating.effect import shortest_horizon
 from coxian_app.updating.timeline import at_risk, fitted_until, patient_days
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.eligibility import can_forecast, eligible
@@ -18,8 +19,7 @@ from coxian_core.forecasting import forecast
 from coxian_core.model import FittedModel
 from coxian_core.standing import obstacles
 
-MOST_FORECASTS = 60_000  # beyond this, forecasts are renewed less often than monthly
-AHEAD = np.array([0, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])  # of the time between renewals
+AHEAD = np.linspace(0, 1, 13)  # of a horizon; between these, the hazard is taken as constant
 WINDOWS = (1, 3, 6, 12, 24, 10**6)  # months back from the latest
 SHORTEST_SHORTFALL = 6  # months: events are reported late, so recent ones always look few
 TOLERATED = 1.1  # no model is exact, and a large unit would otherwise always show that
@@ -127,8 +127,9 @@ def _closed(cohort: Cohort) -> Cohort:
 def _spells(model: FittedModel, fitted: Cohort, current: Cohort) -> tuple[np.ndarray, ...]:
     """Each spell's first and last day and its expected events; and the day of each event.
 
-    A spell's expectation is the event's cumulative hazard, as forecast from the results known at
-    its start, for as long as the patient stayed at risk. A competing event only ends the spell.
+    Each patient is forecast over the shortest horizon that clinicians see, from their first
+    result and again whenever that has passed. A spell's expectation is the rise in the event's
+    cumulative hazard while they stayed at risk. A competing event only ends the time at risk.
     """
     spells = [(np.empty(0),) * 3]
     current = current.take(~(fitted_until(fitted, current) >= current.follow_up))
@@ -136,23 +137,19 @@ def _spells(model: FittedModel, fitted: Cohort, current: Cohort) -> tuple[np.nda
     if not can_forecast(current.up_to(current.follow_up), model.spec).any():
         return *spells[0], np.empty(0)
     data = eligible(current, model.spec)[0]
-    at = np.fmax(fitted_until(fitted, data), data.times[data.offsets[:-1]])
-    at = np.fmax(at, data.entry).clip(model.origin)
-    data, at = data.take(at < data.follow_up), at[at < data.follow_up]
-    events = patient_days(data, data.follow_up)[data.event]
-    month = DAYS_IN["months"] / DAYS_IN[model.time_unit]
-    step = min(month, (model.scope.until(np.inf) - model.origin) / 20)
-    step = max(step, (data.follow_up - at).sum() / MOST_FORECASTS)
-    while len(data):
-        stop = np.minimum(at + step, data.follow_up)
-        curves = forecast(model, data, at, step * AHEAD, band=False).cumulative_hazard
-        weights = np.transpose(
-            [np.interp((stop - at) / step, AHEAD, e) for e in np.eye(len(AHEAD))]
-        )
-        spells.append(
-            (patient_days(data, at), patient_days(data, stop), np.nansum(curves * weights, 1))
-        )
-        data, at = data.take(stop < data.follow_up), stop[stop < data.follow_up]
+    first = np.fmax(data.times[data.offsets[:-1]], data.entry).clip(model.origin)
+    begin = np.fmax(first, fitted_until(fitted, data))
+    events = patient_days(data, data.follow_up)[data.event & (begin < data.follow_up)]
+    horizon = shortest_horizon(model, fitted).length
+    at = first + (begin - first) // horizon * horizon
+    while (going := np.fmax(at, begin) < data.follow_up).any():
+        data, at, begin = data.take(going), at[going], begin[going]
+        hazards = forecast(model, data, at, horizon * AHEAD, band=False).cumulative_hazard
+        edges = (at + horizon * AHEAD[:, None]).clip(begin, data.follow_up)
+        expected = np.diff(hazards).T * np.diff(edges, axis=0) / (horizon * AHEAD[1])
+        days, counted = patient_days(data, edges), expected > 0
+        spells.append((days[:-1][counted], days[1:][counted], expected[counted]))
+        at = at + horizon
     return *map(np.concatenate, zip(*spells, strict=True)), events
 
 

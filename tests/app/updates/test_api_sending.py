@@ -92,6 +92,13 @@ def test_one_bad_result_saves_none(renal, post):
         assert said in answer.text
 
 
+def test_a_dated_cohort_takes_times_since_the_start_too(renal, post):
+    given = {"patient": LIVING, "marker": "Hb", "value": 9.125, "time": 0.01}
+    assert post("results", json={"results": [given]}).json["state"] == "saved"
+    data = current_data(renal)
+    assert data.times[data.markers["Hb"] == 9.125] == pytest.approx([0.01])
+
+
 def test_size_and_rate_have_limits(post, monkeypatch):
     assert post("results", json={"results": [RESULT] * 10_001}).status_code == 422
     assert post("results", json={"results": "x" * 2**22}).status_code == 413
