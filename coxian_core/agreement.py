@@ -1,6 +1,5 @@
 """Whether a model's average survival follows the cohort's own."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +33,7 @@ def agreement(model: FittedModel, cohort: Cohort) -> Agreement:
     """Of a cohort as `eligible` leaves it, for as long as a fair number of patients are at risk."""
     if len(cohort) > PATIENTS:  # the sample must not follow the order of a file's rows
         cohort = cohort.by_id()
-    cohort = replace(cohort, entry=np.minimum(model.at_risk_from(cohort), cohort.follow_up))
+    cohort = cohort.entering(model.at_risk_from(cohort))
     times = np.linspace(cohort.entry.min(), cohort.follow_up.max(), 4 * TIMES)
     enough = number_at_risk(cohort.follow_up, cohort.entry, times) >= min(10, 1 + len(cohort) // 10)
     if enough.sum() < 2:
@@ -43,15 +42,13 @@ def agreement(model: FittedModel, cohort: Cohort) -> Agreement:
     seen = aalen_johansen(cohort).since(times[0])
     observed = np.cumprod(1 - seen.hazards[0])[seen.steps(times)]
     curve = cohort_average(model, cohort, times, PATIENTS).cumulative_hazard
-    fitted, at_risk = (
-        np.exp(curve[0] - curve),
-        number_at_risk(cohort.follow_up, cohort.entry, times),
-    )
+    at_risk = number_at_risk(cohort.follow_up, cohort.entry, times)
+    # Kaplan-Meier stands still while nobody is followed, so the fit must too.
+    steps = np.diff(curve, prepend=curve[0]) * (at_risk > 0)
+    fitted = np.exp(-steps.cumsum())
     gaps = np.nan_to_num(np.abs(observed - fitted), nan=1.0)
     # Kaplan-Meier's standard error if the fit is right.
-    error = np.nan_to_num(
-        fitted * np.sqrt(np.cumsum(np.diff(curve, prepend=curve[0]) / at_risk.clip(1)))
-    )
+    error = np.nan_to_num(fitted * np.sqrt(np.cumsum(steps / at_risk.clip(1))))
     if (gaps > np.maximum(ABSURD_GAP, 3 * error)).mean() > 0.03:
         return Agreement(float(gaps.max()), True, True)
     # Pointwise limits are crossed here and there by chance, and in a large cohort by a hair.

@@ -47,7 +47,7 @@ def competing_models(
 def _constant(like: Model, cohort: Cohort) -> Model:
     """Events over time at risk."""
     events = int(cohort.event.sum())
-    rate = events / float((cohort.follow_up - cohort.entry).clip(0).sum())
+    rate = events / float((cohort.follow_up - like.at_risk_from(cohort)).clip(0).sum())
     kept = [each.role == "marker" for each in like.own_estimands]
     estimates = np.append(rate, np.where(kept, like.own_estimates, 0.0))
     covariance = np.diag(np.append(rate**2 / events, np.zeros(len(kept))))

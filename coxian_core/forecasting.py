@@ -110,7 +110,7 @@ class _Grid(NamedTuple):
         if not model.competing:
             return cls(ahead, np.empty(0, int), slice(None))
         knots = incidence.knots(
-            model.scope.until(model.origin + 1) - model.origin, ahead.max(initial=0)
+            max(model.scope.until(0) - model.origin, 0) or 1.0, ahead.max(initial=0)
         )
         times = np.append(knots, ahead)
         return cls(times, np.searchsorted(knots, times).clip(1) - 1, slice(len(knots), None))

@@ -54,6 +54,8 @@ class Population:
     def of(cls, model: FittedModel, cohort: Cohort) -> Population:
         """A competing event that the model does not have is a censoring here too."""
         cohort = eligible(cohort, model.spec)[0]
+        # Only those who lived to a first result are here, so the time before it was never at risk.
+        cohort = cohort.entering(cohort.joins)
         nobody = np.zeros(len(cohort), bool)
         cohort = replace(
             cohort, competing={n: cohort.competing.get(n, nobody) for n in model.competing}

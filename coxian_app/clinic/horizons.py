@@ -1,5 +1,6 @@
 """Three round lengths of time that suit a cohort."""
 
+from math import inf
 from typing import NamedTuple
 
 from coxian_app.formatting import duration
@@ -25,11 +26,13 @@ class Horizon(NamedTuple):
     length: float  # in the model's time unit
 
 
-def horizons_for(support: float, time_unit: str) -> list[Horizon]:
-    """For a cohort that was followed until `support`."""
+def horizons_for(support: float, time_unit: str, reach: float = inf) -> list[Horizon]:
+    """For a cohort that was followed until `support`, and a model that looks up to `reach`."""
     sets = [
         [Horizon(duration(n, unit), n * DAYS_IN[unit] / DAYS_IN[time_unit]) for n, unit in three]
         for three in _SETS
     ]
-    fitting = [three for three in sets if three[-1].length <= SHARE_OF_SUPPORT * support]
+    fitting = [
+        three for three in sets if three[-1].length <= min(SHARE_OF_SUPPORT * support, reach)
+    ]
     return fitting[-1] if fitting else sets[0]

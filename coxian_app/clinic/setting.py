@@ -75,7 +75,7 @@ class Setting:
 
     @cached_property
     def horizons(self) -> list[Horizon]:
-        return horizons_for(self.span - self.model.origin, self.model.time_unit)
+        return horizons_for(self.span - self.model.origin, self.model.time_unit, self.model.reach)
 
     def binary(self, name: str) -> bool:
         return name in self.ranges and self.ranges[name].binary

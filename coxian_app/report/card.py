@@ -59,7 +59,7 @@ def _limits(subject: Subject) -> Text:
         f"{subject.mapping.label(name)} from {trimmed(low, 4)} to {trimmed(high, 4)}"
         for name, (low, high) in scope.limits.items()
     ]
-    if scope.support:
+    if scope.support is not None:
         start = f"from {trimmed(model.origin, 3)}" if model.origin else "up"
         known.append(f"times {start} to {duration(scope.support, subject.unit)}")
     reach = [f"Its data cover {joined(known)}. Beyond these it extrapolates."] if known else []

@@ -64,7 +64,7 @@ class Subject:
     def watched(self) -> Cohort:
         """`cohort`, with each patient entering when the model starts to describe them."""
         cohort = self.cohort
-        return replace(cohort, entry=np.minimum(self.model.at_risk_from(cohort), cohort.follow_up))
+        return cohort.entering(self.model.at_risk_from(cohort))
 
     @cached_property
     def times(self) -> np.ndarray:

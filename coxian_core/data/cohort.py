@@ -193,6 +193,10 @@ class Cohort:
         """With a competing event as the event, and every other as a censoring."""
         return replace(self, event=self.competing[name], competing={})
 
+    def entering(self, times: np.ndarray) -> Cohort:
+        """With each patient at risk only from these times (n,)."""
+        return replace(self, entry=np.minimum(times, self.follow_up))
+
     def gaps(self) -> np.ndarray:
         """The times between each patient's successive results, without those of zero."""
         steps = np.diff(self.times)[np.diff(self.patient) == 0]

@@ -34,12 +34,11 @@ class Scope:
         gaps = cohort.gaps()
         typical, long = np.quantile(gaps, [0.5, 0.95]).tolist() if len(gaps) else (None, None)
         columns = {**cohort.patient_covariates, **cohort.result_covariates, **cohort.markers}
-        at_risk = min(FEWEST_AT_RISK, max(2, len(cohort) // 10))
         return cls(
             patients=len(cohort),
             events=int(cohort.event.sum()),
             results=len(cohort.times),
-            support=float(np.sort(cohort.follow_up)[-at_risk:][:2].mean()),
+            support=reached_by_enough(cohort.follow_up),
             typical_gap=typical,
             long_gap=long,
             limits={
@@ -64,6 +63,11 @@ class Scope:
         )
         limits = {name: numbers(ends, (2,)).tolist() for name, ends in stored["limits"].items()}
         return cls(patients, events, results, support, typical, long, limits)
+
+
+def reached_by_enough(times: np.ndarray) -> float:
+    """The time that fewer than ten of these, or a tenth, go beyond."""
+    return float(np.sort(times)[-min(FEWEST_AT_RISK, max(2, len(times) // 10)) :][:2].mean())
 
 
 def _rounded_range(values: np.ndarray) -> list[float]:

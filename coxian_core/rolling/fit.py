@@ -20,7 +20,7 @@ from coxian_core.causes import competing_models
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.design import Design, refuse_collinear
 from coxian_core.data.empirical import smooth_hazard
-from coxian_core.data.scope import Scope
+from coxian_core.data.scope import Scope, reached_by_enough
 from coxian_core.data.spec import ModelSpec, Progress
 from coxian_core.errors import InputError
 from coxian_core.numerics.optimiser import to_roots
@@ -81,6 +81,7 @@ class Analysis:
             notes,
             courses=courses,
             frame=frame,
+            stay=reached_by_enough(cohort.follow_up - cohort.joins),
             means=self.means,
             typical_times=times,
             typical=typical,
@@ -201,9 +202,7 @@ def _earned(gain: float, smaller: RollingModel, larger: RollingModel, cohort: Co
 
 def _cohort_hazard(cohort: Cohort) -> np.ndarray:
     """With a floor, since only its ratios are used."""
-    times, hazard = smooth_hazard(
-        replace(cohort, entry=np.minimum(cohort.joins, cohort.follow_up)), HAZARD_POINTS
-    )
+    times, hazard = smooth_hazard(cohort.entering(cohort.joins), HAZARD_POINTS)
     crude = cohort.event.sum() / (cohort.follow_up - cohort.entry).sum()
     return np.array([times, hazard.clip(0.05 * crude)])
 

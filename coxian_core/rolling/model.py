@@ -44,6 +44,7 @@ class RollingModel(FittedModel):
 
     courses: tuple[Course, ...]  # of each marker
     frame: Frame
+    stay: float  # how long enough patients were followed: on an age scale, far less than the span
     means: np.ndarray  # (terms,) over the spells
     typical_times: np.ndarray  # (G,)
     typical: np.ndarray  # (terms, G) the mean of the patients at risk then, about `means`
@@ -81,7 +82,7 @@ class RollingModel(FittedModel):
 
     @property
     def reach(self) -> float:
-        return REACH * self.frame.span
+        return min(REACH * self.frame.span, self.stay or np.inf)
 
     @property
     def average_clock(self) -> tuple[float, float]:
@@ -250,6 +251,7 @@ class RollingModel(FittedModel):
                 for name, course in zip(self.spec.markers, self.courses, strict=True)
             ],
             "terms": self.frame.to_dict()
+            | {"stay": self.stay}
             | {key: getattr(self, key).tolist() for key in ("means", "typical_times", "typical")},
         }
 
@@ -268,10 +270,13 @@ class RollingModel(FittedModel):
         if tuple(marker["name"] for marker in stored["markers"]) != spec.markers:
             raise ValueError("markers")
         own, size = stored["terms"], len(terms.labels(spec, design))
-        times = numbers(own["typical_times"])
+        times, stay = numbers(own["typical_times"]), float(numbers(own["stay"], ()))
+        if stay < 0:
+            raise ValueError("stay")
         return {
             "courses": tuple(Course.from_dict(each, design.terms) for each in stored["markers"]),
             "frame": Frame.from_dict(own, len(spec.markers)),
+            "stay": stay,
             "means": numbers(own["means"], (size,)),
             "typical_times": times,
             "typical": numbers(own["typical"], (size, max(1, len(times)))),

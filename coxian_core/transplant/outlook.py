@@ -80,7 +80,7 @@ def waiting(
     if not 0 <= offer_rate < np.inf:
         raise InputError("The rate of offers must be a number of zero or more.")
     ends = np.array(horizons, dtype=float, ndmin=1)
-    grid = np.union1d(ends, ends.max() * np.linspace(0, 1, STEPS + 1) ** 2)
+    grid = np.union1d(ends, ends.max(initial=0.0) * np.linspace(0, 1, STEPS + 1) ** 2)
     ahead, place = forecast(model, patient, at, grid), np.searchsorted(grid, ends)
     survival = np.concatenate([ahead.survival, ahead.upper, ahead.lower])
     hazards = np.array(np.broadcast_arrays(-np.log(survival.clip(1e-300)), offer_rate * grid))
