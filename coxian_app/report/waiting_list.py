@@ -65,8 +65,8 @@ def description_table(subject: Subject) -> Table:
     add_share("Censored, or transplanted", ~cohort.event)
     add_share(f"{capitalised(event)} while waiting", cohort.event)
     add_share(f"{capitalised(event)} after a transplant (left out)", whole.event & transplanted)
-    add_mean(f"Mean follow-up ({unit})", whole.follow_up)
-    waits = pd.Series(cohort.transplant_time)
+    add_mean(f"Mean follow-up ({unit})", whole.follow_up - whole.entry)
+    waits = pd.Series(cohort.transplant_time - cohort.entry)
     add(f"Median time to transplant ({unit})", lambda group: number(waits[group].median()))
     add(f"Median survival while waiting ({unit})", lambda group: _median(cohort.take(group)))
     spec = subject.model.spec

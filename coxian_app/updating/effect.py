@@ -53,7 +53,7 @@ def effect(
 def shortest_horizon(model: FittedModel, cohort: Cohort) -> Horizon:
     """Of those that clinicians see. An entered model has only the cohort to go by."""
     end = model.scope.until(todays(cohort.in_unit(model.time_unit)).max())
-    return horizons_for(end - model.origin, model.time_unit)[0]
+    return horizons_for(end - model.origin, model.time_unit, model.reach)[0]
 
 
 def _unread(model: FittedModel, title: str, before: Cohort, after: Cohort) -> list[Concern]:

@@ -59,3 +59,23 @@ def test_the_simulated_list_is_fitted_resampled_scored_and_reported(tmp_path, ca
     )
     row = next(row for row in sheet.to_python() if row[0] == "Patients")
     assert row[1].startswith(f"{people['transplant_month'].notna().sum()} (")
+
+
+def test_table_3_4_counts_lengths_of_time_from_entry():
+    assert not main(["simulate", "--cohort", "liver", "--size", "60", "--out", "list.csv"])
+    table = pd.read_csv("list.csv").assign(entry=0.0)
+    people = table.groupby("patient_id").last()
+    table[["month", "follow_up_months", "transplant_month", "entry"]] += 600
+    table.to_csv("list.csv", index=False)
+    quickly = ["--transplant-model", "separate", "--entry", "entry"]
+    assert not main(["fit", *LIVER, *quickly, "--out", "model.json"])
+    assert not main(["report", "model.json", "list.csv", "--out", "report.xlsx"])
+    book = CalamineWorkbook.from_path("report.xlsx")
+    sheet = book.get_sheet_by_name("table-3-4", load_merged_cells=False)
+    shown = {row[0]: row[-1] for row in sheet.to_python()}
+    assert float(shown["Mean follow-up (months)"]) == pytest.approx(
+        people["follow_up_months"].mean(), abs=0.06
+    )
+    assert float(shown["Median time to transplant (months)"]) == pytest.approx(
+        people["transplant_month"].median(), abs=0.06
+    )
