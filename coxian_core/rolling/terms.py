@@ -22,6 +22,7 @@ from coxian_core.rolling.course import Course, Series
 VALUE, TREND, SLOW, FAST, UNSTEADINESS = range(5)  # rows of a marker's readings
 USUAL_SURPRISE = np.sqrt(2 / np.pi)  # the mean size of a standard normal
 PRIOR_RESULTS = 3  # unsteadiness is shrunk toward the usual by this many results' worth
+FURTHER = 2.0  # SDs beyond its limit, over which a value's overall effect still grows
 CATEGORY_SIZE = 0.7
 MIDDLE = 0.36  # of the span: when the effect of the current value is its own coefficient
 
@@ -103,14 +104,23 @@ class Frame(Frozen):
         return np.vstack([*own, w, time, time**2])
 
     def _own_terms(self, found: np.ndarray, at: np.ndarray) -> np.ndarray:
-        held = found.clip(self.lowest[..., None], self.highest[..., None])
-        value, *rest = held.transpose(1, 0, 2)
-        value, rest[-1] = value - self.centres[:, None], rest[-1] - USUAL_SURPRISE
+        usual = np.zeros(self.lowest.shape)
+        usual[:, VALUE], usual[:, UNSTEADINESS] = self.centres, USUAL_SURPRISE
+        apart = found - usual[..., None]
+        low, high = ((limit - usual)[..., None] for limit in (self.lowest, self.highest))
+        # Past the value's limit, all readings shrink back together. Held one by one, the rest
+        # would go on growing, and could turn the effect round.
+        whole, value = apart[:, VALUE], apart[:, VALUE].clip(low[:, VALUE], high[:, VALUE])
+        share = np.divide(value, whole, out=np.ones(value.shape), where=value != whole)
+        rest = (apart * share[:, None]).clip(low, high).transpose(1, 0, 2)[1:]
         # A hyperbola bends the effect of the value, and still runs straight at both ends.
         distance = np.hypot(1, value / self.spreads[:, None]) - 1
         by_time = value * (np.sqrt((at / self.span).clip(0, 1)) - np.sqrt(MIDDLE))
         own = np.stack([value, distance, by_time, *rest], axis=1)
-        return own - self.tilts[..., None] * value[:, None]
+        own -= self.tilts[..., None] * value[:, None]
+        further = FURTHER * self.spreads[:, None]
+        own[:, 0] += (whole - value).clip(-further, further)
+        return own
 
     def to_dict(self) -> dict[str, Any]:
         return {f.name: np.asarray(getattr(self, f.name)).tolist() for f in fields(self)}

@@ -225,3 +225,17 @@ def test_a_covariate_can_change_the_trend(choices):
     assert model.to_dict()["markers"][0]["fixed_effects"]["sex: m × time"] == pytest.approx(
         0.5, abs=0.06
     )
+
+
+def test_risk_does_not_fall_as_a_marker_worsens_past_the_range_of_the_fit():
+    model = fit(pbcseq(), ModelSpec(["bili", "albumin", "protime"], ["bili", "protime"]))
+    protime = np.repeat([11.0, 13, 16, 20, 36, 200], 4)
+    steady = Cohort.from_arrays(
+        ids=list("abcdef"),
+        patient=np.repeat(np.arange(6), 4),
+        times=np.tile(np.arange(4.0), 6),
+        markers={"bili": 1.5 + 0 * protime, "albumin": 3.4 + 0 * protime, "protime": protime},
+    )
+    risk = forecast(model, steady, 3, 5).risk[:, 0]
+    assert (np.diff(risk[:4]) > 0).all()
+    assert risk[4:].min() > risk[2]
