@@ -13,7 +13,9 @@ import numpy as np
 
 import coxian_core as cc
 from coxian_core import paper
+from coxian_core.data.empirical import aalen_johansen
 from coxian_core.data.spec import no_progress
+from coxian_core.examples.kidney import MARKERS, kidney_cohort
 from coxian_core.linear.mixed import MarkerModel
 from coxian_core.linear.model import LinearModel
 from coxian_core.numerics.parallel import on_all_cores
@@ -22,6 +24,7 @@ from coxian_core.validation.landmarks import RiskSet
 from coxian_core.validation.metrics import brier
 
 LANDMARKS, HORIZON = (6, 12, 18), 12
+KIDNEY_HORIZONS = (1 / 12, 0.5, 1, 2, 5)
 DESIGNS = {
     "The paper's estimates, 577 patients": (577, Truth(covariate_effects=False)),
     "The paper's estimates, 200 patients": (200, Truth(covariate_effects=False)),
@@ -78,6 +81,23 @@ def measure(size: int, truth: Truth, seeds: range) -> str:
     return f"{covered:.1%} (SE {100 * error:.1f}) | {width:.3f} | {ratio:.3f}"
 
 
+def by_horizon(seeds: range) -> str:
+    """Graft failures forecast over those observed, in 5,000 new patients of the kidney clinic."""
+    new, ahead = kidney_cohort(5000, 10**6), np.array(KIDNEY_HORIZONS)
+    spec = cc.ModelSpec(MARKERS, ("egfr",), risk_covariates=("age",))
+    models = [cc.fit(kidney_cohort(400, seed), spec) for seed in seeds]
+    expected, observed = np.zeros((len(models), len(ahead))), np.zeros(len(ahead))
+    for at in np.arange(0.5, 8.1, 1.5):
+        at_risk = new.take(new.follow_up > at)
+        seen = aalen_johansen(at_risk).since(at)
+        observed += len(at_risk) * seen.risks[0, seen.steps(at + ahead)]
+        expected += [cc.forecast(m, at_risk, at, ahead, band=False).risk.sum(0) for m in models]
+    ratios = expected / observed
+    return " | ".join(
+        f"{m:.2f} ({s:.2f})" for m, s in zip(ratios.mean(0), ratios.std(0), strict=True)
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Coverage and accuracy of the rolling method.")
     parser.add_argument("--cohorts", type=int, default=200)
@@ -90,6 +110,10 @@ def main() -> None:
             f"| {name} | {measure(*design, range(args.first, args.first + args.cohorts))} |",
             flush=True,
         )
+    print(
+        "Kidney clinic, expected over observed (SD), by years ahead:", *np.round(KIDNEY_HORIZONS, 2)
+    )
+    print(by_horizon(range(args.first, args.first + args.cohorts // 10)))
 
 
 if __name__ == "__main__":
