@@ -13,7 +13,7 @@ import pandas as pd
 from coxian_core.agreement import agreement
 from coxian_core.candidates import RUNAWAY, Unsound
 from coxian_core.data.cohort import Cohort, require_cohort
-from coxian_core.data.eligibility import eligible
+from coxian_core.data.eligibility import eligible, weak_points
 from coxian_core.data.scope import Scope
 from coxian_core.data.spec import METHODS, ModelSpec, Progress, no_progress
 from coxian_core.errors import InputError
@@ -66,7 +66,7 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress = no_progress) -> Fi
             "a world without it, and higher than patients face.",
         )
     progress(1.0, "Finished")
-    notes, seconds = model.notes + left_out, cpu_seconds() - began
+    notes, seconds = model.notes + left_out + weak_points(cohort, spec), cpu_seconds() - began
     return replace(model, notes=notes, censored_causes=censored, fit_seconds=seconds)
 
 

@@ -9,6 +9,7 @@ from coxian_app.importing.findings import Findings
 from coxian_app.importing.mapping import Mapping
 from coxian_app.importing.names import listed
 from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import few_event_times
 
 FEW_EVENTS = 30  # ten for each parameter of the smallest model with both deviations
 _SAMPLE = 20_000
@@ -33,12 +34,8 @@ def check_adequacy(cohort: Cohort, mapping: Mapping, findings: Findings) -> None
     if events == len(cohort):
         summary = "Every patient has the event, so nobody is censored."
         findings.say("all_events", summary, advice="Check that survivors are in the file.")
-    if 0 < (distinct := len(np.unique(cohort.follow_up[cohort.event]))) <= min(8, events / 4):
-        findings.say(
-            "few_times",
-            f"The {events:,} events fall at very few distinct times: only {distinct}.",
-            advice="The model takes them as exact, so survival between those times is a guess.",
-        )
+    if summary := few_event_times(cohort):
+        findings.say("few_times", summary)
     for name, values in cohort.markers.items():
         _check_marker(cohort, name, values, findings)
     _check_covariates(cohort, mapping.time, findings)

@@ -16,12 +16,13 @@ from coxian_app.importing.findings import Column, Finding
 from coxian_app.importing.flow import Flow, Step
 from coxian_app.importing.mapping import FIRST_RESULT, Mapping
 from coxian_app.importing.measures import Measure, read_marker
+from coxian_app.importing.names import listed, matches
 from coxian_app.importing.outcomes import Outcomes, just_past
 from coxian_app.importing.periods import settle_periods
 from coxian_app.importing.selection import derived_rows, left_out, other_episodes, select
 from coxian_app.importing.sources import File, read_tables
 from coxian_app.importing.status import Status, StatusValue, name_causes
-from coxian_app.importing.table import Table
+from coxian_app.importing.table import Table, spread
 from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
 
@@ -95,6 +96,9 @@ def check(
     after_forecast = times.values > just_past(until)
     outcomes = Outcomes(files, clock, status, causes, periods, times, after_forecast)
     flow = Flow(files.patients.owners[files.results], outcomes.event)
+    if clock.start is not None:
+        files.result_days = spread(clock.start, flow.owner, np.nan) + times.values / clock.day
+        files.result_days = files.result_days.round(5)
     elsewhere, derived = other_episodes(periods, outcomes, flow), derived_rows(files)
     files.findings.unused[files.results] = after_forecast | elsewhere
     markers = {name: read_marker(files, name, times.values) for name in mapping.markers}
@@ -128,6 +132,9 @@ def _refusal(findings: list[Finding], *first: str) -> InputError:
 def _report_layout(files: Files, table: Table) -> None:
     for note in table.notes:
         files.findings.say("layout", note, "note")
+    if unread := [header for header in table.unread if not matches(header, files.mapping.columns)]:
+        summary = f"No time is named in {listed(unread, 8)}, so those columns are not visits."
+        files.findings.say("no_visit", summary, advice="If one is, name it as the others are.")
     if table.short_rows:
         files.flag(
             "short_row",

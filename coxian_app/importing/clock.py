@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from coxian_app.importing import dates, names, suspects
+from coxian_app.importing import dates, names, shapes, suspects, swaps
 from coxian_app.importing.files import Files
 from coxian_app.importing.findings import Column
 from coxian_app.importing.mapping import FIRST_RESULT
 from coxian_app.importing.names import DAYS_PER
-from coxian_app.importing.table import filled, spread
+from coxian_app.importing.table import Cells, filled, spread
 from coxian_core.errors import InputError
 
 _ORDERS = ("day-first", "month-first")
@@ -32,7 +32,7 @@ class Clock:
         start = files.mapping.start
         elapsed = files.mapping.column_units  # 20,000 hours is not a spreadsheet's date
         self.dates = {
-            column: dates.parse(column.cells, serials=bool(start))
+            column: dates.parse(self._with_hours(column), serials=bool(start))
             for name, column in [(files.mapping.time, files.time), *columns.items()]
             if name == start
             or dates.mostly_dates(column.cells, serials=bool(start) and name not in elapsed)
@@ -128,13 +128,21 @@ class Clock:
         shifted = len(np.unique(entry[early])) == 1 or ((ends < 0) & (ends > entry)).sum() > 1
         return bool(shifted and 2 * (first[early] < 0).sum() > early.sum())
 
+    def _with_hours(self, column: Column) -> Cells:
+        mapping = self.files.mapping
+        called = names.hour_columns(column.name) if mapping.start else []
+        hours = shapes.unasked_column(column.table, called, mapping)
+        return dates.with_hours(column.cells, hours.cells) if hours else column.cells
+
     def _read_numbers(self, column: Column) -> None:
         files, name = self.files, column.name
         values, unit = files.figures(column)[0], files.mapping.time_unit
         self._bad[column] = self._unreadable(column, values, "a number")
-        if name not in files.mapping.bounds:
-            files.mapping.bounds[name] = suspects.plausible_bounds(values)
-        odd = suspects.nines(values, files.mapping.bounds[name])
+        # Two tables may each have a column called 'time'.
+        bounds = files.mapping.bounds if column is files.time or name != files.time.name else {}
+        if name not in bounds:
+            bounds[name] = suspects.plausible_bounds(values)
+        odd = suspects.nines(values, bounds[name])
         if column is not files.time:  # a result that is far too late falls after follow-up
             owner = files.patients.owners[column.table]
             odd |= suspects.isolated(np.where(odd, np.nan, values), owner, low=False)
@@ -163,27 +171,13 @@ class Clock:
             values[odd] = np.nan
 
     def _settle_swapped(self) -> None:
-        """A spreadsheet set for another country makes 02/04 a date, and leaves 22/04 as text."""
-        for table in self.files.tables:
-            suspect, mixed = {}, False
-            for column, read in self.dates.items():
-                days = self._values[column]
-                stored, as_text = (rows & ~np.isnan(days) for rows in (read.stored, ~read.stored))
-                if column.table is table and (dates.day_of_month(days[stored]) <= 12).all():
-                    suspect[column] = stored
-                    enough = len(np.unique(days[stored])) > 5 or not read.ambiguous.any()
-                    mixed |= bool(stored.any() and as_text.any() and enough)
-            for column, stored in suspect.items() if mixed else ():
-                summary = (
-                    f"Day and month seem to be swapped in column '{column.header}' on {{rows}}: a "
-                    "spreadsheet has stored them as dates, none with a day above 12, and left "
-                    "the other dates as text."
-                )
-                if (
-                    self.files.flag("swapped_dates", column, stored, summary, rule="swapped_dates")
-                    != "keep"
-                ):
-                    self._values[column][stored] = dates.swapped(self._values[column][stored])
+        for column, rows, sign in swaps.find(self.files, self.dates, self._values):
+            summary = f"Day and month seem to be swapped in column '{column.header}' on {{rows}}: "
+            choice = self.files.flag(
+                "swapped_dates", column, rows, summary + sign, rule="swapped_dates"
+            )
+            if choice != "keep":
+                self._values[column][rows] = dates.swapped(self._values[column][rows])
 
     def _settle_impossible(self) -> None:
         today = dates.today()

@@ -12,9 +12,14 @@ import pyarrow.compute as pc
 from coxian_app.importing.table import Cells, factorize, matching, spread
 
 _CLOCK = (
-    r"(?i)(?:T|,?\s+|:)(?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d\d)(?:[.,]\d+)?)?\s*(?P<half>[ap]m)?"
-    r"\s*(?:Z|UTC|GMT|(?P<sign>[+-])(?P<zh>\d\d):?(?P<zm>\d*))?$"
+    r"(?i)(?:T|,?\s+|:)(?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d{1,3})(?:[.,]\d+)?)?\s*(?P<half>[ap]m)?"
+    r"\s*(?:Z|UTC|GMT|Uhr|(?P<sign>[+-])(?P<zh>\d\d):?(?P<zm>\d*))?$"
 )
+_OTHER_CLOCKS = {
+    r"^((?:19|2[01])\d{6})[T ]?([0-2]\d)([0-5]\d)([0-5]\d)?($|[Z+-])": r"\1 \2:\3:0\4\5",  # HL7
+    r"^(.{7,}\d) (\d\d?)[.h]([0-5]\d)(?:\.(\d\d))?($|[ .APap])": r"\1 \2:\3:0\4\5",
+    r"^(\S{8,}) ([0-2]\d)([0-5]\d)$": r"\1 \2:\3",
+}
 _MONTHS = [name.lower() for name in calendar.month_name[1:]]
 _YEAR_FIRST = re.compile(r"(\d{4})([-/. ]?)(\d\d?)\2(\d\d?)", re.ASCII)
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)", re.ASCII)
@@ -55,6 +60,9 @@ class Dates:
 
 def parse(cells: Cells, serials: bool) -> Dates:
     codes, values = factorize(cells)
+    for pattern, usual in _OTHER_CLOCKS.items():
+        if matching(values[:1000], pattern).any():
+            values = pc.replace_substring_regex(values, pattern, usual)
     days_of, days = factorize(pc.replace_substring_regex(pa.chunked_array([values]), _CLOCK, ""))
     readings = np.array([_read(text, serials) for text in days.to_pylist()]).reshape(-1, 2)
     stored = [bool(_YEAR_FIRST.fullmatch(t) or _SERIAL.fullmatch(t)) for t in days.to_pylist()]
@@ -86,10 +94,18 @@ def _clock(values: pa.Array) -> np.ndarray:
     return (minutes - zone) / 1440
 
 
+def with_hours(days: Cells, hours: Cells) -> Cells:
+    """Each date with the time of day from a column beside it, unless it has its own."""
+    bare = pc.replace_substring_regex(days, r"[T ]00:00(:00(\.0*)?)?$", "")
+    hours = pc.replace_substring_regex(hours, r"^(18|19)\d\d-\d\d-\d\d[T ]", "")  # a day zero
+    fits = matching(hours, r"(?i)^\d\d?:\d\d[\d:. apm]*$") & ~matching(bare, _CLOCK)
+    return pc.if_else(fits, pc.binary_join_element_wise(bare, hours, " "), days)
+
+
 def mostly_dates(cells: Cells, serials: bool) -> bool:
     """Of the distinct cells, since one word may stand for no date on most rows."""
     sample = pa.chunked_array([pc.unique(cells.drop_null()[:50_000])[:500]])
-    if not serials and not matching(sample, r"\d\D+\d+\D|[a-zA-Z]|^\d{8}$").any():
+    if not serials and not matching(sample, r"\d\D+\d+\D|[a-zA-Z]|^\d{8}(\d{4}|\d{6})?$").any():
         return False
     dates = parse(sample, serials)
     return (
@@ -111,7 +127,7 @@ def stand_ins(days: np.ndarray, shifted: bool) -> np.ndarray:
 
     `shifted` dates were moved into the future for privacy.
     """
-    first, last = datetime.date(1901, 1, 2), datetime.date(2400 if shifted else 2099, 1, 1)
+    first, last = datetime.date(1901, 1, 2), datetime.date(9000 if shifted else 2099, 1, 1)
     odd = (days < day_number(first)) | (days >= day_number(last))
     distinct = np.unique(days[~odd & ~np.isnan(days)])
     if len(distinct) < 3:

@@ -31,6 +31,7 @@ class Files:
         self.findings = Findings(self.mapping)
         self.flag = self.findings.flag
         self.blanked: Counter[str] = Counter()  # values of each name that a rule made missing
+        self.result_days: np.ndarray | None = None  # the date of each result, once it is known
         self.tables, ids = tables, list[Column]()
         for table in tables:
             name = mapping.patients_id or mapping.id if ids else mapping.id

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coxian_app.importing import names, numbers, suspects
+from coxian_app.importing import names, numbers, second_units, suspects
 from coxian_app.importing.files import Files
 from coxian_app.importing.findings import Column
 from coxian_app.importing.rules import positive_number
@@ -173,7 +173,7 @@ class _Screen:
         other = np.array([not names.same_unit(each, unit) for each in units])[codes] & measured
         blank = measured & (codes < 0)
         usual = suspects.size(self.rest[~other]) or self.files.mapping.sizes.get(self.name)
-        ratio = usual and suspects.differ_in_size(self.rest[blank], self.owner[blank], usual)
+        ratio = usual and second_units.differ_in_size(self.rest[blank], self.owner[blank], usual)
         if not ratio:
             other &= ~blank
             summary = f"'{self.name}' has an empty unit on {{rows}}: read as {unit}."
@@ -215,15 +215,21 @@ class _Screen:
             high, whole = mapping.bounds[name][1], self.rest == np.round(self.rest)
             odd &= (self.rest > high / 2.5) | (self.rest < (2.5 * usual[2] if usual else 0))
             odd |= (self.rest > np.where(whole, high, 10 * high)) & (high > 0)
+        if names.is_age(self.column.header) and suspects.in_years(self.rest):
+            odd |= self.rest > suspects.OLDEST
         self._settle("extreme", odd, "lies far from all its other values")
 
-    def _apart(self, values: np.ndarray, order: np.ndarray) -> suspects.Apart | None:
+    def _apart(self, values: np.ndarray, order: np.ndarray) -> second_units.Apart | None:
         """Some of these values from the others, or all of them from those of the first import."""
         usual = self.files.mapping.sizes.get(self.name)
-        if apart := suspects.second_unit(values, self.owner, order, usual[0] if usual else None):
+        days = self.files.result_days if self.column.table is self.files.results else None
+        centre = usual[0] if usual else None
+        if apart := second_units.second_unit(values, self.owner, order, centre, days):
             return apart
-        ratio = suspects.differ_in_size(values, self.owner, usual, drift=True) if usual else None
-        return suspects.Apart(values > 0, ratio) if ratio else None
+        ratio = (
+            second_units.differ_in_size(values, self.owner, usual, drift=True) if usual else None
+        )
+        return second_units.Apart(values > 0, ratio) if ratio else None
 
     def _same_for_each_patient(self, order: np.ndarray) -> bool:
         return not (run_starts(self.rest[order]) & ~run_starts(self.owner[order])).any()

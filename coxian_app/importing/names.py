@@ -72,6 +72,20 @@ def time_unit_in(header: str) -> str | None:
     return None
 
 
+def is_age(header: str) -> bool:
+    """Unless in another unit than years."""
+    other = time_unit_in(header) not in (None, "years") or "gest" in key(header)
+    return bool(re.search(r"\bage(\d*|yrs?|years?)\b", words(header))) and not other
+
+
+def hour_columns(name: str) -> list[str]:
+    """What the time of day may be called beside a date: 'Sample time' for 'Sample date'."""
+    bare = _bare_key(name)
+    stem = re.sub("date|dat$|dt$", "{}", bare, count=1)
+    stem = stem if stem != bare else bare + "{}"
+    return [stem.replace("{}", word) for word in ("time", "tm", "tim", "hour", "timeofday")]
+
+
 def level(text: str) -> str:
     """A category's name: '2' and '2.0' are one."""
     return re.sub(r"^([+-]?\d+)[.,]0+$", r"\1", plain(text))

@@ -16,6 +16,7 @@ from coxian_app.importing.table import spread
 
 SAME_TIME = 1e-9  # relative: a change of unit must not move a result past its own day
 _LATE_REPORT = 31  # days after a death in which a result may still be filed
+_QUIET = 10 * 365  # days with nothing recorded that may come before a closing date
 
 
 def just_past(times: np.ndarray | float) -> np.ndarray:
@@ -50,11 +51,12 @@ class Outcomes:
         # A file to forecast from, or a lab's new rows, need not say how follow-up ended.
         self.required = not files.scoring and bool(self.end or status)
         self.last_result = self.patients.extreme(np.fmax, files.results, results.values)
-        self._check_patients_table()
+        unlisted = self._settle_unlisted()
         self._leave_out("Several episodes", periods.broken & (periods.choice == "drop"))
         self.last_contact, rows = self._time(mapping.follow_up, np.fmax)
         self.follow_up = self.last_contact.copy()
         self.status = self._status(status, rows) if status else np.zeros(len(self.patients))
+        self.status[unlisted & np.isnan(self.status)] = CENSORED
         self._read_events(status)
         self.entry = np.fmin(self._time(mapping.entry, np.fmin)[0], periods.entry)
         self.zero = 0.0  # when a patient with no entry time came under observation
@@ -132,16 +134,20 @@ class Outcomes:
     def _leave_out(self, reason: str, chosen: np.ndarray) -> None:
         self.left_out[reason] = self.left_out.get(reason, False) | chosen
 
-    def _check_patients_table(self) -> None:
+    def _settle_unlisted(self) -> np.ndarray:
+        """Who is to count as censored for having no row in the patients table."""
         table = self.files.tables[-1]
         absent = ~self.patients.having(table)
         summary = f"{{patients}} with results but no row in {table.name}."
         if self.required:
             usual = few(absent.sum(), len(absent), 0.05)
-            self.flag("only_in_results", self.ids, absent, summary, rule="incomplete", usual=usual)
+            asked = {"rule": "unlisted", "usual": usual}
+            if self.flag("only_in_results", self.ids, absent, summary, **asked) == "censor":
+                return absent
             self._leave_out("Not in the patients table", absent)
         else:
             self.flag("only_in_results", self.ids, absent, summary)
+        return np.zeros_like(absent)
 
     def _time(self, name: str | None, pick: np.ufunc) -> tuple[np.ndarray, Times | None]:
         if name is None or name not in self.clock.columns:
@@ -204,8 +210,18 @@ class Outcomes:
         when = self._time(name, np.fmax)[0]
         return np.where(when >= self.periods.next_begins, np.nan, when)
 
+    def _event_is_death(self) -> bool:
+        """By its own name, or by how the file marks it."""
+        mapping = self.files.mapping
+        marks = [each.label or each.value for each in self.statuses if each.meaning == "event"]
+        if marks and all(names.code(mark) in ("1", "y", "yes") for mark in marks):
+            marks = [mapping.status or ""]
+        return any(map(wording.says_death, [mapping.event_name, mapping.event_time or ""])) or (
+            bool(marks) and all(map(wording.says_death, marks))
+        )
+
     def _settle_seen_after_death(self) -> None:
-        dead = self.event & wording.says_death(self.files.mapping.event_name)
+        dead = self.event & self._event_is_death()
         for cause, had in self.competing.items():
             dead |= had & wording.says_death(cause)
         table, day = self.files.results, self.clock.day
@@ -223,7 +239,8 @@ class Outcomes:
             seen,
             "Conflicting outcomes: {patients} with a death before a later contact or result.",
             rule="seen_after_death",
-            advice="If the event is not a death, give it its own name (--event-name TEXT).",
+            advice="If the event is not a death, give it its own name (--event-name TEXT)."
+            * (self.files.mapping.event_name == "death"),
         )
         if choice == "alive":
             self.status[seen] = CENSORED
@@ -276,10 +293,12 @@ class Outcomes:
         else:
             return self.last_result.clip(min=self.zero), ""
         latest = np.fmax(np.fmax(self.last_result, self.follow_up), self.zero)
-        beyond = (latest > just_past(closing)).any()
-        return closing, f"The files go on after {choice}, so they close later than that." * bool(
-            beyond
-        )
+        if (latest > just_past(closing)).any():
+            return closing, f"The files go on after {choice}, so they close later than that."
+        # A year typed for a date, or dates that were shifted, would add decades for the living.
+        if np.fmin.reduce(closing - latest) > max(latest.max() - self.zero, _QUIET * clock.day):
+            return closing, f"Everything in the files ends long before {choice}."
+        return closing, ""
 
     def _settle_no_status(self, column: Column) -> None:
         unknown = np.isnan(self.status) & self.remaining

@@ -253,10 +253,21 @@ RULES = {
     ),
     "incomplete": Rule(
         "--on-incomplete",
-        "patients with no start date, no result or no row in one table",
+        "patients with no start date or no result",
         {"drop": "leave them out"},
         default="drop",
         per_column=False,
+    ),
+    "unlisted": Rule(
+        "--on-unlisted",
+        "patients with results but no row in the patients table",
+        {
+            "censor": "count them as having had no event, as when the table lists only the dead",
+            "drop": "leave them out",
+        },
+        default="drop",
+        per_column=False,
+        implied={("incomplete", "drop"): "drop"},
     ),
     "padded_id": Rule(
         "--on-padded-id",

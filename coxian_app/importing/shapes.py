@@ -19,8 +19,9 @@ DERIVED = ("DTYPE", "LOCF", "imputed", "carried forward")
 """Columns that are read unasked, since they change what the rows beside them mean."""
 
 VISIT_NUMBER = "visit number"
-_UNIT = r"(?:hours?|hr?s?|days?|d|weeks?|wk?s?|months?|mo?s?|years?|yr?s?|visit|v|t)"
-_WHEN = rf"(?:{_UNIT}[ _.]?\d+|\d+[ _.]?{_UNIT}|baseline|base|bl)"
+_UNIT = r"(?:hours?|hr?s?|days?|d|weeks?|wk?s?|months?|mths?|mo?s?|years?|yr?s?|visit|v|t)"
+_NUMBER = r"\d+(?:[.,]\d+)?"
+_WHEN = rf"(?:{_UNIT}[ _.]?{_NUMBER}|{_NUMBER}[ _.]?{_UNIT}|baseline|base|bl)"
 _VISIT_COLUMNS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
@@ -44,16 +45,23 @@ def visit_columns(headers: Sequence[str]) -> Visits | None:
     found = defaultdict(list)
     for at, header in enumerate(headers):
         bare, unit = names.split_unit(header)
+        if re.fullmatch(_WHEN, unit, re.IGNORECASE):
+            bare, unit = f"{bare} {unit}", ""
         match = next(filter(None, (pattern.fullmatch(bare) for pattern in _VISIT_COLUMNS)), None)
         if match and match["stem"] != "Column":
-            number, word = re.sub(r"\D", "", match["when"]), re.sub(r"[\W\d_]", "", match["when"])
+            number = "".join(re.findall(_NUMBER, match["when"])).replace(",", ".")
+            word = re.sub(r"[\W\d_]", "", match["when"])
             stem = f"{match['stem']} ({unit})" if unit else match["stem"]
             found[stem].append((float(number or 0), _UNITS.get(word[:1].lower()), at))
+    for stem, visits in found.items():
+        # Beside hb_m3 and hb_m6, a plain hb is the first visit's.
+        if any(unit for _, unit, _ in visits) and min(number for number, _, _ in visits) > 0:
+            visits += [(0.0, None, at) for at in names.matches(stem, headers)[:1] if visits[1:]]
     stems = {
         stem: visits
         for stem, visits in found.items()
         if (len(visits) >= 2 if any(unit for _, unit, _ in visits) else _counts_up(visits))
-        and not names.matches(stem, headers)
+        and set(names.matches(stem, headers)) <= {at for _, _, at in visits}
     }
     units = Counter(unit for visits in stems.values() for _, unit, _ in visits if unit)
     common = max(units, key=units.__getitem__, default=None)
@@ -93,12 +101,17 @@ def lengthen(table: Table, visits: Visits, time: str) -> Table:
     others = [at for at in range(len(table.headers)) if at not in spent]
     kept = {i: table.cells[at].take(row) for i, at in enumerate(others) if at in table.cells}
     note = f"{table.name} has a column for each visit of {names.listed(visits.columns)}, and is"
+    stems = {names.words(names.split_unit(stem)[0]) for stem in visits.columns}
+    unread = [
+        table.headers[at] for at in others if stems & set(names.words(table.headers[at]).split())
+    ]
     return replace(
         table,
         headers=[*(table.headers[at] for at in others), *cells],
         cells=kept | dict(enumerate(cells.values(), len(others))),
         rows=table.rows[row],
         notes=[*table.notes, f"{note} read as a row for each."],
+        unread=unread,
     )
 
 

@@ -14,13 +14,16 @@ File = Source | Path | str
 
 
 def read_tables(results: File, mapping: Mapping, patients: File | None) -> list[Table]:
-    wanted = [*mapping.columns, *shapes.PARAMETERS, *shapes.DERIVED]
+    hours = [each for name in mapping.time_columns for each in names.hour_columns(name)]
+    wanted = [*mapping.columns, *shapes.PARAMETERS, *shapes.DERIVED, *hours * bool(mapping.start)]
     first = read_table(results, mapping.sheet, wanted)
     wide = shapes.visit_columns(first.headers)
+    plain = [name for name in mapping.markers if names.matches(name, first.headers)]
     if (
         wide
         and any(names.matches(name, list(wide.columns)) for name in mapping.markers)
-        and not any(names.matches(name, first.headers) for name in mapping.markers)
+        and not (plain and names.matches(mapping.time, first.headers))
+        and all(names.matches(name, list(wide.columns)) for name in plain)
     ):
         time = _time_of_visits(first, wide, mapping)
         spent = [first.headers[at] for each in wide.columns.values() for at in each.values()]

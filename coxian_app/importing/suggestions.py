@@ -114,7 +114,7 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
     else:
         measured = [c for c in free if of_result(c) and c.kind == "number"]
         measured.sort(key=lambda c: (c.distinct <= 10, steady(c), c.missing > results.rows / 2))
-        candidates = [column.header for column in measured]
+        candidates = [c.header for c in [c for c in measured if c.changes] or measured]
     markers = _likeliest_marker(candidates)
     covariates = [
         column.header
@@ -209,6 +209,8 @@ def _likeliest_marker(candidates: list[str]) -> list[str]:
 
 def _is_covariate(column: ColumnProfile) -> bool:
     if column.distinct < 2 or re.search(_NOT_COVARIATES, names.words(column.header)):
+        return False
+    if re.fullmatch(rf"t?start|{_STOP}|event", names.key(column.header)):  # they tell the outcome
         return False
     if re.search(
         rf"^column \d+$|rownames|redcap|status|^dtype$|^param|{_DEATH}", names.words(column.header)

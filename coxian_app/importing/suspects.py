@@ -1,14 +1,12 @@
-"""Numbers that are probably not measurements: placeholders, and values in another unit."""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
+"""Numbers that are probably not measurements: placeholders, extremes and repeats."""
 
 import numpy as np
 
 _NINES = np.array([10.0**digits - 1 for digits in range(1, 13)] + [99.9, 99.99, 999.9, 999.99])
+_NINES = np.append(_NINES, [777, 888, 997, 998, 7777, 8888, 9997, 9998, 77777, 88888])  # and kin
 _FAR = 0.6  # decades from the usual size: a factor of four
 _NEARLY_TENFOLD = 0.75  # decades: a factor of 5.6
-_LEAST_RATIO = np.log(1.4)  # between two units: g/dL and mmol/L of haemoglobin differ by 1.6
+OLDEST = 122  # years
 _TAIL = 20  # distinct values that show how fast a tail thins out
 _SAMPLE = 200_000
 
@@ -42,15 +40,22 @@ def codes(values: np.ndarray, bounds: list[float]) -> np.ndarray:
     clear = len(above) >= 10 and above[0] > max(np.median(rest) / 4, 5 * step)
     runs_on = len(below) > 1 and (np.diff([*below, 0]) == 1).all() and 0 in distinct
     whole = len(below) <= 5 and (below == np.round(below)).all() and not runs_on
-    if (whole or clear) and (rest < 0).mean() < (0.5 if clear else 0.2):
+    if (whole or clear) and (rest < 0).mean() < (0.6 if len(above) >= 10 else 0.2):
         found |= values < 0
-    if clear and (rest == 0).mean() < 0.2:
+    if clear and (rest == 0).mean() < 0.5:
         found |= values == 0
     if 2 <= len(distinct) <= 10 and (np.diff(distinct[distinct >= 0][:-1]) == 1).all():
         found |= (
             (values == above[-1]) & (above[-1] > max(2 * distinct[-2], 7)) & (len(distinct) > 2)
         )
     return found
+
+
+def in_years(ages: np.ndarray) -> bool:
+    """Ages in days or months would run on past the oldest age in years."""
+    distinct = np.unique(ages[ages > 0])
+    possible = distinct <= OLDEST
+    return bool((~possible).sum() <= min(5, possible.sum()) and (distinct[possible] > 18).any())
 
 
 def isolated(values: np.ndarray, patient: np.ndarray, *, low: bool = True) -> np.ndarray:
@@ -68,10 +73,11 @@ def isolated(values: np.ndarray, patient: np.ndarray, *, low: bool = True) -> np
         ordered = distinct[::sign]
         gaps = np.abs(np.diff(np.log(ordered)))
         wide = np.flatnonzero(gaps > np.log(1.5 if sign > 0 else 3))
-        for at in wide[wide >= max(_TAIL, 0.75 * len(gaps))]:
+        for at in wide[wide >= _TAIL]:
             tail = (gaps[at - _TAIL : at] * np.arange(_TAIL, 0, -1)).mean()
             beyond = (sign * values > sign * ordered[at]) & (values > 0)
-            if beyond.sum() > (values > 0).sum() / 4:  # such as all who reached a trial's end
+            code = low and at >= len(gaps) - 3  # among times, all who reached a trial's end
+            if beyond.sum() > (values > 0).sum() * (0.6 if code else 0.25):
                 continue
             shared = len(np.unique(patient[values == ordered[at + 1]])) >= 3
             if shared and gaps[at] > 4 * tail:
@@ -92,113 +98,6 @@ def size(values: np.ndarray) -> list[float] | None:
         return None
     middle = [_rounded(each, 2) for each in (np.median(positive), np.log(positive).std())]
     return [*middle, _rounded(positive.min() / 3, 1), _rounded(3 * float(positive.max()), 1)]
-
-
-@dataclass(frozen=True, eq=False)
-class Apart:
-    """Values that seem to be in another unit."""
-
-    rows: np.ndarray
-    ratio: float  # of their size to that of the rest
-
-
-def differ_in_size(
-    values: np.ndarray, patient: np.ndarray, usual: list[float], drift: bool = False
-) -> float | None:
-    """The ratio of these values to the `size` of others, if chance cannot explain it.
-
-    Another file's patients may also `drift`: they can truly be sicker, and a few can be extreme.
-    """
-    known = values > 0
-    if not known.any():
-        return None
-    count = len(np.unique(patient[known]))
-    ratio = np.median(values[known]) / usual[0]
-    real = min(2.5 * usual[1], np.log(6)) if drift else 0.0
-    least = max(_LEAST_RATIO, real + 3.5 * usual[1] / np.sqrt(count))
-    if drift and count < 10 and usual[2] < ratio * usual[0] < usual[3]:
-        return None
-    return float(ratio) if abs(np.log(ratio)) > least else None
-
-
-def second_unit(
-    values: np.ndarray, patient: np.ndarray, order: np.ndarray, usual: float | None
-) -> Apart | None:
-    """A change of unit copies the logs at a distance: among the values, or among the steps from
-    each patient's result to their next. `order` lists the rows by patient and time.
-    """
-    order = order[values[order] > 0]
-    if len(order) < 30 or (values < 0).any():
-        return None
-    logs, whose = np.log(values[order]), patient[order]
-    centre = np.log(usual) if usual else np.median(logs)
-    first = np.diff(whose, prepend=-2) != 0
-    steps = np.where(first, 0, np.diff(logs, prepend=0))
-    if (cut := _valley(logs, whose)) is not None:
-        # Where the two overlap, a run of results without a jump stays together.
-        distance = np.median(logs[logs > cut]) - np.median(logs[logs <= cut])
-        run = np.cumsum(first | (np.abs(steps) > distance / 2)) - 1
-        high = (np.bincount(run, logs) / np.bincount(run))[run] > cut
-        low = ~high
-    elif (cut := _valley(steps[~first], whose[~first])) is not None:
-        level = np.cumsum(np.sign(steps) * (np.abs(steps) > abs(cut)))
-        starts, owner = np.flatnonzero(first), np.cumsum(first) - 1
-        high = level > np.minimum.reduceat(level, starts)[owner]
-        low = ~high & np.logical_or.reduceat(high, starts)[owner]
-    else:
-        return None
-    if not (high.any() and low.any()):
-        return None
-    usual_part, odd = sorted((low, high), key=lambda part: abs(np.median(logs[part]) - centre))
-    rows = np.zeros(len(values), bool)
-    rows[order[odd]] = True
-    distance = np.median(logs[odd]) - np.median(logs[usual_part])
-    return Apart(rows, float(np.exp(distance))) if abs(distance) > _LEAST_RATIO else None
-
-
-def _valley(logs: np.ndarray, patient: np.ndarray) -> float | None:
-    """The point between two clusters of like spread, if many patients bear out the dip there."""
-    every = len(logs) // 40_000 + 1
-    logs, patient = logs[::every], np.unique(patient[::every], return_inverse=True)[1]
-    if len(logs) < 30:
-        return None
-    weights = np.bincount(patient)[patient] ** -0.5
-    for valley, peak, cut in _dips(logs, weights):
-        excess = np.bincount(patient, weights * (peak.astype(int) - valley))
-        parts = logs[logs <= cut], logs[logs > cut]
-        if (
-            excess.sum() < 3 * np.sqrt((excess**2).sum())
-            or min(len(np.unique(p)) for p in parts) < 5
-            or len(np.unique(logs[peak])) < 3  # one rounded value, or an assay's limit
-        ):
-            continue
-        low, high = (np.quantile(part, [0.15, 0.5, 0.85]) for part in parts)
-        spreads = sorted([np.ptp(low), np.ptp(high)])
-        if (
-            high[1] - low[1] > max(_LEAST_RATIO, 0.8 * sum(spreads))
-            and spreads[1] < 2.5 * spreads[0]
-        ):
-            return cut
-    return None
-
-
-def _dips(logs: np.ndarray, weights: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
-    """On each side of the mode, the clearest dip: its rows, those of the rise beyond, and where."""
-    ordered, part = np.sort(logs), int(0.4 * len(logs))
-    at = int(np.argmin(ordered[part:] - ordered[:-part]))
-    mode, width = ordered[at + part // 2], max(ordered[at + part] - ordered[at], 0.04)
-    for step in np.outer([1.5, 1, 0.5, 0.25], [width, -width]).flat:
-        bins = np.floor((logs - mode) / step).astype(int)
-        side = bins >= 0
-        counts = np.convolve(np.bincount(bins[side], weights[side]), [1, 1])[1:]
-        lowest = np.minimum.accumulate(counts)
-        rise = np.where(2 * lowest <= counts, (counts - lowest) / np.sqrt(counts + lowest + 1), 0)
-        if rise.max() > 0:
-            peak = int(rise.argmax())
-            floor = np.flatnonzero(counts[:peak] == lowest[peak])
-            dip = floor[len(floor) // 2]
-            valley, top = (np.isin(bins, [i, i + 1]) for i in (dip, peak))
-            yield valley, top, mode + (dip + 1) * step
 
 
 def carried_forward(values: np.ndarray, patient: np.ndarray) -> tuple[np.ndarray, bool]:

@@ -38,6 +38,7 @@ class Table:
     labels: dict[str, dict[str, str]] = field(default_factory=dict)  # header -> code -> label
     short_rows: Sequence[int] = ()  # row numbers with fewer cells than the header
     notes: Sequence[str] = ()  # what was skipped on the way
+    unread: Sequence[str] = ()  # headers that look like a visit's, but do not say when it was
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -5,7 +5,12 @@ import re
 from coxian_app.importing import names
 
 DEATH = r"death|died|dead|deceased|dth|dod|expired|mortality"
-_DENIED = r"^(no|not|non|n|false|none)\b|\b(no|without) \w+|\bfree\b|\bcensor"
+_DENIED = r"^(n|false|none)\b|\b(no|not|never|without|free)\b|^non (event|fail)|\bcensor"
+_ALIVE = (
+    rf"\b(no|non|without) ({DEATH})|\b(not|never)( (yet|known|recorded|to|have|be|as))* ({DEATH})"
+    rf"|({DEATH}) (censored|free|not (observed|recorded|reported|known))|\bnon fatal"
+)
+_UNSEEN = r"^\w+ not (yet )?(observed|seen|reached|occurred)|^(has|did|still) not\b"
 _MEANINGS = {
     "censored": r"\b(alive|living|^lost|lost to|ltfu|withdr\w+|ongoing|active|functioning)\b",
     "event": r"\b(fail\w*|event|graft los[st]|yes|^y$|true|^d$)\b",
@@ -16,8 +21,8 @@ _MEANINGS = {
 def says_death(text: str) -> bool:
     """'Died, no transplant' does. 'Not dead' and 'death-censored graft loss' do not."""
     words = names.words(text)
-    denied = rf"\b(no|not|non|without) ({DEATH})|({DEATH}) (censored|free)"
-    return bool(re.search(rf"\b({DEATH})(dt)?\b", words)) and not re.search(denied, words)
+    said = re.search(rf"\b({DEATH}|fatal)(dt)?\b|^(os|overall survival)$", words)
+    return bool(said) and not re.search(_ALIVE, words)
 
 
 def plain_meaning(text: str) -> str | None:
@@ -25,9 +30,16 @@ def plain_meaning(text: str) -> str | None:
     words = names.words(text)
     if says_death(text):
         return "event"
-    if re.search(_DENIED, words):
+    if re.search(_ALIVE, words) and not re.search(r"\bfatal|death censored", words):
         return "censored"
-    found = [meaning for meaning, pattern in _MEANINGS.items() if re.search(pattern, words)]
+    denied = re.search(_DENIED, words)
+    stated = words[: denied.start()].strip() if denied else words
+    if denied and (
+        not stated or re.fullmatch(r"free|censor", denied[0]) or re.search(_UNSEEN, words)
+    ):
+        return "censored"
+    # In 'relapse, no transplant' only what comes before the denial tells.
+    found = [meaning for meaning, pattern in _MEANINGS.items() if re.search(pattern, stated)]
     return found[0] if len(found) == 1 else None
 
 

@@ -73,6 +73,30 @@ def eligible(cohort: Cohort, spec: ModelSpec) -> tuple[Cohort, tuple[str, ...]]:
     return kept if able.all() else kept.take(able), cohort.left_out + notes
 
 
+def few_event_times(cohort: Cohort) -> str:
+    """A sentence if the times of the events are coarse, as when patients are seen once a year."""
+    times = cohort.follow_up[cohort.event]
+    if not 0 < (distinct := len(np.unique(times))) <= min(8, len(times) / 4):
+        return ""
+    return (
+        f"The {len(times):,} events fall at very few distinct times: only {distinct}. The model "
+        "takes them as exact, so survival between those times is a guess."
+    )
+
+
+def weak_points(cohort: Cohort, spec: ModelSpec) -> tuple[str, ...]:
+    """A sentence on each thing that is analysed, but tells less than it seems to."""
+    notes = [few_event_times(cohort)]
+    for name in spec.markers:
+        never = cohort.keep_results(~np.isnan(cohort.markers[name])).counts == 0
+        if never.any():
+            notes.append(
+                f"Patients who never had '{name}' measured, and are used with their other "
+                f"markers: {never.sum():,}. Events among them: {cohort.event[never].sum():,}."
+            )
+    return tuple(filter(None, notes))
+
+
 def _measured(cohort: Cohort, spec: ModelSpec) -> np.ndarray:
     for name in spec.markers:
         if name not in cohort.markers:

@@ -61,7 +61,7 @@ def _read_statistical(source: Source, kind: str, wanted: Sequence[str] | None) -
         about = read(metadataonly=True)[1]
         formats = {header: each or "" for header, each in about.original_variable_types.items()}
         dated = {
-            option: [each for each in formats.values() if re.fullmatch(pattern, each)]
+            option: [each for each in formats.values() if re.fullmatch(f"(?i){pattern}", each)]
             for option, pattern in _DATE_FORMATS.items()
         }
         headers = about.column_names

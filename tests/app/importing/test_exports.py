@@ -155,3 +155,19 @@ def test_a_redcap_patient_with_two_baseline_rows(tmp_path):
     assert found.level == "stop"
     assert f"patient 001 has '{CLEAN['age'][0]}', '41.5'" in found.example
     assert_matches(imported(tmp_path, table, rules={"changing": "first"}).cohort, CLEAN)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        ["hb_d0", "hb_d1.5", "hb_d3", "hb_d4.5"],
+        ["hb", "hb_1.5d", "hb_3d", "hb_4.5d"],
+        ["Hb (baseline)", "Hb (1,5 days)", "Hb (3 days)", "Hb (4,5 days)"],
+    ],
+)
+def test_other_names_for_each_visits_column(tmp_path, headers):
+    wide = two_tables(CLEAN)[1].assign(hb_screening=9.0)
+    wide[headers] = CLEAN["hb"].to_numpy().reshape(-1, 4)
+    result = imported(tmp_path, wide)
+    assert_matches(result.cohort, CLEAN.assign(day=np.tile([0, 1.5, 3, 4.5], 80)))
+    assert "'hb_screening'" in finding(result, "no_visit").summary

@@ -65,7 +65,10 @@ def test_a_death_before_a_later_contact(tmp_path):
     assert_matches(trusted.cohort, CLEAN)
     alive = imported(tmp_path, table, rules={"seen_after_death": "alive"}, **BY_DATE).cohort
     assert (alive.event[0], alive.follow_up[0]) == (False, 2179)
-    assert_matches(imported(tmp_path, table, event_name="graft failure", **BY_DATE).cohort, CLEAN)
+    assert imported(tmp_path, table, event_name="endpoint", **BY_DATE).stopped
+    failed = BY_DATE | {"event_time": "failed_on", "event_name": "graft failure"}
+    table = table.rename(columns={"died_on": "failed_on"})
+    assert_matches(imported(tmp_path, table, **failed).cohort, CLEAN)
 
 
 def test_a_death_before_months_of_results(tmp_path):
@@ -226,3 +229,69 @@ def test_words_or_a_code_where_survivors_have_no_date(tmp_path, none):
     table = with_deaths().fillna(none)
     assert imported(tmp_path, table, **BY_DATE).stopped
     assert_matches(imported(tmp_path, table, rules={"bad_time": "blank"}, **BY_DATE).cohort, CLEAN)
+
+
+def test_a_patients_table_that_lists_only_the_dead(tmp_path):
+    results, dead = two_tables(CLEAN)[0], two_tables(CLEAN[~ALIVE])[1]
+    assert "censor" in finding(imported(tmp_path, results, dead), "only_in_results").choices
+    assert imported(tmp_path, results, dead, rules={"unlisted": "censor"}).stopped
+    cohort = imported(
+        tmp_path, results, dead, rules={"unlisted": "censor", "no_end": "1500"}
+    ).cohort
+    assert (len(cohort), cohort.event.sum()) == (80, 40)
+    assert (cohort.follow_up[~cohort.event] == 1500).all()
+    assert len(imported(tmp_path, results, dead, rules={"incomplete": "drop"}).cohort) == 40
+
+
+def test_a_year_is_not_taken_for_a_closing_time(tmp_path):
+    table = edited(with_dates(CLEAN), (ALIVE, "last_contact", ""))
+    result = imported(tmp_path, table, mapping=DATED, time_unit="months", rules={"no_end": "2026"})
+    assert result.stopped
+    assert "ends long before 2026" in finding(result, "no_follow_up_time").advice
+
+
+def in_minutes():
+    """The clean table as a short stay: each of its days is a minute."""
+    start = pd.Timestamp("2021-03-13 05:00") + pd.to_timedelta(CLEAN["id"].astype(int) * 777, "min")
+    times = {"start": 0, "sampled": CLEAN["day"], "last_contact": CLEAN["futime"]}
+    return {name: start + pd.to_timedelta(each, "min") for name, each in times.items()}
+
+
+IN_DAYS = CLEAN.assign(day=CLEAN["day"] / 1440, futime=CLEAN["futime"] / 1440)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%d/%m/%Y %H.%M", "%Y%m%d%H%M", "%Y%m%dT%H%M%S", "%d-%b-%y %I.%M.%S.000 %p", "%F %H%M"],
+)
+def test_other_spellings_of_the_hour(tmp_path, spelling):
+    table = CLEAN.assign(**{n: each.dt.strftime(spelling) for n, each in in_minutes().items()})
+    assert_matches(imported(tmp_path, table, mapping=DATED).cohort, IN_DAYS)
+
+
+@pytest.mark.parametrize(
+    ("date", "hour"), [("{} date", "{} time"), ("{}dt", "{}tm"), ("{}", "{}_time")]
+)
+def test_the_hour_in_a_column_of_its_own(tmp_path, date, hour):
+    table = CLEAN.copy()
+    for name, each in in_minutes().items():
+        table[date.format(name)] = each.dt.strftime("%d/%m/%Y")
+        table[hour.format(name)] = each.dt.strftime("%H:%M")
+    roles = {role: date.format(getattr(DATED, role)) for role in ("time", "start", "follow_up")}
+    assert_matches(imported(tmp_path, table, **roles).cohort, IN_DAYS)
+
+
+@pytest.mark.parametrize("columns", [["sampled"], ["start", "sampled", "last_contact"]])
+def test_half_swapped_dates_that_are_all_stored_as_dates(tmp_path, columns):
+    table = with_dates(CLEAN, None)
+    for name in columns:
+        dates = table[name].dt
+        table[name] = dates.strftime("%Y-%d-%m").where(dates.day <= 12, dates.strftime("%F"))
+    assert imported(tmp_path, table, mapping=DATED).findings[0].kind == "swapped_dates"
+    swapped = imported(tmp_path, table, mapping=DATED, rules={"swapped_dates": "swap"})
+    assert_matches(swapped.cohort, CLEAN)
+
+
+def test_dates_shifted_by_many_centuries(tmp_path):
+    table = with_dates(CLEAN).replace(r"^20(\d\d-)", r"28\1", regex=True)
+    assert_matches(imported(tmp_path, table, mapping=DATED).cohort, CLEAN)

@@ -8,6 +8,7 @@ from support.public_data import pbcseq_frame
 from coxian_app.importing import Mapping, describe, load, suggest
 from coxian_app.importing.profile import Value
 from coxian_app.importing.suggestions import suggest_meanings
+from coxian_app.importing.wording import plain_meaning
 from coxian_core.simulate import haemodialysis
 
 CLEAN = clean_table()
@@ -88,3 +89,21 @@ def test_value_labels_outrank_the_usual_codes(tmp_path):
 def test_only_a_plain_meaning_is_suggested(values, meanings):
     found = suggest_meanings("status", [Value(text, 1, 1) for text in values])
     assert list(found.values()) == meanings
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        *((text, "censored") for text in ("Not known to have died", "Event not observed")),
+        *((text, "censored") for text in ("Never failed", "Not yet dead", "Death not recorded")),
+        *(("Non-fatal MI", None), ("Relapse, no transplant", None), ("Non-cardiac death", "event")),
+    ],
+)
+def test_a_denial_counts_only_for_what_it_denies(text, meaning):
+    assert plain_meaning(text) == meaning
+
+
+def test_a_fixed_value_is_no_marker_and_an_interval_is_no_covariate(tmp_path):
+    table = CLEAN.rename(columns={"hb": "gradient", "age": "creatinine"})
+    mapping = suggested(tmp_path, table.assign(start=table["day"], stop=table["day"] + 5))
+    assert (mapping.markers, mapping.covariates) == (("gradient",), ("creatinine", "centre"))

@@ -5,10 +5,20 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from support.files import MAPPING, assert_matches, clean_table, edited, finding, imported
+from support.files import (
+    DATED,
+    MAPPING,
+    assert_matches,
+    clean_table,
+    edited,
+    finding,
+    imported,
+    with_dates,
+)
 from support.public_data import pbcseq_frame
 
 from coxian_app.importing import Mapping
+from coxian_core import ModelSpec, fit
 from coxian_core.errors import InputError
 
 CLEAN = clean_table()
@@ -177,3 +187,58 @@ def test_each_real_patient_can_be_read_alone(tmp_path):
     for row in {pick(table[name]) for name in markers for pick in (np.nanargmin, np.nanargmax)}:
         alone = table[table["id"] == table["id"].iloc[row]]
         assert not imported(tmp_path, alone, None, mapping, True).stopped
+
+
+@pytest.mark.parametrize(("code", "patients"), [(300, 1), (130, 2), (888, 30), (0, 30)])
+def test_a_code_for_the_age_of_one_patient_or_of_many(tmp_path, code, patients):
+    result = imported(tmp_path, edited(CLEAN, (slice(0, 4 * patients - 1), "age", code)))
+    assert (len(stops(result)), len(result.findings[0].rows)) == (1, 4 * patients)
+
+
+def test_ages_in_months_are_not_codes(tmp_path):
+    assert not imported(tmp_path, CLEAN.assign(age=CLEAN["age"] * 3)).stopped
+
+
+def test_a_few_patients_with_many_values_in_a_far_unit(tmp_path):
+    table = CLEAN.assign(hb=CLEAN["hb"].round(1))
+    table.loc[:15, "hb"] = CLEAN["hb"][:16] / 18
+    assert imported(tmp_path, table).findings[0].rows.tolist() == list(range(2, 18))
+
+
+def test_a_variable_marker_changes_its_unit_on_one_day(tmp_path):
+    random = np.random.default_rng(2)
+    crp = np.exp(random.normal(2, 1.2, 80).repeat(4) + random.normal(0, 0.4, 320)).round(2)
+    table = with_dates(CLEAN).assign(hb=crp)
+    assert not imported(tmp_path, table, mapping=DATED).stopped
+    later = table["sampled"] > "2020-10-01"
+    result = imported(tmp_path, table.assign(hb=crp * np.where(later, 6, 1)), mapping=DATED)
+    found = table.index.isin(finding(result, "unstated_unit").indexes)
+    assert (found != later).sum() <= 2
+
+
+@pytest.mark.parametrize("decimals", [0, 2])
+def test_whole_patients_in_an_overlapping_unit_with_other_decimals(tmp_path, decimals):
+    table = pbcseq_frame().reset_index(drop=True)
+    changed = table["id"] % 10 == 0
+    table["bili"] = table["bili"].mask(changed, (table["bili"] * 17.1).round(decimals))
+    found = finding(imported(tmp_path, table, markers=["bili"], **PBC), "unstated_unit")
+    assert changed[found.indexes].sum() > 0.85 * max(changed.sum(), len(found.indexes))
+
+
+def test_a_tenth_of_the_patients_in_a_near_unit(tmp_path):
+    random, table = np.random.default_rng(1), clean_table(300)
+    hb = random.normal(11.5, 1.3, 300).repeat(4) + random.normal(0, 0.6, 1200)
+    assert not imported(tmp_path, table.assign(hb=hb.round(1))).stopped
+    hb[:120] *= 0.62
+    found = finding(imported(tmp_path, table.assign(hb=hb.round(1))), "unstated_unit").indexes
+    assert (found < 120).sum() > 0.8 * max(120, len(found))
+
+
+def test_a_fit_repeats_the_warnings_on_absent_markers_and_coarse_times(tmp_path):
+    table = CLEAN.assign(alb=(CLEAN["hb"][::-1].to_numpy() * 3), futime=CLEAN["futime"] // 500)
+    table = table.assign(alb=table["alb"].where(table.index >= 40), futime=table["futime"] + 1)
+    table["futime"] *= 500
+    cohort = imported(tmp_path, table, markers=["hb", "alb"]).cohort
+    notes = " ".join(fit(cohort, ModelSpec(["hb", "alb"])).notes)
+    assert notes.count("other markers: 10. Events among them: 5.") == 1
+    assert notes.count("The 40 events fall at very few distinct times: only 3.") == 1
