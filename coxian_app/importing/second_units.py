@@ -128,12 +128,10 @@ def _by_decimals(values: np.ndarray, whose: np.ndarray) -> _Parts | None:
 
 
 def _by_mixture(logs: np.ndarray, whose: np.ndarray) -> _Parts | None:
-    """Two clusters that overlap: of the patients' levels, or else of the results."""
+    """Two clusters that overlap, among the patients' levels."""
     levels = np.bincount(whose, logs) / np.bincount(whose)
-    if (cut := _two_clusters(levels, len(levels))) is not None:
-        return levels[whose] <= cut, levels[whose] > cut
-    cut = _two_clusters(logs, len(levels))
-    return None if cut is None else _split(logs, whose, cut)
+    cut = _two_clusters(levels)
+    return None if cut is None else (levels[whose] <= cut, levels[whose] > cut)
 
 
 def _split(logs: np.ndarray, whose: np.ndarray, cut: float) -> _Parts:
@@ -144,10 +142,9 @@ def _split(logs: np.ndarray, whose: np.ndarray, cut: float) -> _Parts:
     return ~high, high
 
 
-def _two_clusters(logs: np.ndarray, patients: int) -> float | None:
+def _two_clusters(logs: np.ndarray) -> float | None:
     """The point between two normal clusters, if they fit better than any one skewed curve."""
     x = logs[:: len(logs) // 2_000 + 1]
-    each_patient = max(len(x) / patients, 1)  # whose results bear one another out
     if len(np.unique(x)) < 20:
         return None
     upper = 1.0 * (x > np.quantile(x, [[0.03], [0.15], [0.5], [0.85], [0.97]]))
@@ -163,8 +160,8 @@ def _two_clusters(logs: np.ndarray, patients: int) -> float | None:
     (low, high), (below, above) = means[:, best, 0], shares[:, best, 0]
     if (
         high - low < max(_LEAST_RATIO, 3.5 * np.sqrt(variance[best, 0]))
-        or min(below, above) * len(x) < 3.5 * each_patient
-        or both[best].sum() < _one_cluster(x) + 3.5 * each_patient
+        or min(below, above) < max(0.06, 3.5 / len(x))
+        or both[best].sum() < _one_cluster(x) + 3.5
     ):
         return None
     return float((low + high) / 2 + variance[best, 0] * np.log(below / above) / (high - low))

@@ -18,6 +18,7 @@ from support.files import (
 from support.public_data import pbcseq_frame
 
 from coxian_app.importing import Mapping
+from coxian_app.service.demo import DEMOS
 from coxian_core import ModelSpec, fit
 from coxian_core.errors import InputError
 
@@ -242,3 +243,8 @@ def test_a_fit_repeats_the_warnings_on_absent_markers_and_coarse_times(tmp_path)
     notes = " ".join(fit(cohort, ModelSpec(["hb", "alb"])).notes)
     assert notes.count("other markers: 10. Events among them: 5.") == 1
     assert notes.count("The 40 events fall at very few distinct times: only 3.") == 1
+
+
+@pytest.mark.parametrize("demo", DEMOS, ids=lambda demo: demo.name)
+def test_no_demo_is_doubted(tmp_path, demo):
+    assert stops(imported(tmp_path, demo.table(), mapping=demo.mapping)) == []
