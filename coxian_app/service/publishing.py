@@ -20,6 +20,10 @@ from coxian_core.errors import InputError
 TO_VALIDATE = (
     "Use the Validation tab. If this cohort is too small, a validation on another cohort counts."
 )
+CHANGED = (
+    "Nothing was published: this fit's validation, or the model in use, has changed since you "
+    "opened the page. Reload it and read the verdict again."
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Step:
     verdict: Verdict
     obstacle: str | None
     in_use: bool  # with this very verdict, so there is nothing to publish
+    state: str  # changes with the version in use and with the fit's validations
 
 
 def history(account: Account, cohort_id: str) -> Sequence[Publication]:
@@ -54,13 +59,18 @@ def step(account: Account, fit_id: str) -> Step:
         return _step(db, *require_fit(db, account, fit_id, ANALYST))
 
 
-def publish(account: Account, fit_id: str) -> Publication:
-    """With its verdict as it stands, which later validations do not change."""
+def publish(account: Account, fit_id: str, seen: str | None = None) -> Publication:
+    """With its verdict as it stands, which later validations do not change.
+
+    `seen` is the state of the step that the analyst read, so that they publish no other verdict.
+    """
     with transaction() as db:
         cohort, fit = require_fit(db, account, fit_id, ANALYST)
         cohorts.lock(db, cohort.id)
-        row = fits.published(db, cohort.id)
-        if row is None or not _step(db, cohort, fit).in_use:
+        row, found = fits.published(db, cohort.id), _step(db, cohort, fit)
+        if row is None or not found.in_use:
+            if seen not in (None, found.state):
+                raise InputError(CHANGED)
             row = publish_checked(db, cohort, fit, by=account.name)
             record(db, account, "published model", cohort, detail=f"v{row.version}: {fit.name}")
         return _described(db, row)
@@ -104,7 +114,8 @@ def _step(db: Session, cohort: CohortRow, fit: FitRow) -> Step:
                 f"The last attempt failed: {checks[0].error}" if checks and checks[0].error else ""
             )
             obstacle = " ".join(filter(None, [obstacle, failure, TO_VALIDATE]))
-    return Step(verdict, obstacle, in_use)
+    checked = sorted(each.get("made_at", "") for each in made.values())
+    return Step(verdict, obstacle, in_use, f"{row and row.version} {checked}")
 
 
 def _described(db: Session, row: PublicationRow) -> Publication:

@@ -8,7 +8,7 @@ from dash.development.base_component import Component
 
 from coxian_app.formatting import moment
 from coxian_app.service import publishing
-from coxian_app.service.publishing import Publication
+from coxian_app.service.publishing import Publication, Step
 from coxian_app.ui.components import Content, badge, card, caution_notice, info_notice
 from coxian_app.ui.confirming import confirm_button
 from coxian_app.ui.feedback import redraw_page, toast
@@ -26,7 +26,8 @@ def publishing_card(cohort_id: str, fit_id: str | None = None) -> Component:
     history = publishing.history(current_account(), cohort_id)
     current, before, *_ = [*(each for each in history if not each.rolled_back_at), None, None]
     subject = {"cohort_id": cohort_id, "fit_id": fit_id, "version": current and current.version}
-    notices, buttons = _offer(fit_id, current) if fit_id else ([], [])
+    step = publishing.step(current_account(), fit_id) if fit_id else None
+    notices, buttons = _offer(step, bool(current and current.fit_id == fit_id))
     if current:
         instead = f"version {before.version}" if before else "no forecasts for this cohort"
         question = f"From now on, clinicians will see {instead}."
@@ -37,7 +38,7 @@ def publishing_card(cohort_id: str, fit_id: str | None = None) -> Component:
         notices,
         html.Div(buttons, className="actions") if buttons else None,
         _history(history, current) if history else None,
-        dcc.Store(id=SUBJECT, data=subject),
+        dcc.Store(id=SUBJECT, data=subject | {"seen": step and step.state}),
         title="What clinicians see",
     )
 
@@ -45,7 +46,7 @@ def publishing_card(cohort_id: str, fit_id: str | None = None) -> Component:
 @callback(Input(PUBLISH, "n_clicks"), State(SUBJECT, "data"), prevent_initial_call=True)
 def publish(clicks: int | None, subject: dict) -> None:
     if clicks:
-        published = publishing.publish(current_account(), subject["fit_id"])
+        published = publishing.publish(current_account(), subject["fit_id"], subject["seen"])
         toast(f"Published as version {published.version}.")
         redraw_page()
 
@@ -58,12 +59,11 @@ def roll_back(clicks: int | None, subject: dict) -> None:
         redraw_page()
 
 
-def _offer(fit_id: str, current: Publication | None) -> tuple[list[Content], list[Component]]:
+def _offer(step: Step | None, again: bool) -> tuple[list[Content], list[Component]]:
     """Notices and a button. The verdict is a long page away, so its doubts are repeated here."""
-    step = publishing.step(current_account(), fit_id)
-    if step.in_use:
+    if step is None or step.in_use:
         return [], []
-    verdict, again = step.verdict, bool(current and current.fit_id == fit_id)
+    verdict = step.verdict
     label = "Publish the new verdict" if again else "Publish this model"
     behind = [verdict.behind] if verdict.behind else []
     notices = [

@@ -206,3 +206,20 @@ def test_a_fit_stored_without_the_caution_is_still_said_to_stray(accounts, cohor
     (rival,) = comparison.rivals(accounts.analyst, cohort_id, [fit_id])
     document = json.loads(reports.export(accounts.analyst, fit_id).content)
     assert "strays" in rival.verdict.doubts[0] and "strays" in document["doubts"][0]
+
+
+def test_a_page_cannot_publish_what_has_changed_since_it_was_read(accounts, cohort_id, run_jobs):
+    analyst, colleague, fit_id = accounts.analyst, accounts.everything, add_fit(cohort_id, check())
+    seen = publishing.step(analyst, fit_id).state
+    validation.start(colleague, fit_id, cohort_id, [0.5], 3)
+    run_jobs()
+    with pytest.raises(InputError, match="Nothing was published"):
+        publishing.publish(analyst, fit_id, seen)
+
+    seen = publishing.step(analyst, fit_id).state
+    publishing.publish(colleague, add_fit(cohort_id, check()))
+    with pytest.raises(InputError, match="Nothing was published"):
+        publishing.publish(analyst, fit_id, seen)
+
+    seen = publishing.step(analyst, fit_id).state
+    assert [publishing.publish(analyst, fit_id, seen).version for _ in range(2)] == [2, 2]
