@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from coxian_core.validation.metrics import interval, intervals, ratio, wilson
+from coxian_core.validation.metrics import interval, intervals, ratio, with_width
 from coxian_core.validation.outcomes import Outcomes
-from coxian_core.validation.result import Estimate, Threshold
+from coxian_core.validation.result import Threshold
 
 THRESHOLDS = np.array([1, 2, 5, 10, 20, 30, 40, 50, 75, *range(100, 501, 50), 600, 700, 800]) / 1000
 _HARM = THRESHOLDS / (1 - THRESHOLDS)  # of a false alarm, in events caught
@@ -44,18 +44,11 @@ def described(
             "threshold": float(THRESHOLDS[k]),
             "flagged": interval(flagged[:, k].clip(max=1)),
             "true_positives": interval(hits[:, k]),
-            "caught": _with_width(caught[k], at_risk * observed[0, 0]),
-            "positive_predictive_value": _with_width(right[k], at_risk * flagged[0, k]),
+            "caught": with_width(caught[k], at_risk * observed[0, 0]),
+            "positive_predictive_value": with_width(right[k], at_risk * flagged[0, k]),
             "net_benefit": interval(own[:, k]),
             "net_benefit_of_all": interval(everyone[:, k]),
             "net_benefit_of_landmark_cox": interval(simple[:, k]),
         }
         for k in np.flatnonzero(flagged[0])
     ]
-
-
-def _with_width(share: Estimate | None, size: float) -> Estimate | None:
-    """If every event was caught then it is in every resample too, which proves little."""
-    if share is None or 1e-9 < share["estimate"] < 1 - 1e-9:
-        return share
-    return wilson(float(round(share["estimate"])), float(size))

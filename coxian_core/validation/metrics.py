@@ -59,6 +59,13 @@ def wilson(share: float, size: float) -> Estimate:
     return {"estimate": share, "lower": lower, "upper": upper}
 
 
+def with_width(share: Estimate | None, size: float) -> Estimate | None:
+    """A share of 0 or 1 is the same in every resample, which proves little."""
+    if share is None or 1e-9 < share["estimate"] < 1 - 1e-9:
+        return share
+    return wilson(float(round(share["estimate"])), float(size))
+
+
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     """NaN where there is nothing to divide by."""
     return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0)

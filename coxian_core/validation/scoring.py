@@ -18,6 +18,7 @@ from coxian_core.validation.metrics import (
     intervals,
     ratio,
     weighted_mean,
+    with_width,
 )
 from coxian_core.validation.result import LAST_RESULT, MODEL, Landmark, Measures, Scored, Scores
 
@@ -142,9 +143,10 @@ def _measures(samples: Samples, names: list[str], at_risk: float) -> Measures:
     observed, predicted = samples["observed"], samples["predicted"]
     briers, aucs, own = samples["brier"], samples["auc"], names.index(MODEL)
     auc, auc_difference = intervals(aucs), intervals(aucs[:, [own]] - aucs)
+    rarer = at_risk * min(observed[0], 1 - observed[0])
     scores: dict[str, Scores] = {}
     for k, name in enumerate(names):
-        scores[name] = {"brier": interval(briers[:, k]), "auc": auc[k]}
+        scores[name] = {"brier": interval(briers[:, k]), "auc": with_width(auc[k], rarer)}
         if name != MODEL:
             scores[name]["brier_difference"] = interval(briers[:, own] - briers[:, k])
             scores[name]["auc_difference"] = auc_difference[k]

@@ -185,3 +185,10 @@ def test_a_cohort_is_split_by_category_number_or_period():
     # Born in 1970 and entering at 40.5 to 48.5 years of age, ten a year.
     dated = replace(cohort, start_day=np.zeros(90), entry=40.5 + np.arange(90) // 10)
     assert sizes(dated, "period") == {"2010 to 2012": 30, "2013 to 2015": 30, "2016 to 2018": 30}
+
+
+def test_a_perfect_ranking_of_two_events_is_not_certain():
+    found = scored([0.5] * 2 + [2] * 18, [1] * 2 + [0] * 18, np.linspace(0.6, 0.1, 20))
+    auc = found["scores"]["model"]["auc"]
+    # Wilson's lower limit for n of n is n / (n + z²).
+    assert (auc["estimate"], auc["lower"]) == pytest.approx((1, 2 / (2 + 1.96**2)), abs=1e-4)
