@@ -4,6 +4,7 @@ import argparse
 import json
 from typing import Any
 
+from coxian_app.cli import numbers
 from coxian_app.cli.inputs import add_data_options, load_cohort, mapping_from
 from coxian_app.cli.model_options import add_model_options, spec_from
 from coxian_app.cli.output import output_file, progress_printer
@@ -20,7 +21,7 @@ def register(subparsers: Any) -> None:
     add_model_options(parser)
     parser.add_argument(
         "--bootstrap",
-        type=int,
+        type=numbers.whole,
         default=0,
         metavar="N",
         help="add intervals from N resamples of the patients (none)",

@@ -6,6 +6,7 @@ import gc
 import math
 import sys
 
+from coxian_app.cli import numbers
 from coxian_app.cli.inputs import add_file_options, load_with_mapping
 from coxian_app.cli.output import output_file
 from coxian_core.errors import InputError
@@ -28,7 +29,11 @@ def register(subparsers: argparse._SubParsersAction) -> None:
         "or `latest`, for each patient's own last contact",
     )
     parser.add_argument(
-        "--horizon", metavar="H", type=float, required=True, help="how far beyond --at to forecast"
+        "--horizon",
+        metavar="H",
+        type=numbers.number,
+        required=True,
+        help="how far beyond --at to forecast",
     )
     parser.add_argument(
         "--out", metavar="risks.csv", required=True, help="the table to write, as CSV or .xlsx"
@@ -38,11 +43,11 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 
 def time_or_latest(typed: str) -> float | None:
-    return None if typed.casefold() == "latest" else float(typed)
+    return None if typed.casefold() == "latest" else numbers.number(typed)
 
 
 def run(args: argparse.Namespace) -> None:
-    if not 0 <= args.horizon < math.inf:
+    if args.horizon < 0:
         raise InputError("--horizon must be a number of zero or more.")
     # The imports' objects all last, and collecting among them took a quarter of a short run.
     gc.set_threshold(200_000)
@@ -56,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
 
         model, mapping, document = read_model(args.model)
         signed = model.origin < 0
-        if args.at is not None and not (math.isfinite(args.at) and (args.at >= 0 or signed)):
+        if args.at is not None and args.at < 0 and not signed:
             raise InputError(f"--at must be a number{'' if signed else ' of zero or more'}.")
         until = math.inf if args.at is None else args.at
         cohort = load_with_mapping(args, mapping, scoring=True, until=until)[0]

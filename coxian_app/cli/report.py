@@ -1,14 +1,21 @@
 """coxian report: a model's whole report as one HTML file."""
 
-import argparse
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
+import argparse
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from coxian_app.cli import numbers
 from coxian_app.cli.inputs import add_file_options, load_with_mapping
 from coxian_app.cli.output import output_file, progress_printer
 from coxian_app.cli.saved_model import read_json, read_model
 from coxian_core.data.spec import ModelSpec
 from coxian_core.errors import InputError
+
+if TYPE_CHECKING:
+    from coxian_core.model import FittedModel
 
 
 def register(subparsers: Any) -> None:
@@ -21,14 +28,24 @@ def register(subparsers: Any) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model.json")
     add_file_options(parser)
     parser.add_argument(
-        "--validation", metavar="FILE", help="this model's validation.json, to include it"
+        "--validation",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="this model's validation.json, to include it; may be repeated",
     )
     parser.add_argument("--simulated", action="store_true", help="label the data as simulated")
     parser.add_argument("--card", action="store_true", help="write just the one-page model card")
     effects = parser.add_argument_group("the ratios of risks and hazards")
-    effects.add_argument("--at", type=float, metavar="T", help="when the forecasts are made")
     effects.add_argument(
-        "--ahead", type=float, action="append", metavar="H", help="a time ahead; may be repeated"
+        "--at", type=numbers.number, metavar="T", help="when the forecasts are made"
+    )
+    effects.add_argument(
+        "--ahead",
+        type=numbers.several,
+        action="extend",
+        metavar="H",
+        help="a time ahead; may be repeated",
     )
     effects.add_argument(
         "--difference",
@@ -51,14 +68,17 @@ def run(args: argparse.Namespace) -> None:
     from coxian_app.report.subject import STATED, Subject
     from coxian_app.report.wording import fit_name
 
-    with output_file(args.out, [args.model, args.results, args.patients, args.validation]) as draft:
+    with output_file(
+        args.out, [args.model, args.results, args.patients, *args.validation]
+    ) as draft:
         model, mapping, document = read_model(args.model)
-        if args.validation:
-            found = _read_validation(args.validation, model.spec)
-            document["validation"] = {"cohort": Path(args.results).name} | found
         differences = dict(args.difference or ())
         document[STATED] = {"at": args.at, "ahead": args.ahead, "differences": differences}
         simulated = args.simulated or document.get("simulated") is True
+        for path in args.validation:
+            _attach(
+                document, path, model, {"cohort": Path(args.results).name, "simulated": simulated}
+            )
         cohort, mapping = load_with_mapping(args, mapping, scoring=False)
         names = Path(args.results).name, args.patients and Path(args.patients).name
         subject = Subject(
@@ -76,21 +96,30 @@ def run(args: argparse.Namespace) -> None:
 
 def _difference(given: str) -> tuple[str, float]:
     name, _, size = given.rpartition("=")
-    try:
-        return name, float(size)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"write it as age=10, not '{given}'") from None
+    if not name:
+        raise argparse.ArgumentTypeError(f"write it as age=10, not '{given}'")
+    return name, numbers.number(size)
 
 
-def _read_validation(path: str, spec: ModelSpec) -> dict[str, Any]:
-    found = read_json(path, "a file from `coxian validate`")
+def _attach(document: dict[str, Any], path: str, model: FittedModel, own: dict[str, Any]) -> None:
+    """Beside any checks that the model carries. `own` describes the cohort that was fitted."""
+    from coxian_app.verdict import KIND, OTHER_TIMES
+    from coxian_core.validation.result import CROSS_VALIDATION
+
+    found, spec, scope = read_json(path, "a file from `coxian validate`"), model.spec, model.scope
     try:
         same = "summary" in found and ModelSpec(**found["spec"] | {"seed": spec.seed}) == spec
+        if refitted := found["kind"] == CROSS_VALIDATION:
+            same &= (found["patients"], found["events"]) == (scope.patients, scope.events)
     except (LookupError, TypeError):
         same = False
     if not same:
         raise InputError(
             f"'{path}' is not a validation of this model. "
-            "Run `coxian validate` with the options that `coxian fit` had."
+            "Run `coxian validate` with the data and options that `coxian fit` had."
         )
-    return found
+    if refitted:
+        kind, found = OTHER_TIMES if document.get(KIND) else KIND, own | found
+    else:
+        kind = f"{KIND} {path}"
+    document[kind] = found | {"made_at": datetime.now(UTC).isoformat()}

@@ -7,8 +7,10 @@ import json
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from coxian_app.cli import numbers
 from coxian_app.cli.inputs import add_data_options, load_cohort, mapping_from
 from coxian_app.cli.model_options import add_model_options, spec_from
 from coxian_app.cli.output import output_file, progress_printer
@@ -35,13 +37,16 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     group = parser.add_argument_group("the validation")
     group.add_argument(
         "--landmark",
-        type=float,
-        action="append",
+        type=numbers.several,
+        action="extend",
         metavar="T",
         help="a time at which forecasts are made (repeatable; default: three that suit the cohort)",
     )
     group.add_argument(
-        "--horizon", type=float, metavar="H", help="how far ahead (default: to suit the cohort)"
+        "--horizon",
+        type=numbers.number,
+        metavar="H",
+        help="how far ahead (default: to suit the cohort)",
     )
     group.add_argument(
         "--by",
@@ -58,7 +63,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     )
     group.add_argument(
         "--bootstrap",
-        type=int,
+        type=numbers.whole,
         metavar="N",
         help="as for fit, so that one list of options serves both; it changes no score",
     )
@@ -77,7 +82,8 @@ def run(args: argparse.Namespace) -> None:
             others = [*inputs, args.out, args.problem_rows]
             table = files.enter_context(output_file(args.predictions, others))
         made, mapping = _check_stored(args) if args.model else _cross_validate(args)
-        result = summarised({**made.result(progress_printer()), "event_name": mapping.event_name})
+        scored, name = made.result(progress_printer()), Path(args.results).name
+        result = summarised({**scored, "event_name": mapping.event_name, "cohort": name})
         draft.write_text(json.dumps(result, indent=2, allow_nan=False) + "\n")
         if args.predictions:
             table.write_bytes(to_csv(made.to_frame()))

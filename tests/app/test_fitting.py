@@ -10,7 +10,7 @@ from support.installations import grant_to_all, import_file
 from support.public_data import pbcseq_frame
 from support.stored import publish_unchecked
 
-from coxian_app.cli import main
+from coxian_app.cli import build_parser, main
 from coxian_app.importing import Mapping
 from coxian_app.service import bootstraps, fits, jobs, publishing, reports
 from coxian_app.service.access import Denied
@@ -190,6 +190,35 @@ def test_a_report_takes_only_its_own_models_validation(demo_file, capsys):
     assert not main(["fit", *cohort, "--link", "value", "--out", "m.json"])
     assert main([*report, "--validation", "v.json", "--out", "report.html"])
     assert "not a validation of this model" in capsys.readouterr().err
+
+
+def test_a_report_names_each_validations_own_cohort(demo_file, capsys):
+    options, times = [*DEMO_COLUMNS, "--phases", "1"], ["--landmark", "6, 12", "--horizon", "1e1"]
+    assert not main(["simulate", "--size", "150", "--seed", "5", "--out", "south.csv"])
+    assert not main(["fit", "demo.csv", *options, "--out", "m.json"])
+    assert not main(["validate", "demo.csv", *options, *times, "--out", "own.json"])
+    assert not main(["validate", "south.csv", "--model", "m.json", "--out", "south.json"])
+    report = ["report", "m.json", "demo.csv", "--out", "r.xlsx", "--validation", "own.json"]
+    assert not main([*report, "--validation", "south.json"])
+    sheets = pd.read_excel("r.xlsx", None, engine="openpyxl")
+    assert sheets["validation-landmarks"]["Landmark (months)"].tolist() == [6, 12]
+    assert [sheets[f"validation-summary{n}"]["Cohort"][0] for n in ("", "-2")] == [
+        "demo.csv",
+        "south.csv",
+    ]
+
+    assert not main(["validate", "south.csv", *options, "--out", "own.json"])
+    assert main(report)
+    assert "not a validation of this model" in capsys.readouterr().err
+
+
+def test_options_read_numbers_as_the_dashboard_does(capsys):
+    command = ["validate", "in.csv", "--out", "v.json", "--landmark", "730, 1,460", "--landmark"]
+    read = build_parser().parse_args([*command, "2,190", "--horizon", "1,095"])
+    assert (read.landmark, read.horizon) == ([730, 1460, 2190], 1095)
+    with pytest.raises(SystemExit):
+        main([*command, "2", "--horizon", "1,5"])
+    assert "Do you mean 1.5?" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -106,14 +106,20 @@ def test_nobody_to_score_gives_the_headings_alone(predict, table):
     [
         ("id == 'other'", {}, "never seen 'X' in 'sex'"),
         ("id == 'steady'", {"at": -1}, "--at must be a number of zero or more"),
-        ("id == 'steady'", {"horizon": 1e300}, "horizon must be a number of zero or more, up to"),
-        ("id == 'steady'", {"horizon": "nan"}, "--horizon must be a number of zero or more"),
+        ("id == 'steady'", {"horizon": "-1"}, "--horizon must be a number of zero or more"),
     ],
 )
 def test_refusals_leave_no_file(predict, tmp_path, capsys, rows, times, message):
     assert predict(clinic.frame().query(rows), **times) is None
     assert message in capsys.readouterr().err
     assert not (tmp_path / "risks.csv").exists()
+
+
+@pytest.mark.parametrize("times", [{"horizon": 1e300}, {"horizon": "nan"}, {"at": "inf"}])
+def test_a_time_that_is_no_number_is_refused(predict, table, capsys, times):
+    with pytest.raises(SystemExit):
+        predict(table, **times)
+    assert "must be a number" in capsys.readouterr().err
 
 
 def test_a_fault_in_a_later_result_does_not_stop_an_earlier_forecast(predict, table):
