@@ -30,7 +30,8 @@ from coxian_core.bootstrap import Bootstrap
 from coxian_core.data.cohort import Cohort, require_cohort
 from coxian_core.errors import InputError
 from coxian_core.model import FittedModel
-from coxian_core.validation.result import Result
+from coxian_core.validation.held_out import HeldOut
+from coxian_core.validation.result import CROSS_VALIDATION, Result
 
 PATIENT_FIGURES = {
     "risk": patient.incidence_figure,
@@ -69,7 +70,7 @@ class Report:
         model: FittedModel,
         cohort: Cohort,
         *,
-        validation: Result | None = None,
+        validation: Result | HeldOut | None = None,
         bootstrap: Bootstrap | None = None,
         event: str = "the event",
         units: Mapping[str, str] | None = None,
@@ -86,8 +87,12 @@ class Report:
         mapping = importing.Mapping(
             "_id", "_time", model.spec.markers, marker_units=dict(units or {}), event_name=event
         )
+        result = validation.result() if isinstance(validation, HeldOut) else validation
+        labels: dict[str, Any] = {"event_name": event}
+        if result and result["kind"] == CROSS_VALIDATION:
+            labels |= {"cohort": source, "simulated": simulated}
         attachments = {
-            KIND: validation,
+            KIND: result and labels | dict(result),
             "bootstrap": bootstrap and bootstrap.to_dict(),
             STATED: asdict(Stated(at, list(ahead), dict(differences or {}))),
         }

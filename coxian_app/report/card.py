@@ -6,7 +6,6 @@ from coxian_app.report import characteristics, headline, validation
 from coxian_app.report.content import Block, Section, Text
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import METHODS, PHASES_ARE_NOT_STAGES, as_censoring
-from coxian_app.verdict import verdict_on
 
 
 def blocks(subject: Subject) -> list[Block]:
@@ -52,7 +51,7 @@ def _data(subject: Subject) -> Text:
 def _limits(subject: Subject) -> Text:
     model, scope = subject.model, subject.model.scope
     said = characteristics.exclusions(subject)
-    doubts = [text for text in verdict_on(model, subject.attachments).doubts if text not in said]
+    doubts = [text for text in subject.verdict.doubts if text not in said]
     if not model.converged:
         doubts.insert(0, "The fit did not converge. Do not rely on it.")
     known = [

@@ -13,6 +13,7 @@ from coxian_app.report.survival import observed_median
 from coxian_core.data import cohort as data
 from coxian_core.data.eligibility import eligible
 from coxian_core.data.empirical import kaplan_meier
+from coxian_core.validation.subgroups import FEW_VALUES
 
 MOST_LEVELS = 12  # of a category; the rarer ones share a row
 SUMMARIES = "Median (quartiles), or number (share), among those with a value."
@@ -36,6 +37,9 @@ def totals(subject: Subject) -> dict[str, str]:
         f"Patient-{subject.unit} at risk": number(lengths.sum()),
         "Median follow-up (reverse KM)": duration(reverse, subject.unit),
     }
+    for marker in subject.model.spec.markers:
+        if (measured := int(np.isfinite(cohort.markers[marker]).sum())) < len(cohort.times):
+            facts[f"Results of {marker}"] = count(measured)
     if years := _start_years(cohort):
         facts["Start dates"] = years
     return facts | {f"Ended in {name}": count(int(had.sum())) for name, had in ended.items()}
@@ -66,6 +70,9 @@ def by_outcome(subject: Subject) -> Table:
         f"Follow-up ({subject.unit})": cohort.follow_up - cohort.entry,
         "Results a patient": cohort.counts,
     }
+    for marker in subject.model.spec.markers:
+        if not (measured := ~np.isnan(cohort.markers[marker])).all():
+            watched[f"Results of {marker} a patient"] = np.bincount(cohort.patient, measured)
     if cohort.entry.any():
         watched[f"Entry ({subject.unit})"] = cohort.entry
     note = "Those who are censored early have had less time to have an event."
@@ -114,8 +121,10 @@ def _rows(name: str, values: data.Column, groups: Groups) -> Iterator[list[Any]]
         levels = {level: np.asarray(values == level) for level in sorted(commonest[:MOST_LEVELS])}
         if len(commonest) > MOST_LEVELS:
             levels["any other"] = np.asarray(values.isin(commonest[MOST_LEVELS:]))
-    elif set(values[known]) == {0, 1}:
+    elif set(distinct := np.unique(values[known])) == {0, 1}:
         levels = {"1": values == 1}
+    elif 1 < len(distinct) <= min(FEW_VALUES, known.sum() / 10):  # a grade, such as a stage
+        levels = {f"{value:g}": values == value for value in distinct}
     else:
         yield [name, *(_quartiles(values[group & known]) for group in groups.values())]
     for level, which in levels.items():

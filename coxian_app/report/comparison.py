@@ -12,9 +12,8 @@ from coxian_app.figures.checks import SHARE_AXIS
 from coxian_app.formatting import count, interval, number, per, plural, two_places
 from coxian_app.report.content import Block, Chart, Column, Notice, Table
 from coxian_app.report.estimates import has_plain_effects
-from coxian_app.report.scores import Estimates, four_places, three_places
-from coxian_app.report.validation import when
-from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS, as_modelled, time_axis
+from coxian_app.report.scores import Estimates, four_places, three_places, when
+from coxian_app.report.wording import METHODS, as_modelled, time_axis, variant
 from coxian_app.verdict import Verdict, side
 from coxian_core.curves import cohort_average
 from coxian_core.data.cohort import Cohort
@@ -75,7 +74,7 @@ def comparison(rivals: Sequence[Rival]) -> list[Block]:
         _effects(rivals),
         "The factor exp(−α) on every rate, with its 95% interval from the standard error.",
         "It is not a hazard ratio, and changes with the method and the number of phases. "
-        "A rolling fit has none. Each fit's Effects tab gives ratios of risks.",
+        "A rolling fit's are on its own page. Each fit's Effects tab gives ratios of risks.",
     )
     return [
         _accuracy(rivals),
@@ -121,14 +120,13 @@ def _likelihoods(rivals: Sequence[Rival], letters: str) -> list[list[Any]]:
 
 def _described(rival: Rival) -> dict[str, str]:
     model, spec, scope = rival.model, rival.model.spec, rival.model.scope
-    fitted = rival.extract is not None
-    variant = TRANSPLANT_MODELS[spec.transplant_variant] if spec.method == "transplant" else None
+    fitted, own = rival.extract is not None, variant(spec)
     size = f"{count(scope.patients)} patients, {count(scope.events)} events"
     return {
         "Name": rival.name + " (published)" * rival.published,
         "Data": f"Extract {rival.extract}: {size}, in {model.time_unit}" if fitted else "None",
         "Method": METHODS[spec.method][0] if fitted else "Entered",
-        "Link or model": (variant or LINKS.get(spec.link, ("None", "")))[0],
+        "Link or model": own.title if own else "None",
         "Markers": ", ".join(as_modelled(spec, name) for name in spec.markers),
         "Own trends": "Yes" if spec.random_slope else "No",
         "Covariates of the markers": ", ".join(spec.covariates) or "None",

@@ -8,7 +8,6 @@ import numpy as np
 from coxian_app.formatting import (
     count,
     four_figures,
-    joined,
     p_value,
     per,
     plural,
@@ -17,7 +16,7 @@ from coxian_app.formatting import (
     two_places,
 )
 from coxian_app.report.content import Column, Table
-from coxian_app.report.wording import METHODS, at_origin
+from coxian_app.report.wording import METHODS, at_origin, log_units
 from coxian_core.bootstrap import Bootstrap, survival_parameters
 from coxian_core.candidates import Candidate
 from coxian_core.linear.significance import likelihood_ratio, wald
@@ -98,8 +97,7 @@ def effects_table(model: FittedModel, resampled: Bootstrap | None = None) -> Tab
             spread = estimand.step if estimand.column in model.spec.markers else np.nan
             row += [spread, *_factors(value * spread)]
     notes = [] if model.entered else [METHODS[model.spec.method].errors]
-    if model.spec.log_markers:
-        notes.append(f"A unit of {joined(model.spec.log_markers)} is of its natural logarithm.")
+    notes.append(log_units(model.spec))
     if any(each.estimand.part in ("trend", "drift") for each in model.effects):
         unit = singular(model.time_unit)
         notes.append(f"A trend's or drift's factor applies once more for each {unit} that passes.")

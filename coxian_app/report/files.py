@@ -16,7 +16,6 @@ from coxian_app.report.outline import parts
 from coxian_app.report.subject import Subject
 from coxian_app.resources import ASSETS
 from coxian_app.spreadsheet import to_xlsx
-from coxian_app.verdict import verdict_on
 
 Chapters = Sequence[tuple[Section, Sequence[Block]]]
 _MEDIA_TYPES = {".svg": "image/svg+xml", ".woff2": "font/woff2"}
@@ -54,11 +53,10 @@ def to_workbook(subject: Subject, chapters: Chapters) -> bytes:
 
     tables = [block for _, blocks in chapters for block in blocks if isinstance(block, Table)]
     source = f"{subject.source}{' (simulated data)' * subject.simulated}"
-    verdict = verdict_on(subject.model, subject.attachments)
     about = [
         ("", subject.name, source),
-        ("", "Validation", verdict.text),
-        *(("", "Caution", text) for text in verdict.doubts),
+        ("", "Validation", subject.verdict.text),
+        *(("", "Caution", text) for text in subject.verdict.doubts),
     ]
     about += [
         (table.key, table.title, f"{table.description} {table.note}".strip()) for table in tables

@@ -18,16 +18,13 @@ from coxian_app.report.example import PAPER
 from coxian_app.report.multiplier import multiplier
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import METHODS, as_censoring
-from coxian_app.verdict import verdict_on
 from coxian_core import worked_example
-from coxian_core.agreement import agreement
 from coxian_core.model import FittedModel
 
 
 def judgement(subject: Subject) -> list[Block]:
-    model, found = subject.model, agreement(subject.model, subject.cohort)
-    known = verdict_on(model, subject.attachments).doubts
-    doubts = [*filter(None, dict.fromkeys([found.caution, *known])), *other_patients(subject)]
+    model, found = subject.model, subject.agreement
+    doubts = [*subject.verdict.doubts, *other_patients(subject)]
     largest = f"{number(100 * found.largest_gap, decimals=1)} percentage points"
     close = (
         [] if found.strays else [f"Its average survival stays within {largest} of Kaplan–Meier."]

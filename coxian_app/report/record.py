@@ -6,7 +6,7 @@ from coxian_app import __version__
 from coxian_app.formatting import number
 from coxian_app.report.content import Block, Section, Text
 from coxian_app.report.subject import Subject
-from coxian_app.report.wording import LINKS, METHODS, TRANSPLANT_MODELS, at_origin
+from coxian_app.report.wording import METHODS, at_origin, variant
 from coxian_core.data.spec import ModelSpec
 
 
@@ -30,10 +30,8 @@ def blocks(subject: Subject) -> list[Block]:
         facts["Covariates of the trends"] = ", ".join(spec.trend_covariates)
     if model.origin:
         facts["Baseline starts at"] = at_origin(model)
-    if spec.method == "transplant":
-        facts["Model"] = TRANSPLANT_MODELS[spec.transplant_variant][0]
-    elif spec.link:
-        facts["Link"] = f"{LINKS[spec.link][0]} ({spec.link})"
+    if own := variant(spec):
+        facts[own.kind.capitalize()] = f"{own.title} ({own.key})"
     if model.entered:
         return [Text("What was entered", facts=facts)]
     method = METHODS[spec.method]
@@ -77,10 +75,11 @@ def command(subject: Subject, results: str, patients: str | None) -> str:
 
 
 def _model_options(spec: ModelSpec) -> dict[str, object]:
+    has_models = "transplant_variant" in METHODS[spec.method].choices
     return {
         "method": spec.method,
         "link": spec.link or [],
-        "transplant-model": [spec.transplant_variant] * (spec.method == "transplant"),
+        "transplant-model": [spec.transplant_variant] * has_models,
         "phases": spec.phases or "auto",
         "max-phases": spec.max_phases,
         "no-slope": [] if spec.random_slope else None,

@@ -11,6 +11,7 @@ from coxian_app.report.content import Block, Chart, Column, Section, Table, Text
 from coxian_app.report.estimates import candidates_table, competing_rates, rates_table
 from coxian_app.report.markers import MOST_POINTS, term_codings, thinning
 from coxian_app.report.subject import Subject
+from coxian_app.report.wording import log_units
 from coxian_core.data.spec import Z95
 from coxian_core.diagnostics import even_sample
 from coxian_core.linear.significance import wald
@@ -153,7 +154,9 @@ def _terms(subject: Subject) -> Table:
         [Column("Cause", None), Column("Term", None), *map(Column, headers)],
         rows,
         "The coefficients of a, and then of the drift c. Positive slows a patient.",
-        "Terms overlap and are shrunk, so read none alone: the ratios under Effects combine them.",
+        "The coefficient of a marker's current value is its overall effect at the time of the "
+        "forecast. Its other terms overlap and are shrunk, and effects may drift, so quote the "
+        f"ratios under Effects. {log_units(subject.model.spec)}".strip(),
     )
 
 

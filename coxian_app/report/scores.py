@@ -8,7 +8,16 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from coxian_app.figures.validation import forecasters, worth_showing
-from coxian_app.formatting import count, duration, interval, number, percent, tenths, two_places
+from coxian_app.formatting import (
+    count,
+    duration,
+    interval,
+    joined,
+    number,
+    percent,
+    tenths,
+    two_places,
+)
 from coxian_app.report.content import Column, Table
 from coxian_app.verdict import side
 from coxian_core.validation.result import BASELINE, MODEL, Estimate, Measures, Result
@@ -52,6 +61,16 @@ class ScoreTable(Table):
                     record[column.header] = cell
             records.append(record | dict(self.context))
         return pd.DataFrame(records, dtype=object)
+
+
+def when(result: Result) -> str:
+    """2 years ahead from 1, 2 and 3 years"""
+    return f"{duration(result['horizon'], result['time_unit'])} ahead {made_at(result)}"
+
+
+def made_at(result: Result) -> str:
+    times = joined([f"{each['landmark']:,g}" for each in result["landmarks"]])
+    return f"from {times} {result['time_unit']}"
 
 
 def comparison_table(result: Result) -> Table:
@@ -232,7 +251,7 @@ def _table(
     unit, cohort = result["time_unit"], result.get("cohort")
     cohort = cohort and cohort + " (simulated data)" * result.get("simulated", False)
     context = {f"Horizon ({unit})": result["horizon"], "Cohort": cohort, "Check": result["kind"]}
-    about = f"{duration(result['horizon'], unit)} ahead{f' in {cohort}' if cohort else ''}"
+    about = when(result) + f" in {cohort}" * bool(cohort)
     described = f"{description} Forecasts {about}, with 95% intervals.".strip()
     return ScoreTable(
         f"validation-{key}", title, columns, rows, described, note, context, more_rows
@@ -255,6 +274,7 @@ _THRESHOLDS = (
     Column("Threshold", lambda share: f"{100 * share:g}%"),
     Estimates("Patients flagged", tenths),
     Estimates("Events caught", percent),
+    Estimates("Caught in 100 patients", partial(number, decimals=1)),
     Estimates("Flagged who had the event", percent),
     Estimates("Net benefit", three_places),
     Estimates("Of flagging everyone", three_places),
@@ -274,8 +294,10 @@ def _summary(measures: Measures) -> list[Estimate | None]:
 
 def _thresholds(measures: Measures) -> Iterator[list[Any]]:
     for each in measures["thresholds"]:
+        hits: Mapping[str, Any] = each["true_positives"]
         yield [
             *(each["threshold"], each["flagged"], each["caught"]),
+            {part: 100 * share for part, share in hits.items()},
             *(each["positive_predictive_value"], each["net_benefit"]),
             *(each["net_benefit_of_all"], each["net_benefit_of_landmark_cox"]),
         ]

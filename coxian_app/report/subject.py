@@ -13,6 +13,8 @@ import numpy as np
 from coxian_app.formatting import per
 from coxian_app.importing.mapping import Mapping
 from coxian_app.report.wording import as_modelled, time_axis
+from coxian_app.verdict import STRAYS, Verdict, verdict_on
+from coxian_core.agreement import Agreement, agreement
 from coxian_core.bootstrap import Bootstrap
 from coxian_core.cohort_risks import cohort_risks
 from coxian_core.contrasts import Ratios, ratios
@@ -119,6 +121,15 @@ class Subject:
     def fitted_risks(self) -> np.ndarray:
         """(causes, T) what `observed_risks` estimates, at `times`."""
         return cohort_risks(self.model, self.cohort, self.times)
+
+    @cached_property
+    def agreement(self) -> Agreement:
+        return agreement(self.model, self.cohort)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """An older or entered model does not say that it strays, so that is found afresh."""
+        return verdict_on(self.model, {**self.attachments, STRAYS: self.agreement.caution})
 
     @cached_property
     def bootstrap(self) -> Bootstrap | None:

@@ -10,7 +10,7 @@ from coxian_app.figures import validation as figures
 from coxian_app.formatting import count, duration, interval, joined, plural, tenths
 from coxian_app.report import scores
 from coxian_app.report.content import Block, Chart, Notice, Section, Table, Text, Tile, Tiles
-from coxian_app.verdict import KIND, deciding, side, validations, verdict, verdict_on
+from coxian_app.verdict import KIND, deciding, side, validations, verdict
 from coxian_core.validation.result import CROSS_VALIDATION, LAST_RESULT, MODEL, Estimate, Result
 
 if TYPE_CHECKING:
@@ -37,17 +37,25 @@ def result_blocks(result: Result, place: int) -> list[Block]:
 def card_blocks(subject: Subject) -> list[Block]:
     """For the model card: the figures of the validation that gives the verdict."""
     latest = list(deciding(subject.attachments).values())[:1]
-    return [replace(scores.summary_table(each), key="card-accuracy") for each in latest]
+    return [
+        replace(table, key="card-accuracy", note=f"{_sizes(each)} {table.note}")
+        for each in latest
+        for table in [scores.summary_table(each)]
+    ]
+
+
+def _sizes(result: Result) -> str:
+    """How much the scores rest on."""
+    at_risk = joined([count(each["at_risk"]) for each in result["landmarks"]])
+    events = joined([count(each["events"]) for each in result["landmarks"]])
+    said = f"Patients at risk: {at_risk}. Events within the horizon: {events}."
+    cautions = len(result["cautions"])
+    return said + f" The report gives {plural(cautions, 'caution')} on this check." * bool(cautions)
 
 
 def heading(result: Result) -> str:
     kind = "Cross-validation" if result["kind"] == CROSS_VALIDATION else "The model as it stands"
     return f"{kind} on {result['cohort']}" if "cohort" in result else kind
-
-
-def when(result: Result) -> str:
-    """2 years ahead from 1, 2 and 3 years"""
-    return f"{duration(result['horizon'], result['time_unit'])} ahead {_from(result)}"
 
 
 def advice(result: Result) -> list[str]:
@@ -146,7 +154,9 @@ def _headline(result: Result) -> Tiles:
 
     return Tiles(
         [
-            Tile("Horizon", duration(result["horizon"], result["time_unit"]), _from(result)),
+            Tile(
+                "Horizon", duration(result["horizon"], result["time_unit"]), scores.made_at(result)
+            ),
             tile("Brier score", average["scores"][MODEL]["brier"]),
             tile("AUC", average["scores"][MODEL]["auc"]),
             Tile(
@@ -156,11 +166,6 @@ def _headline(result: Result) -> Tiles:
             ),
         ]
     )
-
-
-def _from(result: Result) -> str:
-    times = joined([f"{each['landmark']:g}" for each in result["landmarks"]])
-    return f"from {times} {result['time_unit']}"
 
 
 def _method(result: Result) -> list[str]:
@@ -204,8 +209,7 @@ def _blocks(subject: Subject) -> list[Block]:
 
 
 def _verdict(subject: Subject) -> list[Block]:
-    found = verdict_on(subject.model, subject.attachments)
-    return [Notice([found.text], found.tone)]
+    return [Notice([subject.verdict.text], subject.verdict.tone)]
 
 
 SECTION = Section(KIND, "Validation", _blocks, verdict=_verdict)

@@ -18,6 +18,13 @@ class Method(NamedTuple):
     chooses_by: str  # what picks its number of phases
     likelihood_of: str  # what its log-likelihood covers
     errors: str = ""  # what its standard errors leave out
+    choices: tuple[str, ...] = ()  # the fields of a `ModelSpec` that not every method reads
+
+
+class Variant(NamedTuple):
+    kind: str  # "link" or "model"
+    key: str
+    title: str
 
 
 METHODS = {
@@ -38,6 +45,7 @@ METHODS = {
         "stage 2",
         "Standard errors take each patient's predicted level and trend as known; the bootstrap "
         "does not.",
+        choices=("link", "random_slope"),
     ),
     "joint": Method(
         "Joint",
@@ -45,12 +53,14 @@ METHODS = {
         "patients leave early.",
         "AIC",
         "the whole model",
+        choices=("link", "random_slope"),
     ),
     "transplant": Method(
         "Transplant",
         "For a waiting list: the marker decays, and a transplant ends the wait.",
         "AIC",
         "the whole model",
+        choices=("transplant_variant",),
     ),
 }
 LINKS = {
@@ -77,6 +87,19 @@ TRANSPLANT_MODELS = {
     "separate": ("Separate", "The marker and survival unlinked, as a yardstick for the others."),
 }
 PHASES_ARE_NOT_STAGES = "Phases are a statistical description, not clinical stages."
+
+
+def variant(spec: ModelSpec) -> Variant | None:
+    """Which of its method's links or models a fit has, if there is a choice."""
+    choices = METHODS[spec.method].choices
+    for field, kind, named in (
+        ("link", "link", LINKS),
+        ("transplant_variant", "model", TRANSPLANT_MODELS),
+    ):
+        if field in choices:
+            key = getattr(spec, field)
+            return Variant(kind, key, named[key][0])
+    return None
 
 
 def time_axis(unit: str, origin: float = 0.0) -> str:
@@ -107,6 +130,12 @@ def as_modelled(spec: ModelSpec, marker: str, label: str = "") -> str:
     return "log " * (marker in spec.log_markers) + (label or marker)
 
 
+def log_units(spec: ModelSpec) -> str:
+    """A sentence for a table of coefficients, if any marker is on the log scale."""
+    logged = spec.log_markers
+    return f"A unit of {joined(logged)} is of its natural logarithm." if logged else ""
+
+
 def fit_name(model: FittedModel) -> str:
     """What a fit is called unless the analyst names it."""
     spec = model.spec
@@ -115,8 +144,6 @@ def fit_name(model: FittedModel) -> str:
         " + ".join(as_modelled(spec, marker) for marker in spec.markers),
         plural(model.phases, "phase"),
     ]
-    if spec.method == "transplant":
-        parts.append(f"{spec.transplant_variant} model")
-    elif spec.link not in ("", "deviations"):
-        parts.append(f"{spec.link} link")
+    if (own := variant(spec)) and own.key != "deviations":
+        parts.append(f"{own.key} {own.kind}")
     return f"{kind}: {', '.join(parts)}"

@@ -41,7 +41,7 @@ class _AtLandmark:
         return Forecasts(risk_set, risks, self.groups)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class HeldOut:
     """Of the patients whom the model and every comparator could forecast."""
 
@@ -50,6 +50,10 @@ class HeldOut:
     cautions: tuple[str, ...]
     seed: int
     origin: Mapping[str, Any]  # the keys of a `Result` that say how the forecasts were made
+
+    def __repr__(self) -> str:
+        size = sum(len(each.risk_set.patients) for each in self.landmarks)
+        return f"<{size:,} held-out forecasts; to_frame() lists them and result() scores them>"
 
     @classmethod
     def of(

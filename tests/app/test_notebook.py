@@ -8,7 +8,7 @@ import coxian_core
 from coxian_app.notebook import PATIENT_FIGURES, Report
 from coxian_core import InputError, ModelSpec
 from coxian_core.examples.kidney import kidney_cohort
-from coxian_core.validation import cross_validate
+from coxian_core.validation import cross_forecast, cross_validate
 
 
 @pytest.fixture(scope="module")
@@ -61,3 +61,15 @@ def test_what_a_report_lacks_is_named(model, cohort):
         report.patient_figure(7)
     with pytest.raises(InputError, match="no longer at risk"):
         report.patient_figure(cohort.ids[cohort.event][0])
+
+
+def test_held_out_forecasts_print_in_a_line_and_go_into_a_report(model, cohort):
+    held_out = cross_forecast(cohort, model.spec, [4], 3, parallel=False)
+    assert repr(held_out).startswith(f"<{len(held_out.to_frame())} held-out forecasts;")
+    report = Report(model, cohort, validation=held_out, event="failure", source="A", simulated=True)
+    first = report.table("validation-summary").iloc[0]
+    assert (first["Risk of"], first["Cohort"]) == ("failure", "A (simulated data)")
+
+    rows, step = held_out.to_frame(), report.table("validation-thresholds").iloc[3]
+    caught = rows["weight"] * (rows["risk"] >= step["Threshold"]) * (rows["outcome"] == "event")
+    assert step["Caught in 100 patients"] == pytest.approx(100 * caught.mean())

@@ -21,6 +21,7 @@ from coxian_app.report import (
     headline,
     markers,
     outline,
+    rolling,
     survival,
 )
 from coxian_app.report.content import Chart, Table
@@ -30,6 +31,7 @@ from coxian_core import Coxian, InputError, ModelSpec, fit, worked_example
 from coxian_core.bootstrap import bootstrap
 from coxian_core.examples.kidney import kidney_cohort
 from coxian_core.simulate import Truth, simulate
+from coxian_core.validation import cross_forecast
 
 BILIRUBIN = ModelSpec(("bili",), ("bili",), method="two-stage", max_phases=2)
 HAEMOGLOBIN = ModelSpec(("haemoglobin",), method="two-stage", max_phases=2)
@@ -243,6 +245,13 @@ def test_the_verdict_warns_of_a_model_that_does_not_suit_the_patients():
     assert (notice.tone, "strays" in notice.title) == ("caution", True)
     assert "fitted to 600 patients" in " ".join(notice.sentences)
 
+    # As with a model.json that was saved with no such caution.
+    assert "strays" in " ".join(card.blocks(subject_of(model, others))[-1].paragraphs)
+    contents = pd.read_excel(
+        io.BytesIO(files.to_workbook(subject_of(model, others), [])), engine="openpyxl"
+    )
+    assert contents["Notes"].str.contains("strays").any()
+
     failed = replace(model, candidates=(replace(model.chosen, converged=False),))
     assert headline.judgement(subject_of(failed, cohort))[0].tone == "error"
 
@@ -283,3 +292,23 @@ def test_a_users_text_stays_text_and_no_patient_is_named(method):
     book = openpyxl.load_workbook(io.BytesIO(files.to_workbook(subject, chapters)))
     cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
     assert {cell.data_type for cell in cells if hostile in str(cell.value)} == {"s"}
+
+
+def test_a_paper_finds_its_grades_missing_results_log_scale_and_landmarks():
+    cohort, frame = sparse_markers(), pbcseq_frame()
+    first = frame.drop_duplicates("id")
+    cohort = replace(cohort, patient_covariates={"stage": first["stage"].to_numpy(float)})
+    spec = ModelSpec(("bili", "albumin"), ("bili",), phases=1)
+    checked = cross_forecast(cohort, spec, [2, 4], 3, parallel=False).result()
+    subject = subject_of(fit(cohort, spec), cohort, attachments={"validation": checked})
+
+    rows = characteristics.by_outcome(subject).frame().set_index("Characteristic")["All"]
+    assert rows["stage: 4"] == f"{(first['stage'] == 4).sum()} (35%)"
+    assert "Results of albumin a patient" in rows and "Results of bili a patient" not in rows
+    measured = frame["albumin"][frame["id"] % 3 > 0].count()
+    assert characteristics.totals(subject)["Results of albumin"] == f"{measured:,}"
+    terms = keyed(rolling.PHASES.blocks(subject), Table)["terms"]
+    assert "bili is of its natural logarithm" in terms.note
+    accuracy = keyed(card.blocks(subject), Table)["card-accuracy"]
+    assert "3 years ahead from 2 and 4 years" in accuracy.description
+    assert "Patients at risk: 278 and 225" in accuracy.note

@@ -33,7 +33,7 @@ AUTO = "auto"
 _REFERENCES = {"type": REFERENCE, "index": ALL}
 _COVARIATES = (COVARIATES, TRENDS, RISKS)
 _FIELDS = (MARKERS, LOG, *_COVARIATES, METHOD, LINK, VARIANT, PHASES, MAX_PHASES, SEED, NAME)
-_OWN_FIELDS = {"two-stage": (LINK, SLOPE), "joint": (LINK, SLOPE), "transplant": (VARIANT,)}
+_OWN_FIELDS = {"link": LINK, "random_slope": SLOPE, "transplant_variant": VARIANT}
 VALUES = {
     **{field: State(field, "value") for field in _FIELDS},
     SLOPE: State(SLOPE, "checked"),
@@ -142,7 +142,7 @@ def more_choices(choices: Choices, spec: ModelSpec, opened: bool) -> Component:
 
 def spec_from(values: Mapping[str, Any]) -> ModelSpec:
     """Choices that the form has hidden take their defaults."""
-    own = {field: values[field] for field in _OWN_FIELDS.get(values[METHOD], ())}
+    own = {name: values[_OWN_FIELDS[name]] for name in _own_choices(values[METHOD])}
     used = [name for field in _COVARIATES for name in values[field]]
     references = zip(values["referenced"], values["references"], strict=True)
     return ModelSpec(
@@ -153,19 +153,15 @@ def spec_from(values: Mapping[str, Any]) -> ModelSpec:
         risk_covariates=values[RISKS],
         reference_levels={name: level for name, level in references if level and name in used},
         method=values[METHOD],
-        link=own.get(LINK, ModelSpec.link),
-        transplant_variant=own.get(VARIANT, ModelSpec.transplant_variant),
-        random_slope=own.get(SLOPE, ModelSpec.random_slope),
         phases=None if values[PHASES] == AUTO else int(values[PHASES]),
         max_phases=int(values[MAX_PHASES]),
         seed=read_whole(values[SEED], "The seed"),
+        **own,
     )
 
 
 @callback(
-    Output(LINK, "display"),
-    Output(SLOPE, "display"),
-    Output(VARIANT, "display"),
+    *(Output(field, "display") for field in _OWN_FIELDS.values()),
     Output(MAX_PHASES, "display"),
     Output(_REFERENCES, "display"),
     Input(METHOD, "value"),
@@ -175,10 +171,14 @@ def spec_from(values: Mapping[str, Any]) -> ModelSpec:
 )
 def hide_what_does_not_apply(method: str, phases: str, *names: list[str]) -> tuple[Any, ...]:
     """`names` are those chosen in each list of covariates, then those with a reference level."""
-    display, own = {True: "block", False: "none"}, _OWN_FIELDS.get(method, ())
-    shown = LINK in own, SLOPE in own, VARIANT in own, phases == AUTO
+    display = {True: "block", False: "none"}
+    shown = *(name in _own_choices(method) for name in _OWN_FIELDS), phases == AUTO
     used = [name for chosen in names[:-1] for name in chosen]
     return *map(display.get, shown), [display[name in used] for name in names[-1]]
+
+
+def _own_choices(method: str) -> tuple[str, ...]:
+    return METHODS[method].choices if method in METHODS else ()
 
 
 def _several(
@@ -196,7 +196,7 @@ def _several(
     )
 
 
-def _one_of(id: str, label: str, wording: Mapping[str, tuple[str, ...]], chosen: str) -> Component:
+def _one_of(id: str, label: str, wording: Mapping[str, tuple], chosen: str) -> Component:
     radios = [
         dmc.Radio(value=key, label=title, description=meaning, mt="xs")
         for key, (title, meaning, *_) in wording.items()

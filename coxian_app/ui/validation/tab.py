@@ -7,7 +7,8 @@ from dash import Input, Output, State, callback, dcc, html, no_update
 from dash.development.base_component import Component
 
 from coxian_app.numerals import blank, read_number, read_numbers, written
-from coxian_app.report.validation import result_blocks, when
+from coxian_app.report.scores import when
+from coxian_app.report.validation import result_blocks
 from coxian_app.service import jobs, validation
 from coxian_app.ui.components import (
     Content,
