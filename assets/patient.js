@@ -67,9 +67,13 @@
     drag.busy = false;
   }
 
+  const unsaved = () => forms.changed(trial()) && JSON.stringify(forms.read(trial())) !== saving;
+
   function mayLeave() {
-    const unsaved = forms.changed(trial()) && JSON.stringify(forms.read(trial())) !== saving;
-    return !unsaved || confirm(`What you typed for patient ${shown.patient} is not saved. Discard it?`);
+    if (!unsaved()) return true;
+    const sure = confirm(`What you typed for patient ${shown.patient} is not saved. Discard it?`);
+    if (sure) forms.write(trial());
+    return sure;
   }
 
   function open(patient, typed = false) {
@@ -118,8 +122,10 @@
     const here = trial() && question.patient === patient && !answer?.superseded;
     const untouched = JSON.stringify(forms.read(trial())) === saving;
     saving = null;
-    if (answer?.error && here) tell("error", "Nothing was changed", answer.error);
-    else if (answer?.error) clinic.announce(`Not saved for patient ${patient}`, answer.error);
+    if (answer?.error && here) {
+      ask({ again: true }); // a colleague's change may be the reason
+      tell("error", "Nothing was changed", answer.error);
+    } else if (answer?.error) clinic.announce(`Not saved for patient ${patient}`, answer.error);
     else if (answer && here) then(answer, untouched);
   }
 
@@ -211,11 +217,14 @@
   };
 
   const submissions = {
-    "patient-trial": (form) =>
+    "patient-trial"(form) {
+      // A second press finds the form empty, and must not replace "Saved" with a refusal.
+      if (!forms.changed(form)) return form.querySelector("input").focus();
       change("save", forms.read(form), (answer, untouched) => {
         if (untouched) forms.write(form);
         refresh(answer);
-      }),
+      });
+    },
     "patient-new": (form) => saveDialog(form, "add"),
     "patient-edit": (form) => saveDialog(form, "correct", shown.patient),
   };
@@ -233,7 +242,10 @@
       clinic.start((setting = given), () => {
         question = { patient: given.patient, typed: false, at: null, deviations: {} };
         shown = {};
-        if (carried?.patient === given.patient && carried.unit === given.unit) forms.write(trial(), carried.trial);
+        if (carried?.patient === given.patient && carried.unit === given.unit) {
+          forms.write(trial(), carried.trial);
+          if (carried.dialog) showDialog(...carried.dialog);
+        }
         carried = null;
         // Focus must never land under the banner, which stays in sight.
         const banner = find(".patient-top");
@@ -259,6 +271,12 @@
     },
 
     found: (patient) => search(patient, false),
+
+    changeCohort(cohort) {
+      if (trial() && cohort === setting.cohort) return;
+      if (mayLeave()) window.dash_clientside.clinic.changeCohort(cohort);
+      else set("patient-cohort", { value: setting.cohort });
+    },
   };
 
   document.addEventListener("click", (event) => {
@@ -281,7 +299,21 @@
   document.addEventListener("submit", ({ target }) => submissions[target.id]?.(target));
 
   document.addEventListener("redraw", () => {
-    carried = trial() && { patient: shown.patient, unit: setting.unit, trial: forms.read(trial()) };
+    const asking = find("dialog[open] form");
+    const dialog = asking && [`#${asking.getAttribute("id")}`, forms.read(asking)];
+    carried = trial() && { patient: shown.patient, unit: setting.unit, trial: forms.read(trial()), dialog };
+  });
+
+  // A page that has lost the server is hidden, and must be free to reload itself.
+  addEventListener("beforeunload", (event) => {
+    if (unsaved() && !document.body.matches(".connection-lost")) event.preventDefault();
+  });
+
+  // The browser's Back cannot be stopped, so its loss is reported.
+  addEventListener("popstate", ({ isTrusted }) => {
+    const stays = new URLSearchParams(location.search).get("patient") === shown.patient;
+    if (!isTrusted || stays || !unsaved()) return;
+    clinic.announce(`Not saved for patient ${shown.patient}`, "You left their page before saving what you typed.");
   });
 
   document.addEventListener("input", ({ target }) => {

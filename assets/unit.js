@@ -49,7 +49,7 @@
 
   function row({ id, notes, risk, share, points, cells }, address) {
     const href = clinic.withQuery({ patient: id, list: state.list }, address);
-    const bar = make("div", { className: "unit-risk", textContent: risk });
+    const bar = make("div", { className: share === null ? "muted" : "unit-risk", textContent: risk });
     bar.style.setProperty("--share", `${100 * share}%`);
     const made = make("tr");
     made.append(

@@ -75,16 +75,18 @@ class Assessment:
         }
         return self.population.relative(found, self.at) if self.population else found
 
+    @property
+    def trend_window(self) -> float:
+        """How far back from a patient's latest result their trend looks."""
+        return RECENT * (self.model.scope.until(self.at.max(initial=0.0)) - self.model.origin)
+
     @cached_property
     def trends(self) -> dict[str, np.ndarray]:
         """(n,) each marker's recent change in one unit of time, on its modelled scale."""
-        model = self.model
-        end = model.scope.until(self.at.max(initial=0.0))
+        spec = self.model.spec
         return {
-            name: recent_trends(
-                self.known, name, RECENT * (end - model.origin), name in model.spec.log_markers
-            )
-            for name in model.spec.markers
+            name: recent_trends(self.known, name, self.trend_window, name in spec.log_markers)
+            for name in spec.markers
         }
 
     @cached_property

@@ -83,6 +83,7 @@ class FittedModel(ABC):
 
     compares_with_those_at_risk: ClassVar[bool] = False  # its multiplier; else with the average
     takes_binary_markers: ClassVar[bool] = False
+    projects_markers: ClassVar[bool] = True  # its forecast follows their paths into the future
     node_count: ClassVar[int] = 320  # about how many `clocks` gives a patient
 
     def __repr__(self) -> str:

@@ -77,4 +77,4 @@ clientside_callback(
 )
 _in_browser("patient", "shown", Input(ids.SHOWN, "data"))
 _in_browser("patient", "found", Input(ids.SEARCH, "value"))
-_in_browser("clinic", "changeCohort", Input(ids.COHORT, "value"))
+_in_browser("patient", "changeCohort", Input(ids.COHORT, "value"))

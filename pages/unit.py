@@ -43,7 +43,7 @@ def send_rows(asked: dict[str, Any]) -> tuple[dict[str, Any], Any, Any]:
     return (
         reply | unit_list.for_the_script(found),
         unit_list.summary(found),
-        unit_list.matching(found, listing.horizon),
+        unit_list.matching(found, listing),
     )
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from coxian_app.clinic import plausibility
 from coxian_app.clinic.records import SAME_DAY, Details, Record, Result, with_results
 from coxian_app.clinic.setting import Setting
+from coxian_app.formatting import day
 from coxian_app.importing.names import plain
 from coxian_app.numerals import blank, read_number
 from coxian_core.data.design import Covariate
@@ -147,9 +148,11 @@ def results_to_save(setting: Setting, record: Record, form: Form) -> list[Result
     same_day = np.abs(patient.times - time) * DAYS_IN[patient.time_unit] < SAME_DAY
     for result in results:
         if (same_day & ~np.isnan(patient.markers[result.marker])).any():
+            dated = record.date_of(time)
+            when = f"on {day(dated)}" if dated else f"at {setting.labels.time(time)}"
             raise InputError(
-                f"There is already a result of '{result.marker}' at "
-                f"{setting.labels.time(time)}. Enter the time of the new sample."
+                f"There is already a result of '{result.marker}' {when}. "
+                f"Enter the {'date' if dated else 'time'} of the new sample."
             )
     return results
 
@@ -169,9 +172,9 @@ def _read_moment(setting: Setting, record: Record, typed: Any) -> float:
         return read_time(unit, typed)
     if record.start is None:
         raise InputError(f"This record has no dates. Give {unit} since the start.")
-    if (day := _read_date(typed)) < record.start:
+    if (taken := _read_date(typed)) < record.start:
         raise InputError(f"The date is before this patient's start, {record.start}. Correct it.")
-    return read_time(unit, (day - record.start).days / DAYS_IN[unit])
+    return read_time(unit, (taken - record.start).days / DAYS_IN[unit])
 
 
 def _read_date(typed: Any) -> date:

@@ -55,14 +55,17 @@ def members(table: pd.DataFrame, group: str) -> pd.Series:
 
 
 def select(table: pd.DataFrame, listing: Listing) -> np.ndarray:
-    """Positions of the wanted rows, in order. Rows without the sorted figure come last."""
+    """Positions of the wanted rows, in order. Rows without the sorted figure come last.
+
+    Risk goes by `rank`, so that a long-followed patient who is failing is not lost at the foot.
+    """
     keep = members(table, listing.group)
     if listing.least_risk > 0:
-        keep = keep & ((100 * table["risk"]).round() >= round(100 * listing.least_risk, 9))
+        keep = keep & ((100 * table["rank"]).round() >= round(100 * listing.least_risk, 9))
     if listing.search:
         keep = keep & table["id"].str.contains(listing.search, case=False, regex=False)
     sortable = listing.sort == "id" or listing.sort in table[:0].select_dtypes("number")
-    key = table[listing.sort if sortable else "risk"][keep]
+    key = table[listing.sort if sortable and listing.sort != "risk" else "rank"][keep]
     if key.name == "id":  # so that 2 comes before 10
         key = key.str.rjust(int(np.nan_to_num(key.str.len().max())))
     return key.sort_values(ascending=not listing.descending, kind="stable").index.to_numpy()

@@ -91,6 +91,7 @@ class Outlook:
     replaced: Result | None = None  # the saved result that is being corrected
     refusal: str = ""  # of a result being tried
     doubts: Sequence[str] = ()  # about a result being tried
+    curved: bool = True  # whether `curves` answer the view that was asked for
     banded: bool = True
 
     @classmethod
@@ -111,14 +112,17 @@ class Outlook:
             at = forms.read_time(model.time_unit, question.at, min(model.origin, 0))
         views = views_of(model)
         view = question.view if question.view in views else FROM_TODAY
+        curved = True
         if record.standing != LIVING and at >= record.today:
+            # A last multiplier, held from the start, says nothing of the years before a collapse.
+            curved = view != FROM_TODAY or FROM_ZERO in views
             at, view = record.today, [*views][1] if view == FROM_TODAY else view
         moved = {
             k: read_number(question.deviations[str(k)], "A deviation")
             for k in range(len(model.levers))
             if str(k) in question.deviations
         }
-        return cls(history, comparison, at, view, moved, unsaved, replaced, refusal, doubts)
+        return cls(history, comparison, at, view, moved, unsaved, replaced, refusal, doubts, curved)
 
     @property
     def setting(self) -> Setting:
@@ -294,14 +298,16 @@ class Outlook:
 
     @cached_property
     def marker_paths(self) -> tuple[np.ndarray, dict[str, MarkerPath]]:
-        """Times, and each marker's course at them, as far as the middle horizon."""
+        """Times, and each marker's course at them: to the middle horizon, if the model projects it.
+
+        Any other path turns back to the patient's long-run line, and would reassure in a collapse.
+        """
         patient, first = self.known, max(self.model.origin, min(self.visits, default=self.at))
         if not self.horizons:  # results may go on after a transplant
             patient = self.record.patient
         last = max([self.at, *usable_results(patient, self.model.spec).times[-1:]])
-        ahead = (
-            self.horizons[1].length * np.linspace(0, 1, 13)[1:] if self.horizons else np.empty(0)
-        )
+        projected = self.horizons and self.model.projects_markers
+        ahead = self.horizons[1].length * np.linspace(0, 1, 13)[1:] if projected else np.empty(0)
         # Crowded toward the latest result, where the path matters most.
         past = last - (last - min(first, last)) * np.linspace(1, 0, POINTS) ** 1.5
         times = np.append(past, last + ahead)

@@ -83,6 +83,10 @@ def doubts_about_results(setting: Setting, record: Record, results: Sequence[Res
 def _doubts_about_time(setting: Setting, record: Record, time: float) -> list[str]:
     labels, apart = setting.labels, time - record.today
     if record.by_hand and not len(record.patient.times):
+        if time < (origin := setting.model.origin):  # as 0 is, where the time scale is age
+            return [
+                f"{labels.time(time)} is before the cohort's first entry, {labels.time(origin)}."
+            ]
         longest = f"the cohort's longest follow-up, {labels.time(setting.longest)}"
         return [f"{labels.time(time)} is beyond {longest}."] if time > setting.longest else []
     usual = setting.model.scope.long_gap or setting.horizons[0].length

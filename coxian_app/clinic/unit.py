@@ -15,7 +15,7 @@ from coxian_core.data.spec import DAYS_IN
 from coxian_core.population import Population
 from coxian_core.standing import LIVING, last_result, standings
 
-TRACED = 16  # of the main marker's latest results
+TRACED = 16  # results of the main marker
 BEYOND, STALE, ODD = "Beyond the cohort's follow-up", "Overdue", "Out of range"
 SINGLE = "One result"
 
@@ -49,7 +49,7 @@ def score(setting: Setting, cohort: Cohort, population: Population | None) -> pd
     }
     for k in range(len(lengths)):
         columns[f"risk{k}"], columns[f"change{k}"] = risk[:, k], change[:, k]
-        columns[f"competing_risk{k}"] = competing[:, k]
+        columns[f"competing_risk{k}"], columns[f"rank{k}"] = competing[:, k], found.risk[:, k]
     lacking = np.full(len(living), "", object)
     for k, (marker, slope) in enumerate(now.trends.items()):
         trend = slope * DAYS_IN["years"] / DAYS_IN[model.time_unit]
@@ -59,7 +59,7 @@ def score(setting: Setting, cohort: Cohort, population: Population | None) -> pd
         columns[f"value{k}"], columns[f"trend{k}"] = last_result(own, marker), trend
         lacking[now.able & now.unmeasured[marker]] += f"; No {labels.name(marker)}"
         if k == 0:
-            columns["trace"] = _traces(own, marker)
+            columns["trace"] = _traces(own, marker, now.trend_window)
     return pd.DataFrame(columns | {"lacking": pd.array(lacking, dtype="str")})
 
 
@@ -67,12 +67,14 @@ def as_of_today(scores: pd.DataFrame, setting: Setting, horizon: int) -> pd.Data
     """With one horizon's `risk`, `competing_risk` and `change`, the `reason` if there are none, and
     the `age` of the latest result in days: to the real date, or without one to the last contact.
 
-    `change` is the risk less what it would be without the latest result.
+    `change` is the risk less what it would be without the latest result. `rank` is the risk, even
+    where that is an extrapolation: it places a row in the list, and is never shown.
     """
     unit = DAYS_IN[setting.model.time_unit]
     by_date = days_ago(scores["latest_day"].to_numpy())
     age = np.where(np.isnan(by_date), (scores["today"] - scores["latest"]) * unit, by_date)
-    figures = {name: scores[f"{name}{horizon}"] for name in ("risk", "competing_risk", "change")}
+    names = "risk", "competing_risk", "change", "rank"
+    figures = {name: scores[f"{name}{horizon}"] for name in names}
     beyond = figures["risk"].isna() & (scores["obstacle"] == "")
     return scores.assign(
         **figures,
@@ -123,9 +125,15 @@ def for_export(rows: pd.DataFrame, setting: Setting, horizon: int) -> pd.DataFra
     return table.assign(**source)
 
 
-def _traces(own: Cohort, marker: str) -> pd.Series:
-    """For each patient (2, TRACED) times and values; a short history repeats its first result."""
-    rows = np.maximum(own.offsets[1:, None] - np.arange(TRACED)[::-1], own.offsets[:-1, None] + 1)
+def _traces(own: Cohort, marker: str, window: float) -> pd.Series:
+    """For each patient (2, TRACED) times and values; a short history repeats its first result.
+
+    A trace reaches at least as far back as the trend beside it, so that the two agree.
+    """
+    recent = own.times >= last_result(own)[own.patient] - window
+    spanned = np.bincount(own.patient[recent], minlength=len(own)).clip(TRACED)
+    back = (np.linspace(1, 0, TRACED) * (spanned[:, None] - 1)).round().astype(int)
+    rows = np.maximum(own.offsets[1:, None] - back, own.offsets[:-1, None] + 1)
     rows = np.where(own.counts[:, None] > 0, rows, 0)
     times, values = (np.append(np.nan, each)[rows] for each in (own.times, own.markers[marker]))
     return pd.Series(list(np.stack([times, values], axis=1)), dtype=object)

@@ -52,6 +52,7 @@ class RollingModel(FittedModel):
 
     compares_with_those_at_risk: ClassVar[bool] = True
     takes_binary_markers: ClassVar[bool] = True
+    projects_markers: ClassVar[bool] = False
     node_count: ClassVar[int] = 4  # one, and the room that its terms take
 
     @property

@@ -53,6 +53,8 @@ def test_a_newcomer_lands_on_a_rising_risk_that_prints_legibly(page_of, site, si
     expect(page.locator("h1")).to_contain_text("Patient KTX")
     now = risk(page)
     expect(page.locator("#patient-chances")).to_contain_text("Death first")
+    expect(page.locator("#patient-chances")).to_contain_text("are alive and free of graft failure")
+    expect(page.locator("#patient-doubt")).to_be_empty()
     assert accessibility_faults(page) == []
     for paper in ("A4", "Letter"):
         printed = page.pdf(format=paper)

@@ -11,6 +11,7 @@ from support.installations import add_cohort, small_cohort, small_frame
 from support.processes import wait_for
 
 from coxian_app.service import audit, publishing
+from coxian_app.service.entries import withdraw_result
 from coxian_app.store import entries, fits
 from coxian_app.store.database import transaction
 from coxian_app.verdict import KIND
@@ -332,9 +333,44 @@ def test_typing_and_refusals_are_never_lost(opened, cohort_id, watch):
     type_in(page, "9", "2").press("Enter")
     expect(alert).to_contain_text("patient steady may not have been saved")
     expect(value).to_have_value("9")
+    press(page, "Discard")
     page.reload()
     expect(alert).to_contain_text("patient steady may not have been saved")
     assert saved(cohort_id, "steady") == []
+
+
+def test_a_reload_another_cohort_and_back_do_not_lose_typing_unannounced(clinician_page, cohort_id):
+    page, asked = clinician_page, []
+    page.on("dialog", lambda dialog: (asked.append(dialog.type), dialog.dismiss()))
+    visit(page, f"/unit?cohort={cohort_id}")
+    page.get_by_role("link", name="steady").click()
+    value, picker = type_in(page, "9", "2"), page.get_by_role("textbox", name="Cohort")
+    page.evaluate("location.reload()")
+    picker.click()
+    page.get_by_role("option", name="Liver").click()
+    wait_for(lambda: page.wait_for_timeout(10) or len(asked) == 2, seconds=30)
+    assert asked == ["beforeunload", "confirm"]
+    expect(picker).to_have_value("Test unit")
+    expect(value).to_have_value("9")
+    page.go_back()
+    expect(page.locator("#clinic-alerts")).to_contain_text("Not saved for patient steady")
+
+
+def test_a_second_press_and_a_colleagues_change(opened, cohort_id, site_store):
+    page = opened("steady")
+    outcome, listed = page.locator("#patient-outcome"), page.locator("#patient-entries li")
+    value = type_in(page, "9", "2")
+    value.press("Enter")
+    expect(listed).to_have_count(1)
+    value.press("Enter")
+    settle(page)
+    expect(outcome).to_contain_text("Saved")
+    entry = page.locator("[data-action=withdraw]").get_attribute("data-entry")
+    withdraw_result(site_store.everything, cohort_id, "steady", entry)
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Withdraw hb 9")
+    expect(outcome).to_contain_text("already been corrected or withdrawn")
+    expect(listed).to_have_count(0)
 
 
 def test_an_open_page_follows_a_publish_and_a_roll_back(opened, cohort_id, site_store):
@@ -353,11 +389,21 @@ def test_an_open_page_follows_a_publish_and_a_roll_back(opened, cohort_id, site_
     expect(page.locator("#patient-banner")).to_contain_text("Version 1")
     assert saved(cohort_id, "steady") == []
 
+    press(page, "Add a patient")
+    new_id = page.get_by_role("dialog").get_by_label("Patient id")
+    new_id.fill("half typed")
+    clinic.add_extract(cohort_id, clinic.cohort_of(clinic.frame()))
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(page.locator("#patient-doubt")).to_contain_text("New data were imported")
+    expect(new_id).to_have_value("half typed")
+
 
 def test_focus_never_lands_under_the_banner(opened):
     page = opened("steady")
     page.set_viewport_size({"width": 1280, "height": 640})
-    page.get_by_label("hb trend").focus()
+    page.get_by_role("button", name="Back to latest").press("Tab")
+    expect(page.locator("#patient-trial").get_by_label("hb (g/dL)")).to_be_focused()
+    page.get_by_label("Curves").focus()
     page.evaluate("scrollBy(0, 2000)")
     for _ in range(6):
         page.keyboard.press("Shift+Tab")

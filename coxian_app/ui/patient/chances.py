@@ -31,9 +31,10 @@ def _chance(outlook: Outlook, chance: Chance, before: Chance | None) -> Componen
     people = _free(chance)
     exact = data(survival=chance.survival, lower=chance.lower, upper=chance.upper, risk=chance.risk)
     was = f" (was {in_a_hundred(_free(before) / 100)})" if before else ""
+    whom = f"like this are {labels.alive}" if chance.risks else "people like this"
     words = [
         html.Div(in_a_hundred(people / 100), className="patient-figure", **exact),
-        html.P(f"out of 100 people like this{was}", className="patient-out-of"),
+        html.P(f"out of 100 {whom}{was}", className="patient-out-of"),
     ]
     limits = f"95% band: {in_a_hundred(chance.lower)} to {in_a_hundred(chance.upper)}"
     below: list[Component] = [html.P(limits, className="patient-band")]
@@ -95,7 +96,7 @@ def _looking_back(outlook: Outlook) -> Content:
                 f"They {labels.had(labels.event)} at {outlook.when(patient.follow_up[0])}."
             )
     story.append(
-        f"The curves show how the model reads their {plural(len(outlook.visits), 'visit')} in "
-        "hindsight. Move the time slider to see what it would have said at each."
+        f"This page shows how the model reads their {plural(len(outlook.visits), 'visit')} in "
+        "hindsight. Move the Replay slider to see what it would have said at each."
     )
     return [html.H2("Retrospective view, not a forecast"), html.P(" ".join(story))]

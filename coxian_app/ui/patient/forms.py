@@ -1,5 +1,6 @@
 """The forms: a result to try or save, and a patient who is not in the cohort."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -43,7 +44,7 @@ def newcomer_dialog(setting: Setting) -> Component:
     )
     asked = [
         *_identity(setting),
-        *_result(setting, "Such as 0"),
+        *_result(setting, f"Such as {math.ceil(max(setting.model.origin, 0))}"),
         *_details(setting.covariates(), partial(_seen, setting)),
     ]
     return _dialog(ids.NEWCOMER, "Add a patient", about, asked, "Save patient")

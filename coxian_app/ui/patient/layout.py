@@ -26,7 +26,7 @@ REACH = 3.5  # of a deviation's slider, in standard deviations
 
 def patient_page(frame: Frame, patient_id: str | None) -> Component:
     setting = frame.setting
-    waiting_list = transplant.controls(setting.model)
+    waiting_list = transplant.panel(setting.model)
     body = page(
         html.Div(frame.notices(), id="patient-doubt", className="stack"),
         html.Div(id=ids.NOTICES),
@@ -36,15 +36,16 @@ def patient_page(frame: Frame, patient_id: str | None) -> Component:
         ),
         html.Div([_change_card(), _trust_card(frame)], className="patient-context"),
         html.Div(
-            [_forecast_card(setting), page(forms.trial_card(setting), _drivers_card(setting))],
+            # The form is first, so that Tab reaches it before each figure's buttons.
+            [page(forms.trial_card(setting), _drivers_card(setting)), _forecast_card(setting)],
             className="patient-main",
         ),
         html.Div(
-            [waiting_list, html.Div(id=ids.WAITING)],
+            [waiting_list.controls() if waiting_list else None, html.Div(id=ids.WAITING)],
             className="stack patient-result",
             hidden=not waiting_list,
         ),
-        html.Div(_rate_cards(setting), className="patient-result no-print"),
+        html.Div(_rate_cards(setting), className="patient-result patient-rates no-print"),
         columns(_phases_card(), _model_card(frame), min_width=480),
         id="patient-body",
     )

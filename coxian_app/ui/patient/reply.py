@@ -60,6 +60,7 @@ def answer(view: PatientView, options: Mapping[str, Any]) -> dict[str, Any]:
         "entered": outlook.record.entries,
         "typed": outlook.unsaved or outlook.refusal or outlook.replaced,
         "competing": ids.INCIDENCE in _figures(outlook),
+        "no-curves": not outlook.curved,
         "no-figures": outlook.obstacle,
     }
     parts[ids.PAGE] = " ".join(name for name, holds in states.items() if holds)
@@ -68,7 +69,8 @@ def answer(view: PatientView, options: Mapping[str, Any]) -> dict[str, Any]:
         return parts | {ids.NOTICES: notice}
     # The script draws these, those in sight first.
     parts[ids.SHOWN]["figures"] = {name: draw(outlook) for name, draw in _figures(outlook).items()}
-    parts[ids.WAITING] = transplant.render(outlook, options)
+    if waiting_list := transplant.panel(outlook.model):
+        parts[ids.WAITING] = waiting_list.render(outlook, options)
     return parts | {name: write(outlook) for name, write in _OF_A_FORECAST.items()}
 
 
@@ -83,12 +85,11 @@ def sketch(outlook: Outlook, wanted: Collection[str]) -> dict[str, dict[str, Any
 
 
 def _figures(outlook: Outlook) -> dict[str, Callable[[Outlook], Any]]:
-    drawn: dict[str, Callable[[Outlook], Any]] = {
-        ids.HISTORY: figures.history_figure,
-        ids.SURVIVOR: figures.survivor_figure,
-        ids.HAZARD: figures.hazard_figure,
-        ids.CUMULATIVE_HAZARD: figures.cumulative_hazard_figure,
-    }
+    drawn: dict[str, Callable[[Outlook], Any]] = {ids.HISTORY: figures.history_figure}
+    if outlook.curved:
+        drawn[ids.SURVIVOR] = figures.survivor_figure
+        drawn[ids.HAZARD] = figures.hazard_figure
+        drawn[ids.CUMULATIVE_HAZARD] = figures.cumulative_hazard_figure
     if outlook.labels.competing and outlook.horizons:
         drawn[ids.INCIDENCE] = figures.incidence_figure
     for k, marker in enumerate(outlook.model.spec.markers):

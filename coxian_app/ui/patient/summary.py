@@ -7,11 +7,13 @@ from dash.development.base_component import Component
 from coxian_app.clinic.flags import overdue
 from coxian_app.clinic.labels import factor, figure
 from coxian_app.clinic.outlook import FROM_TODAY, HELD, Outlook
+from coxian_app.clinic.records import SAME_DAY
 from coxian_app.formatting import capitalised, count, day, joined, percent
 from coxian_app.ui.components import Content, badge
 from coxian_app.ui.patient.choosing import setting_badges
 from coxian_app.ui.patient.fields import button, data
 from coxian_core.data.scope import FEWEST_AT_RISK
+from coxian_core.data.spec import DAYS_IN
 from coxian_core.standing import LIVING
 
 MOST_FACTS = 4
@@ -19,22 +21,14 @@ ALIKE = 1.05  # a multiplier within this factor of 1 is called about the same
 
 
 def banner(outlook: Outlook) -> Content:
-    setting = outlook.setting
-    record, labels, markers = outlook.record, outlook.labels, outlook.model.spec.markers
-    patient = record.patient
+    setting, record, labels = outlook.setting, outlook.record, outlook.labels
     badges = [badge("Entered by hand", "info")] if record.by_hand else []
     if record.standing != LIVING:
         word = capitalised(labels.had(outlook.history.ending))
         badges.insert(0, html.Span(word, className="badge patient-ended"))
     badges += [badge(f"{capitalised(name)} censored", "caution") for name in labels.censored]
-    visits = np.flatnonzero(np.any([~np.isnan(patient.markers[m]) for m in markers], axis=0))
-    results = "None"
-    if len(visits):
-        last = visits[-1]
-        values = ((m, patient.markers[m][last]) for m in markers)
-        latest = ", ".join(labels.result(m, value) for m, value in values if not np.isnan(value))
-        results = f"{len(visits):,}, the latest at {outlook.when(patient.times[last])}: {latest}"
-    facts = [*_key_facts(outlook), ("Results", results), ("Model", setting.model_name)]
+    results = "Results by then" if outlook.replaying else "Results", _latest_results(outlook)
+    facts = [*_key_facts(outlook), results, ("Model", setting.model_name)]
     changes = {"edit": "Correct details", "remove": "Remove patient"} if record.by_hand else {}
     tools = [button(label, action, "button-quiet") for action, label in changes.items()]
     heading = html.H1(f"Patient {record.id}", **data(patient=record.id))
@@ -118,6 +112,7 @@ def change(outlook: Outlook) -> str:
         for k in dict.fromkeys([before, min(before, long_before)])
         if k >= 0
     ]
+    risk += "," * bool(labels.proviso)
     now = f"The {risk} is {percent(outlook.chances[0].risk, certain=False)}."
     return f"{now} It was {joined(earlier)}." if earlier else f"{now} There is no earlier visit."
 
@@ -125,12 +120,32 @@ def change(outlook: Outlook) -> str:
 def caption(outlook: Outlook) -> str:
     labels = outlook.labels
     at = labels.time(outlook.at)
+    if not outlook.curved:
+        return "There is no forecast. Replay an earlier time to see one as it stood."
     if outlook.view == FROM_TODAY:
         return f"For people who were {labels.alive} at {at}{labels.proviso}."
     held = outlook.view == HELD
     how = f"held at its value at {at}, as in the paper" if held else "following the patient's trend"
     alone = f", and {labels.rival} censored" if labels.competing else labels.proviso
     return f"From the start, with the multiplier {how}{alone}. This is not a forecast."
+
+
+def _latest_results(outlook: Outlook) -> str:
+    """Of each marker, since they may be measured on different days."""
+    labels, patient = outlook.labels, outlook.record.patient
+    patient = patient.up_to(outlook.at) if outlook.replaying else patient
+    rows = {m: np.flatnonzero(~np.isnan(patient.markers[m])) for m in outlook.model.spec.markers}
+    visits = np.unique(patient.times[np.concatenate([*rows.values()])])
+    if not len(visits):
+        return "None"
+
+    def latest(marker: str, row: int) -> str:
+        age = visits[-1] - patient.times[row]
+        earlier = f" ({labels.gap(age)} earlier)" * bool(age * DAYS_IN[labels.time_unit] > SAME_DAY)
+        return labels.result(marker, patient.markers[marker][row]) + earlier
+
+    values = ", ".join(latest(marker, own[-1]) for marker, own in rows.items() if len(own))
+    return f"{len(visits):,}, the latest at {outlook.when(visits[-1])}: {values}"
 
 
 def _key_facts(outlook: Outlook) -> list[tuple[str, str]]:

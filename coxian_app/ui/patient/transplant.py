@@ -1,7 +1,8 @@
 """The patient page's panel for a waiting list. It never compares survival with and without."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial, singledispatch
+from typing import Any, NamedTuple
 
 import numpy as np
 from dash import html
@@ -37,10 +38,23 @@ NOT_THE_BENEFIT = (
 )
 
 
-def controls(fitted: FittedModel) -> Component | None:
-    """Drawn once. None unless the model is of a waiting list."""
-    if not isinstance(model := fitted, TransplantModel):
-        return None
+class Panel(NamedTuple):
+    controls: Callable[[], Component]  # drawn once
+    render: Callable[[Outlook, Mapping[str, Any]], Component]  # in each reply, with the banner
+
+
+@singledispatch
+def panel(model: FittedModel) -> Panel | None:
+    """What a kind of model adds to the page."""
+    return None
+
+
+@panel.register
+def _(model: TransplantModel) -> Panel:
+    return Panel(partial(_controls, model), partial(_render, model))
+
+
+def _controls(model: TransplantModel) -> Component:
     usual = float(f"{model.transplants.rate * model.layout.year:.2g}")
     seen = f"this cohort had {usual:g}" if usual else "this cohort had none"
     inputs = [fields.number(f"Transplant offers a year ({seen})", OFFERS, value=written(usual))]
@@ -53,10 +67,7 @@ def controls(fitted: FittedModel) -> Component | None:
     )
 
 
-def render(outlook: Outlook, options: Mapping[str, Any]) -> Component | None:
-    """In the page's one reply, so the panel cannot lag behind the banner."""
-    if not isinstance(model := outlook.model, TransplantModel):
-        return None
+def _render(model: TransplantModel, outlook: Outlook, options: Mapping[str, Any]) -> Component:
     if outlook.standing != LIVING:
         return _frailty(outlook, model)
     parts: list[Component | None] = []

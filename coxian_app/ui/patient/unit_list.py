@@ -9,7 +9,7 @@ from dash.development.base_component import Component
 from coxian_app.clinic import unit
 from coxian_app.clinic.calendar import as_date
 from coxian_app.clinic.labels import factor, figure
-from coxian_app.clinic.listing import GROUPS
+from coxian_app.clinic.listing import GROUPS, Listing
 from coxian_app.clinic.setting import Setting
 from coxian_app.formatting import MISSING, capitalised, count, day, number, percent, plural
 from coxian_app.service.unit import MOST_ROWS, Page
@@ -55,7 +55,8 @@ def unit_page(frame: Frame) -> Component:
     key = (
         "Change is how far the latest result moved the risk, in percentage points. Under each "
         f"result is its recent trend, as a change in a year. The age of a result counts to {age}. "
-        "A risk that reaches beyond the cohort's follow-up is not known."
+        "A risk that reaches beyond the cohort's follow-up is not known: that patient is placed "
+        "where the model's extrapolation puts them."
     )
     rows = html.Table([html.Thead(_headings(setting)), html.Tbody()], className="table")
     body = page(
@@ -79,11 +80,18 @@ def summary(found: Page) -> Component:
     return _tiles({group: count(size) for group, size in found.counts.items()})
 
 
-def matching(found: Page, horizon: int) -> str:
+def matching(found: Page, listing: Listing) -> str:
+    """It names the filters, which are not printed."""
     if not found.counts["all"]:
         return "Follow-up has ended for everyone in this cohort. Look back on the Patient page."
-    labels, within = found.setting.labels, found.setting.horizons[horizon].label
+    labels, within = found.setting.labels, found.setting.horizons[listing.horizon].label
     text = f"{count(found.matching)} of {plural(found.counts['all'], 'patient')}"
+    filters = [
+        GROUPS.get(listing.group, "").lower() * (listing.group != "all"),
+        f"risk of at least {100 * listing.least_risk:g}%" * (listing.least_risk > 0),
+        f"id holds '{listing.search}'" * bool(listing.search),
+    ]
+    text += f" ({', '.join(filter(None, filters))})" * any(filters)
     if len(found.rows) < found.matching:
         text += f"; the first {count(len(found.rows))} are listed, and the export has them all"
     return f"{text}. Risk is of {labels.event} within {within}{labels.proviso}."
@@ -95,8 +103,8 @@ def for_the_script(found: Page) -> dict[str, Any]:
         {
             "id": row["id"],
             "notes": note,
-            "risk": percent(row["risk"], certain=False),
-            "share": 0 if np.isnan(row["risk"]) else round(row["risk"], 3),
+            "risk": "Not known" if np.isnan(row["risk"]) else percent(row["risk"], certain=False),
+            "share": None if np.isnan(row["risk"]) else round(row["risk"], 3),
             "points": _trace(setting, *row["trace"]),
             "cells": _cells(setting, row),
         }
@@ -120,7 +128,9 @@ def _headings(setting: Setting) -> Component:
         return html.Th(list(children), scope="col", className=look)
 
     def marker(k: int, name: str) -> Component:
-        trend = sorts("trend", f"trend{k}", **aria(label=f"trend of {labels.name(name)}"))
+        trend = sorts(
+            "trend a year", f"trend{k}", **aria(label=f"trend a year of {labels.name(name)}")
+        )
         value = sorts(labels.marker(name), f"value{k}")
         return heading(value) if setting.binary(name) else heading(value, trend)
 

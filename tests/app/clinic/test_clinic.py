@@ -254,10 +254,9 @@ def test_the_unit_list(who):
     assert "never seen 'X'" in rows.reason["other"]
     listing = Listing(horizon=2, least_risk=0.01, sort="id", descending=False)
     exported = pd.read_csv(io.BytesIO(unit.export(*who, listing)))
-    assert list(exported.id) == ["single", "steady", "falling", clinic.MARKUP]
-    assert exported["risk of death within 2 years, if not transplanted"][2] == pytest.approx(
-        1 - now, 1e-4
-    )
+    risks = exported.set_index("id")["risk of death within 2 years, if not transplanted"].dropna()
+    assert list(risks.index) == ["single", "steady", "falling", clinic.MARKUP]
+    assert risks["falling"] == pytest.approx(1 - now, 1e-4)
 
 
 def test_the_least_risk_is_that_shown(who):
@@ -382,6 +381,9 @@ def test_every_kind_of_model_fills_the_page(accounts, dashboard, choices):
                 assert np.prod([*outlook.drivers.values()]) == pytest.approx(outlook.multiplier)
                 assert all(0 < chance.survival < 1 for chance in outlook.chances)
                 drawn = parts[ids.SHOWN]["figures"].values()
-                drawn_for += [figure["layout"]["meta"]["patient"] == name for figure in drawn]
-    assert drawn_for == [True] * 6 * (len(VIEWS) + 2) * (4 + len(spec.markers))
+                assert len(drawn) == 1 + 3 * outlook.curved + len(spec.markers)
+                drawn_for.append(
+                    {figure["layout"]["meta"]["patient"] for figure in drawn} == {name}
+                )
+    assert drawn_for == [True] * 6 * (len(VIEWS) + 2)
     assert unit.page(*who).rows["multiplier"].count() > 10

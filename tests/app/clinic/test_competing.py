@@ -12,12 +12,13 @@ from support import clinic, installations
 import coxian_core
 from coxian_app.clinic import unit as scoring
 from coxian_app.clinic.flags import flags
-from coxian_app.clinic.forms import Form
+from coxian_app.clinic.forms import Form, Implausible
 from coxian_app.clinic.listing import Listing
+from coxian_app.clinic.outlook import Question
 from coxian_app.clinic.risks import risk_table
 from coxian_app.importing.mapping import Mapping
 from coxian_app.service import entries, patients, unit
-from coxian_app.ui.patient import chances, ids, reply, summary
+from coxian_app.ui.patient import chances, ids, reply, summary, unit_list
 from coxian_core.errors import InputError
 from coxian_core.examples.kidney import kidney_cohort
 from coxian_core.standing import LIVING, last_result, standings
@@ -161,3 +162,66 @@ def test_the_lists_trend_is_the_recent_one(who, cohort_id):
     late = coxian_core.Cohort.from_frame(table, id="id", time="t", markers=MARKERS)
     clinic.add_extract(cohort_id, late, **MAPPING)
     assert unit.page(*who).rows.trend0.item() == pytest.approx(-19)
+
+
+def with_history(cohort_id, times, follow_up, failed=False, **markers):
+    """Imports an extract of one patient, A."""
+    table = pd.DataFrame({"id": "A", "t": times, "end": follow_up, "failed": failed, **markers})
+    columns = {"id": "id", "time": "t", "follow_up": "end", "event": "failed"}
+    one = coxian_core.Cohort.from_frame(table, markers=MARKERS, time_unit="years", **columns)
+    clinic.add_extract(cohort_id, one, **MAPPING)
+
+
+def test_only_a_path_that_the_forecast_follows_is_drawn_into_the_future(look, cohort_id):
+    name = living()[0]
+    for outlook in (look(name), look(name, at=0.5)):
+        assert outlook.marker_paths[0].max() == outlook.at
+    clinic.publish(cohort_id, model(method="two-stage"))
+    straight = look(name)
+    assert straight.marker_paths[0].max() == straight.at + straight.horizons[1].length
+
+
+def test_the_banner_has_each_markers_latest_result_and_none_from_the_future(look, cohort_id):
+    with_history(cohort_id, [1, 2, 2.5], 3, egfr=[50, 20, np.nan], haemoglobin=[13, np.nan, 9])
+    now, replay = (str(summary.banner(look("A", at=at))) for at in (None, 1.5))
+    assert "3, the latest at 2.5 years: egfr 20 (6 months earlier), haemoglobin 9" in now
+    assert "1, the latest at 1 year: egfr 50, haemoglobin 13" in replay
+
+
+def test_a_last_multiplier_is_not_drawn_from_the_start_as_a_forecast(who, cohort_id, dashboard):
+    with_history(cohort_id, [0, 4, 8, 9], 9.2, True, egfr=[60, 60, 30, 12], haemoglobin=12)
+    for asked, drawn in (({}, False), ({"view": "held"}, True), ({"at": 8}, True)):
+        parts = reply.answer(patients.view(*who, "A", None, Question(**asked)), {})
+        assert (ids.SURVIVOR in parts[ids.SHOWN]["figures"]) == drawn
+        assert ("no-curves" in parts[ids.PAGE]) != drawn
+
+
+def test_a_failing_graft_beyond_the_follow_up_is_not_lost_at_the_foot_of_the_list(who, cohort_id):
+    oldest = np.where(standings(data()) == LIVING, data().follow_up, 0).argmax()
+    late = (data().patient == oldest) & (data().times > data().follow_up[oldest] - 2)
+    markers = data().markers | {"egfr": np.where(late, 10, data().markers["egfr"])}
+    clinic.add_extract(cohort_id, replace(data(), markers=markers), **MAPPING)
+    name, found = data().ids[oldest], unit.page(*who, Listing(least_risk=0.1))
+    assert name in list(unit.page(*who).rows.id[:10])
+    row = next(row for row in unit_list.for_the_script(found)["rows"] if row["id"] == name)
+    assert (row["risk"], row["share"]) == ("Not known", None)
+    assert "(risk of at least 10%)" in unit_list.matching(found, Listing(least_risk=0.1))
+
+
+def test_a_trace_reaches_as_far_back_as_the_trend_beside_it(who, cohort_id):
+    # A year's fall, and then a stay in hospital with a small rise in its daily results.
+    times = np.append(np.linspace(4, 5, 13)[:-1], 5 + np.arange(20) / 365)
+    egfr = np.append(np.linspace(60, 20, 12), np.linspace(18, 22, 20))
+    with_history(cohort_id, times, 5.1, egfr=egfr, haemoglobin=12)
+    row = unit.page(*who).rows.iloc[0]
+    assert row.trend0 < -20
+    assert row.trace[1][[0, -1]].tolist() == [60, 22]
+
+
+def test_a_newcomer_at_zero_on_an_age_scale_is_asked_about(who, cohort_id):
+    aged = data().since(-50)
+    clinic.add_extract(cohort_id, aged, **MAPPING)
+    clinic.publish(cohort_id, coxian_core.fit(aged, coxian_core.ModelSpec(MARKERS, phases=1)))
+    with pytest.raises(Implausible, match="before the cohort's first entry, 50"):
+        entries.add_patient(*who, "new", Form(0, {"egfr": 40}))
+    assert entries.add_patient(*who, "new", Form(53, {"egfr": 40})) == "new"

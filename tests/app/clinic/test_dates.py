@@ -98,3 +98,11 @@ def test_results_stored_by_the_first_release_gain_their_dates(tmp_path):
     start = pd.read_csv(SAVED / "joint/results.csv").query("id == 'DAT-0007'")["start"].iloc[0]
     day = (date.fromisoformat(start) - date(1970, 1, 1)).days + 0.5
     assert found == {"two-stage": day, "joint": day, "transplant": None}
+
+
+def test_a_second_result_on_a_day_is_refused_by_its_date(who, cohort_id):
+    import_dated(cohort_id, steady=700)
+    form = Form(str(day := ago(3)), {"hb": 10})
+    entries.save_result(*who, "steady", form)
+    with pytest.raises(InputError, match=f"on {day.day} {day:%b %Y}. Enter the date"):
+        entries.save_result(*who, "steady", form)

@@ -88,7 +88,7 @@ def test_the_list_is_the_pages_and_is_audited(accounts, renal, get):
     assert len(rows) == answer["total"] == at_risk(DATA).sum() > 60
     assert [row["patient"] for row in rows] == shown["id"].tolist()
     assert [row["risk"] for row in rows if not row["reason"]] == shown["risk"].dropna().tolist()
-    assert rows[-1]["risk"] is None
+    assert {row["risk"] for row in rows if row["reason"]} == {None}
     own = get("forecast", patient=rows[0]["patient"]).json["horizons"][1]
     assert own["risk"] == pytest.approx(rows[0]["risk"], rel=1e-6)
     assert get("patients", page_size=1001).status_code == 422
