@@ -25,6 +25,11 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument("--all-cohorts", action="store_true", help="grant every existing cohort")
     how = parser.add_mutually_exclusive_group()
     how.add_argument(
+        "--keep-password",
+        action="store_true",
+        help="only add roles and cohorts to an existing account",
+    )
+    how.add_argument(
         "--password-stdin", action="store_true", help="read the password from standard input"
     )
     how.add_argument(
@@ -57,17 +62,20 @@ def run(arguments: argparse.Namespace) -> None:
         roles, cohorts = {*person.roles, *arguments.role}, {*person.cohorts, *cohorts}
         to_password = arguments.password_stdin or arguments.password_link
         single_sign_on = arguments.single_sign_on or (person.single_sign_on and not to_password)
+        disabled = person.disabled and arguments.keep_password
         person = people.change(
-            OPERATOR, person.id, roles, cohorts, False, single_sign_on, person.rights
+            OPERATOR, person.id, roles, cohorts, disabled, single_sign_on, person.rights
         )
         if arguments.single_sign_on:
             people.untie(OPERATOR, person.id)
+    elif arguments.keep_password:
+        raise InputError(f"There is no account '{name}'. Check its name.")
     else:
         person = people.add(OPERATOR, name, arguments.role, cohorts, arguments.single_sign_on)
     print(f"{person.name}: {', '.join(person.roles)}; cohorts granted: {len(person.cohorts)}.")
     if password is not None:
         sign_in.choose_password(people.issue_link(OPERATOR, person.id), name, password, "")
-    elif not person.single_sign_on:
+    elif not (person.single_sign_on or arguments.keep_password):
         address = settings.public_url.rstrip("/") or "http://127.0.0.1:8050"
         print(f"Choose a password at {address}/welcome/{people.issue_link(OPERATOR, person.id)}")
 

@@ -94,7 +94,7 @@ def _say(receipt: Receipt, name: str, created: bool) -> None:
     elif created and receipt.imported:
         data = receipt.imported.cohort
         held = f"{plural(len(data), 'patient')} and {plural(int(data.event.sum()), 'event')}"
-        print(f"Created '{name}', with {held}. An administrator can now grant it to people.")
+        print(f"Created '{name}', with {held}. Nobody sees it until it is granted to them.")
     elif changes := receipt.changes:
         print(f"Saved extract {receipt.extract} of '{name}'.")
         for label, each in counts(changes).items():

@@ -1,5 +1,6 @@
 """Updates with nobody watching. What would need a decision waits in the dashboard instead."""
 
+import hashlib
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -38,7 +39,7 @@ from coxian_core.data.spec import ModelSpec, no_progress
 from coxian_core.errors import InputError
 
 SCHEDULER = replace(OPERATOR, roles=frozenset([ANALYST]), on_server=True)
-MOST_WAITING = 50  # files a cohort, so that a sender who retries cannot fill the disk
+MOST_WAITING = 50  # files a cohort, so that a broken sender cannot fill the disk
 
 
 class Sent(NamedTuple):
@@ -84,14 +85,13 @@ def send(
     with transaction() as db:
         saved = updates.next_mapping(db, require_cohort(db, account, cohort_id, ANALYST))
     mapping = mapping or saved
-    held, receipt = _receive(account, cohort_id, files), None
+    held = _receive(account, cohort_id, files)
     try:
         receipt = _update(account, cohort_id, held, mapping, append)
         if receipt.state == "stopped":
             receipt = _leave_waiting(account, cohort_id, held, mapping, append, receipt)
     finally:
-        if not (receipt and receipt.waits):
-            _remove_unused(held)
+        _remove_unused(held)
     retention.remove_expired()
     return receipt
 
@@ -192,11 +192,19 @@ def _leave_waiting(
     receipt: Receipt,
 ) -> Receipt:
     """As an import that an analyst has begun, so that they settle it in the usual way."""
+    digest = hashlib.sha256(bytes([append]))
+    for chunk in (chunk for file in held for chunk in uploads.chunks(file.id)):
+        digest.update(chunk)
     with transaction() as db:
         cohort = require_cohort(db, account, cohort_id, ANALYST)
         record(db, account, "had an update stopped", cohort)
-        if len(uploads.waiting(db, cohort_id)) >= MOST_WAITING:
-            return receipt
+        waiting = [upload.details or {} for upload in uploads.waiting(db, cohort_id)]
+        # A sender who retries must not crowd out other files.
+        if any(each.get("digest") == digest.hexdigest() for each in waiting):
+            return replace(receipt, waits=True)
+        if len(waiting) >= MOST_WAITING:
+            full = f"{MOST_WAITING} files are waiting already, so this one is not kept."
+            return replace(receipt, stops=[*receipt.stops, full])
         upload = require_upload(db, account, held[0].id)
         patients = held[1].id if held[1:] else None
         upload.details = opening(cohort.name, patients, mapping) | {"append": append}
@@ -209,16 +217,16 @@ def _leave_waiting(
             needed := [name for name in ModelSpec(**fit.spec).columns if name in lost]
         ):
             stops = [f"The published model '{fit.name}' needs {names.listed(needed)}.", *stops]
-        note(upload, reasons=stops, sent_by=account.name)
+        note(upload, reasons=stops, sent_by=account.name, digest=digest.hexdigest())
         for file in files_of(db, account, upload):
             file.waits_until = now() + uploads.WAITS_FOR
     return replace(receipt, stops=stops, waits=True)
 
 
 def _remove_unused(held: list[UploadRow]) -> None:
-    """Those that joined no extract, or that were emptied."""
+    """Those that neither wait nor joined an extract, or that were emptied."""
     with transaction() as db:
         for file in held:
             row = db.get(UploadRow, file.id)
-            if row and not (row.extract_id and row.size):
+            if row and not (row.size and (row.extract_id or row.waits_until)):
                 uploads.remove(db, file.id)

@@ -29,7 +29,14 @@ from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import CohortRow, Document, ExtractRow, FitRow
 from coxian_app.updating import merging, wording
-from coxian_app.updating.changes import Changes, Concern, about, compare
+from coxian_app.updating.changes import (
+    Changes,
+    Concern,
+    about,
+    after_events,
+    compare,
+    too_far_ahead,
+)
 from coxian_app.updating.effect import effect
 from coxian_app.updating.ids import loosely, places
 from coxian_app.updating.mappings import after_adding, with_columns_of
@@ -173,11 +180,12 @@ def _plan(db: Session, cohort: CohortRow, arrival: Arrival) -> Plan:
     state, extract = _state(db, cohort), extract_of(db, cohort)
     old = cache.extract_data(db, cohort, extract.id)
     result, concerns, any_erased = _without_erased(db, cohort, old, arrival)
-    touched = None
+    touched, event_name = None, extract.mapping["event_name"]
     if arrival.way == "append":
         touched = result.data.ids
         mapping = after_adding(*map(Mapping.from_dict, (extract.mapping, result.mapping)))
-        result = replace(result, data=_added(old, result.data, concerns), mapping=mapping.to_dict())
+        data = _added(old, result.data, event_name, concerns)
+        result = replace(result, data=data, mapping=mapping.to_dict())
     elif arrival.way == "replace" and (old.start_day is None) == (result.data.start_day is None):
         result = replace(result, data=merging.with_results_ahead(old, result.data))
     new = result.data
@@ -185,7 +193,7 @@ def _plan(db: Session, cohort: CohortRow, arrival: Arrival) -> Plan:
         raise InputError("Every patient in this file has been erased from the cohort.")
     same_mapping = Mapping.from_dict(result.mapping) == Mapping.from_dict(extract.mapping)
     unchanged = merging.identical(old, new) and (same_mapping or arrival.way == "append")
-    changes, sentence, watched = compare(old, new, touched), "", None
+    changes, sentence, watched = compare(old, new, touched, event_name), "", None
     if not unchanged and (fit := published_fit(db, cohort)):
         title = f"The published model '{fit.name}'"
         if problem := mismatch(cohort, fit, ExtractRow(mapping=result.mapping)):
@@ -245,7 +253,7 @@ def _without_erased(
     return result, [Concern("erased", summary, stop=False)] * bool(out.any()), True
 
 
-def _added(old: Cohort, added: Cohort, concerns: list[Concern]) -> Cohort:
+def _added(old: Cohort, added: Cohort, event_name: str, concerns: list[Concern]) -> Cohort:
     if old.start_day is None and added.start_day is not None:
         raise InputError("These rows have dates, and the cohort has none. Send the whole history.")
     if old.start_day is not None and added.start_day is None:  # times since the stored starts
@@ -262,12 +270,8 @@ def _added(old: Cohort, added: Cohort, concerns: list[Concern]) -> Cohort:
         stop=len(merged.strangers) > USUAL_STRANGERS * len(added)
         or not known.isdisjoint(map(loosely, merged.strangers)),
     )
-    concerns += about(
-        "posthumous",
-        merged.posthumous,
-        f"Left out: {plural(len(merged.posthumous), 'result')} after the event of {{patients}}.",
-        "Check the ids and the dates.",
-    )
+    concerns += after_events(merged.late, merged.cohort, event_name, "")
+    concerns += too_far_ahead(old, merged.cohort)
     left_out = (f"Of the rows added on {day(now())}: {each}" for each in added.left_out)
     return replace(merged.cohort, left_out=tuple(dict.fromkeys((*old.left_out, *left_out))))
 

@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 
 from coxian_app.formatting import percent, plural
+from coxian_app.importing.dates import today
 from coxian_app.importing.names import listed
+from coxian_app.importing.wording import says_death
 from coxian_app.updating import supply
 from coxian_app.updating.ids import loosely, places
 from coxian_app.updating.matching import Matched, Matcher
-from coxian_app.updating.timeline import at_risk, ended, patient_days, slack
+from coxian_app.updating.timeline import at_risk, closed, ended, patient_days, result_days, slack
 from coxian_core.data.cohort import Cohort
+from coxian_core.standing import todays
 
 FEW_CORRECTIONS = 3  # a unit corrects a few records every month
 CORRECTED_SHARE = 0.02
@@ -83,7 +86,40 @@ def about(
     ]
 
 
-def compare(old: Cohort, new: Cohort, touched: np.ndarray | None = None) -> Changes:
+def after_events(ids: np.ndarray, cohort: Cohort, event_name: str, what: str) -> list[Concern]:
+    """About results, one for each id, that come after an event has ended their follow-up.
+
+    A lab goes on testing after kidney failure or a transplant, but not after a death.
+    """
+    endings = [(event_name, cohort.event), *cohort.competing.items()]
+    dead = np.any([had & says_death(name) for name, had in endings], axis=0)
+    dead = dead[places(ids, cohort.ids)]
+    concerns = []
+    for kind, chosen, ending, advice in (
+        ("posthumous", dead, "the death", "Check the ids and the dates."),
+        ("after_event", ~dead, "an event ended the follow-up", ""),
+    ):
+        results = plural(int(chosen.sum()), "result") + what
+        summary = f"Left out: {results} after {ending} of {{patients}}."
+        concerns += about(kind, ids[chosen], summary, advice, stop=kind == "posthumous")
+    return concerns
+
+
+def too_far_ahead(old: Cohort, new: Cohort) -> list[Concern]:
+    """For added rows, which are too few to show on their own that a time is out of place."""
+    was, now = todays(old), todays(new)
+    longest = was.max() - old.entry.min()
+    ahead = now - np.append(was, was.max())[places(new.ids, old.ids)] > longest
+    # Dates that were shifted for privacy may be in the future already.
+    if old.start_day is not None and patient_days(old, was).max() <= today():
+        ahead |= patient_days(new, now) > today()
+    summary = "A new date or time is in the future, or far beyond all follow-up, for {patients}."
+    return about("too_far_ahead", new.ids[ahead], summary, "Check the year, or the unit of time.")
+
+
+def compare(
+    old: Cohort, new: Cohort, touched: np.ndarray | None = None, event_name: str = "death"
+) -> Changes:
     """If only the patients with the `touched` ids can differ, the rest are not looked at."""
     whole = old
     twins = _twins(old, new)
@@ -104,12 +140,17 @@ def compare(old: Cohort, new: Cohort, touched: np.ndarray | None = None) -> Chan
     )
     concerns += [*twins, *_outcomes(before, after), *_details(before, after)]
     matcher, results = Matcher(old, new), {}
+    ends = np.full(len(old), np.inf)
+    ends[stays] = np.where(closed(after), patient_days(after, after.follow_up), np.inf)
+    late = result_days(old) > ends[old.patient] + slack(old)
     for name in {**old.markers, **new.markers}:
         matched = matcher.match(name)
         held = int(np.isfinite(whole.markers[name]).sum()) if name in whole.markers else 0
         results[name] = Count(held, len(matched.gained), len(matched.lost))
         if name in old.markers and name in new.markers:
-            concerns += _results(name, old, matched, stays)
+            explained = old.ids[old.patient[matched.lost[late[matched.lost]]]]
+            concerns += after_events(explained, new, event_name, f" of '{name}', held until now,")
+            concerns += _results(name, old, matched, stays[old.patient] & ~late)
             concerns += _supply(name, before, after, new, matched)
     kept_events = int((before.event & after.event).sum())
     return Changes(
@@ -215,9 +256,9 @@ def _details(before: Cohort, after: Cohort) -> Iterator[Concern]:
         )
 
 
-def _results(name: str, old: Cohort, matched: Matched, stays: np.ndarray) -> Iterator[Concern]:
-    lost = old.patient[matched.lost]
-    lost = lost[stays[lost]]
+def _results(name: str, old: Cohort, matched: Matched, due: np.ndarray) -> Iterator[Concern]:
+    """`due` marks the old results that the new extract should still hold."""
+    lost = old.patient[matched.lost[due[matched.lost]]]
     yield from about(
         "results_vanish",
         old.ids[lost],

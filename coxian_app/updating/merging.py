@@ -10,7 +10,7 @@ import pandas as pd
 
 from coxian_app.updating.ids import places
 from coxian_app.updating.matching import Matcher
-from coxian_app.updating.timeline import after_follow_up, at_risk, ended, patient_days, slack
+from coxian_app.updating.timeline import after_follow_up, closed, ended, patient_days, slack
 from coxian_core.data.cohort import Cohort, Column
 from coxian_core.data.spec import DAYS_IN
 
@@ -19,7 +19,7 @@ from coxian_core.data.spec import DAYS_IN
 class Merged:
     cohort: Cohort
     strangers: np.ndarray  # ids of new patients with no outcome or no result, who are left out
-    posthumous: np.ndarray  # the id beside each added result after an event, which is left out
+    late: np.ndarray  # the id beside each added result after an event, which is left out
 
 
 def merge(stored: Cohort, added: Cohort) -> Merged:
@@ -50,7 +50,7 @@ def with_results_ahead(stored: Cohort, new: Cohort) -> Cohort:
     ahead = stored.keep_results(after_follow_up(stored))
     place = places(ahead.ids, new.ids)
     known = np.flatnonzero((ahead.counts > 0) & (place >= 0))
-    ahead = ahead.take(known[at_risk(new)[place[known]]])
+    ahead = ahead.take(known[~closed(new)[place[known]]])
     if not len(ahead):
         return new
     place = places(ahead.ids, new.ids)
@@ -84,10 +84,9 @@ def _with_patients(stored: Cohort, added: Cohort, ids: np.ndarray, place: np.nda
 
     gap = patient_days(added, added.follow_up)
     gap -= grown(patient_days(stored, stored.follow_up), -np.inf)[place]
-    over = ended(added) | (added.transplant_time >= added.follow_up)
     # A contact on the day of a stored event does not undo it.
     undoes = grown(ended(stored), False)[place] & (gap <= slack(stored))
-    later = ~np.isnan(gap) & (over | ((gap > 1e-9) & ~undoes))
+    later = ~np.isnan(gap) & (closed(added) | ((gap > 1e-9) & ~undoes))
     current = later | ~(gap < -slack(stored))  # an old file, sent again, corrects nothing
 
     start_day, shift = None, np.zeros(len(ids))
@@ -177,7 +176,7 @@ def _with_results(cohort: Cohort, added: Cohort, place: np.ndarray, correct: boo
 
 
 def _after_event(cohort: Cohort) -> np.ndarray:
-    return after_follow_up(cohort) & ended(cohort)[cohort.patient]
+    return after_follow_up(cohort) & closed(cohort)[cohort.patient]
 
 
 def _shift(cohort: Cohort, onto: Cohort) -> np.ndarray:

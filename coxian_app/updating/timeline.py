@@ -40,6 +40,11 @@ def ended(cohort: Cohort) -> np.ndarray:
     return cohort.event | cohort.competed
 
 
+def closed(cohort: Cohort) -> np.ndarray:
+    """(n,) an event or a transplant has ended follow-up, so no later result can count."""
+    return ended(cohort) | (cohort.transplant_time >= cohort.follow_up)
+
+
 def at_risk(cohort: Cohort) -> np.ndarray:
     """(n,) neither an event nor a transplant has come."""
     return ~ended(cohort) & np.isnan(cohort.transplant_time)

@@ -81,7 +81,7 @@ FAULTS = [
     ({"covariates": {"sex": "F"}}, 422, "not a covariate that is recorded"),
     ({"value": 105, "date": "2021-11-04"}, 409, "'Hb'"),
     ({"date": "2062-11-04"}, 409, "sampled"),
-    ({"patient": DEAD}, 409, "after the event"),
+    ({"patient": DEAD}, 409, "after the death"),
 ]
 
 

@@ -4,9 +4,10 @@ import json
 from dataclasses import replace
 from datetime import timedelta
 
+import pandas as pd
 import pytest
 from sqlalchemy import select, update
-from support.installations import current_data, grant_to_all
+from support.installations import current_data
 from support.monthly import DEC, MAPPING, NOV, OCT, Unit, open_unit, sent
 
 from coxian_app.cli import main
@@ -14,7 +15,7 @@ from coxian_app.service import cohorts, feeds, imports, updates, watch
 from coxian_app.store import fits, retention, uploads
 from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
-from coxian_app.store.tables import AuditRow, ExtractRow, UploadRow
+from coxian_app.store.tables import AccountRow, AuditRow, ExtractRow, UploadRow
 from coxian_app.updating.changes import compare
 from coxian_core.errors import InputError
 
@@ -55,7 +56,9 @@ def reviewed(analyst, upload_id):
     return imports.draft(analyst, upload_id)
 
 
-def test_a_scheduler_creates_a_cohort_and_keeps_it_up(accounts, coxian_import, tmp_path):
+def test_a_scheduler_creates_a_cohort_and_keeps_it_up(
+    installation, accounts, coxian_import, tmp_path
+):
     (mapping := tmp_path / "mapping.json").write_text(json.dumps(MAPPING.to_dict()))
     assert "There is no cohort 'Renal'" in coxian_import(TABLES[OCT])[1]
     assert coxian_import(TABLES[OCT].assign(result="?"), "--mapping", mapping)[0] == 1
@@ -65,7 +68,12 @@ def test_a_scheduler_creates_a_cohort_and_keeps_it_up(accounts, coxian_import, t
     cohort_id = feeds.cohort_named(feeds.SCHEDULER, "renal")[0]
     assert holds(cohort_id, NOV)
     assert cohorts.listing(accounts.analyst) == []
-    grant_to_all(cohort_id)
+    with transaction() as db:
+        password = db.get(AccountRow, accounts.analyst.id).password_hash
+    grant = "--cohort", "Renal", "--keep-password", f"--data-dir={installation.data_dir}"
+    assert (main(["account", "analist", *grant]), main(["account", "analyst", *grant])) == (1, 0)
+    with transaction() as db:
+        assert db.get(AccountRow, accounts.analyst.id).password_hash == password
     for table in (UNIT.table(DEC, since=NOV), UNIT.table(DEC, since=OCT), TABLES[OCT]):
         assert coxian_import(table, "--append")[0] == 0
         assert holds(cohort_id, DEC)
@@ -105,6 +113,55 @@ def test_a_labs_results_need_no_other_columns(accounts, renal):
     assert feeds.send(accounts.analyst, renal, sent(lab.assign(id="X" + lab["id"])), True).waits
     [waiting] = cohorts.about(accounts.analyst, renal).waiting
     assert "new to the cohort" in reviewed(accounts.analyst, waiting.upload_id).update.stops[0]
+
+
+def lab_result(patient, date):
+    return sent(pd.DataFrame([{"id": patient, "sampled": date, "test": "Hb", "result": 11}]))
+
+
+@pytest.mark.parametrize("ending", ["competing", "transplant", "death"])
+@pytest.mark.parametrize("append", [False, True])
+def test_a_lab_may_go_on_testing_after_any_ending_but_death(accounts, ending, append):
+    mapping = {
+        "competing": MAPPING,
+        "transplant": replace(MAPPING, competing_values={}, transplant_values=("recovered",)),
+        "death": replace(MAPPING, competing_values={"recovered": "death"}, event_name="failure"),
+    }[ending]
+    renal, analyst = open_unit(TABLES[OCT], mapping=mapping), accounts.analyst
+    earlier = TABLES[OCT].query("status == 'recovered'")["id"].iloc[0]
+    later = TABLES[NOV].query("status == 'alive' and started < @OCT")["id"].iloc[0]
+    assert feeds.send(analyst, renal, lab_result(later, "2021-12-20"), True).state == "saved"
+    month = UNIT.table(NOV, since=OCT if append else None)
+    month.loc[month["id"] == later, "status"] = "recovered"
+    receipts = [
+        feeds.send(analyst, renal, lab_result(earlier, "2021-11-03"), True),
+        feeds.send(analyst, renal, sent(month), append),
+    ]
+    for receipt in receipts:
+        assert bool(receipt.stops) == (ending == "death")
+        assert "Left out: 1 result" in str(receipt.stops or receipt.warnings)
+    if ending != "death":
+        assert len(current_data(renal).times) == len(UNIT.cohort(NOV).times)
+
+
+@pytest.mark.parametrize("when", ["2061-11-03", f"{now() + timedelta(days=9):%F}", 400])
+def test_one_added_result_cannot_move_a_patient_into_the_future(accounts, renal, when):
+    living = TABLES[OCT].query("status == 'alive'")["id"].iloc[0]
+    [stop] = feeds.send(accounts.analyst, renal, lab_result(living, when), True).stops
+    assert "in the future, or far beyond" in stop
+    assert holds(renal, OCT)
+
+
+def test_a_file_that_is_sent_again_waits_once(accounts, renal, monkeypatch):
+    monkeypatch.setattr(feeds, "MOST_WAITING", 2)
+    receipts = [
+        feeds.send(accounts.analyst, renal, sent(TABLES[OCT].head(rows)))
+        for rows in (900, 900, 900, 800, 700)
+    ]
+    assert [receipt.waits for receipt in receipts] == [True] * 4 + [False]
+    assert "is not kept" in receipts[-1].stops[-1]
+    with transaction() as db:
+        assert len(db.scalars(select(UploadRow).filter_by(extract_id=None)).all()) == 2
 
 
 def test_rows_added_in_the_dashboard_cost_the_mapping_nothing(accounts, renal):

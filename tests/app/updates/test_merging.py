@@ -79,7 +79,7 @@ def test_results_alone_leave_the_outcome_and_cannot_follow_a_death():
     lab = one([12], [7], follow_up=np.nan)
     alive, dead = merge(one([1], [5]), lab), merge(one([1], [5], event=True), lab)
     assert (rows(alive.cohort), alive.cohort.follow_up[0]) == ([(1, 5), (12, 7)], 10)
-    assert (rows(dead.cohort), dead.posthumous.tolist()) == ([(1, 5)], ["a"])
+    assert (rows(dead.cohort), dead.late.tolist()) == ([(1, 5)], ["a"])
     assert merge(alive.cohort, replace(lab, ids=np.array(["b"], object))).strangers == ["b"]
 
 
