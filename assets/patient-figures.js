@@ -85,6 +85,10 @@
     const font = { size: PAPER_TEXT };
     const axis = (given) => ({ ...given, title: { ...given.title, font, standoff: 4 }, tickfont: font });
     const [legend, titled] = [height > 180, layout.xaxis.title?.text];
+    // A marker's figure is narrow, so it gives no room to the years beyond its last point.
+    const [start] = layout.xaxis.range ?? [];
+    const last = data.flatMap(({ x }) => x ?? []).reduce((a, b) => Math.max(a, b), start);
+    const range = !legend && last > start && { range: [start, last + 0.03 * (last - start)] };
     return {
       data: data.map((trace) => (trace.marker?.size < 9 ? { ...trace, marker: { ...trace.marker, size: 4 } } : trace)),
       config: { staticPlot: true },
@@ -94,7 +98,7 @@
         title: { ...layout.title, font, pad: { t: 3 } },
         legend: { ...layout.legend, xref: "container", tracegroupgap: 0 },
         annotations: legend ? layout.annotations : [],
-        xaxis: axis(layout.xaxis),
+        xaxis: axis({ ...layout.xaxis, ...range }),
         // Without a format of its own, a log axis has smaller labels between the powers of ten.
         yaxis: axis({ ...(layout.yaxis.type === "log" && { tickformat: ",.3~r" }), ...layout.yaxis }),
         margin: titled ? { l: 52, r: 8, t: legend ? 34 : 17, b: legend ? (width > 400 ? 56 : 72) : 36 } : layout.margin,

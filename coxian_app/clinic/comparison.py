@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,13 @@ from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
 from coxian_core.model import FittedModel
 from coxian_core.population import Population
+
+
+class Spacing(NamedTuple):
+    """Of the times between a patient's results."""
+
+    typical: float
+    long: float  # longer than 19 in 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +33,16 @@ class Comparison:
             return Population.of(self.model, self.cohort)
         except InputError:
             return None
+
+    @cached_property
+    def spacing(self) -> dict[str, Spacing]:
+        """By marker. One that is measured at few visits is not overdue between them."""
+        scope, markers = self.model.scope, self.model.spec.markers
+        found = dict.fromkeys(markers, Spacing(scope.typical_gap or 0, scope.long_gap or np.inf))
+        for name in found.keys() & self.cohort.markers.keys() if len(markers) > 1 else ():
+            if len(gaps := self.cohort.keep_results(~np.isnan(self.cohort.markers[name])).gaps()):
+                found[name] = Spacing(*np.maximum(found[name], np.quantile(gaps, [0.5, 0.95])))
+        return found
 
     @cached_property
     def average(self) -> Curves | None:

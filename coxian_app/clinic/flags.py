@@ -61,13 +61,13 @@ def flags(outlook: Outlook) -> list[str]:
     for marker in model.spec.markers:
         own = used.keep_results(~np.isnan(used.markers[marker]))
         age, name = age_of(outlook, last_result(own)[0]), labels.name(marker)
+        spacing = outlook.comparison.spacing[marker]
         if np.isnan(age):
             found.append(f"There is no result of {name}, so this forecast rests on the others.")
-        elif stale(model, age) and outlook.standing == LIVING:
-            usual = labels.gap(model.scope.typical_gap or 0)
+        elif age > spacing.long and outlook.standing == LIVING:
             found.append(
                 f"Overdue: the latest {name} is {labels.gap(age)} old. "
-                f"Results in this cohort are usually {usual} apart."
+                f"Results in this cohort are usually {labels.gap(spacing.typical)} apart."
             )
         if side := astray.get(marker):
             found.append(

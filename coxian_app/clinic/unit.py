@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from coxian_app.clinic.calendar import as_date, days_ago, days_at
+from coxian_app.clinic.comparison import Comparison
 from coxian_app.clinic.flags import out_of_range, stale
 from coxian_app.clinic.setting import Setting
 from coxian_core.assessment import assess
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import DAYS_IN
-from coxian_core.population import Population
 from coxian_core.standing import LIVING, last_result, standings
 
 TRACED = 16  # results of the main marker
@@ -20,14 +20,14 @@ BEYOND, STALE, ODD = "Beyond the cohort's follow-up", "Overdue", "Out of range"
 SINGLE = "One result"
 
 
-def score(setting: Setting, cohort: Cohort, population: Population | None) -> pd.DataFrame:
+def score(setting: Setting, cohort: Cohort, comparison: Comparison) -> pd.DataFrame:
     """A row for each living patient, from their last contact, at each of the setting's horizons.
 
     It holds nothing that depends on the real date, so it may be kept.
     """
     model, labels = setting.model, setting.labels
     living, lengths = cohort.take(standings(cohort) == LIVING), [h.length for h in setting.horizons]
-    now = assess(model, living, None, lengths, band=False, population=population)
+    now = assess(model, living, None, lengths, band=False, population=comparison.population)
     used, today, found = now.known, now.at, now.forecast
     risk, competing = np.where(now.supported, [found.risk, found.competing_risk], np.nan)
     latest = last_result(used)
@@ -58,6 +58,8 @@ def score(setting: Setting, cohort: Cohort, population: Population | None) -> pd
         own = used.keep_results(~np.isnan(used.markers[marker]))
         columns[f"value{k}"], columns[f"trend{k}"] = last_result(own, marker), trend
         lacking[now.able & now.unmeasured[marker]] += f"; No {labels.name(marker)}"
+        old = latest - last_result(own) > comparison.spacing[marker].long
+        lacking[old] += f"; Old {labels.name(marker)}"
         if k == 0:
             columns["trace"] = _traces(own, marker, now.trend_window)
     return pd.DataFrame(columns | {"lacking": pd.array(lacking, dtype="str")})

@@ -28,7 +28,7 @@ def table(caseload: Caseload, horizon: int = 0) -> pd.DataFrame:
     """As `unit.as_of_today` gives it."""
 
     def score(patients: Cohort) -> pd.DataFrame:
-        return unit.score(caseload.setting, patients, caseload.comparison.population)
+        return unit.score(caseload.setting, patients, caseload.comparison)
 
     def score_extract() -> _Scores:
         rows = score(caseload.register.data)

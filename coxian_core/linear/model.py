@@ -123,9 +123,12 @@ class LinearModel(FittedModel):
     def levers(self) -> tuple[Lever, ...]:
         spreads = iter(np.sqrt(np.diag(self.markers.covariance).clip(0)).tolist())
         return tuple(
-            Lever(name, part, part, next(spreads))
+            lever
             for name in self.spec.markers
-            for part in ("level", "trend")
+            for lever in (
+                Lever(name, "level", "level at the start", next(spreads)),
+                Lever(name, "trend", "trend", next(spreads)),
+            )
         )
 
     @property

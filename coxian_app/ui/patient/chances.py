@@ -36,7 +36,9 @@ def _chance(outlook: Outlook, chance: Chance, before: Chance | None) -> Componen
         html.Div(in_a_hundred(people / 100), className="patient-figure", **exact),
         html.P(f"out of 100 {whom}{was}", className="patient-out-of"),
     ]
-    limits = f"95% band: {in_a_hundred(chance.lower)} to {in_a_hundred(chance.upper)}"
+    limits = "95% band: " + " to ".join(
+        dict.fromkeys(map(in_a_hundred, (chance.lower, chance.upper)))
+    )
     below: list[Component] = [html.P(limits, className="patient-band")]
     if chance.others:
         below.append(html.P(f"Others at this point: {_free(chance.others)}"))

@@ -98,7 +98,10 @@ def _entry(outlook: Outlook, entry: Result) -> Component:
 
 
 def _term(outlook: Outlook, term: str) -> str:
+    """A level is named as on its slider, since a straight line's is that at the start."""
     marker, _, part = term.rpartition(": ")
+    if part == "level":
+        part = next((each.label for each in outlook.model.levers if each.part == part), part)
     return f"{outlook.labels.name(marker)} {part}" if marker in outlook.model.spec.markers else term
 
 

@@ -109,7 +109,8 @@ def in_the_list(place: Place | None) -> dict[str, Any]:
 
 def _for_the_script(outlook: Outlook) -> dict[str, Any]:
     record = outlook.record
-    ahead = max(outlook.setting.horizons[0].length, record.today / 4) * (outlook.standing == LIVING)
+    followed = record.today - outlook.model.origin
+    ahead = max(outlook.setting.horizons[0].length, followed / 4) * (outlook.standing == LIVING)
     return {
         "patient": record.id,
         "at": outlook.at,

@@ -18,7 +18,7 @@ from coxian_app.clinic.outlook import Question
 from coxian_app.clinic.risks import risk_table
 from coxian_app.importing.mapping import Mapping
 from coxian_app.service import entries, patients, unit
-from coxian_app.ui.patient import chances, ids, reply, summary, unit_list
+from coxian_app.ui.patient import chances, ids, panels, reply, summary, unit_list
 from coxian_core.errors import InputError
 from coxian_core.examples.kidney import kidney_cohort
 from coxian_core.standing import LIVING, last_result, standings
@@ -218,10 +218,29 @@ def test_a_trace_reaches_as_far_back_as_the_trend_beside_it(who, cohort_id):
     assert row.trace[1][[0, -1]].tolist() == [60, 22]
 
 
-def test_a_newcomer_at_zero_on_an_age_scale_is_asked_about(who, cohort_id):
+def test_a_newcomer_at_zero_on_an_age_scale_is_asked_about(who, cohort_id, dashboard):
     aged = data().since(-50)
     clinic.add_extract(cohort_id, aged, **MAPPING)
     clinic.publish(cohort_id, coxian_core.fit(aged, coxian_core.ModelSpec(MARKERS, phases=1)))
     with pytest.raises(Implausible, match="before the cohort's first entry, 50"):
         entries.add_patient(*who, "new", Form(0, {"egfr": 40}))
-    assert entries.add_patient(*who, "new", Form(53, {"egfr": 40})) == "new"
+    entries.add_patient(*who, "new", Form(53, {"egfr": 40}))
+    shown = reply.answer(patients.view(*who, "new"), {})[ids.SHOWN]
+    assert shown["latest"] == 54  # the slider looks one horizon ahead, as it would from 3
+
+
+def test_a_marker_is_overdue_by_its_own_spacing(accounts):
+    hb = np.where(np.arange(len(data().times)) % 6, np.nan, data().markers["haemoglobin"])
+    sparse = replace(data(), markers=data().markers | {"haemoglobin": hb})
+    who = accounts.clinician, installations.add_cohort(sparse, mapping=MAPPING)
+    clinic.publish(who[1], coxian_core.fit(sparse, coxian_core.ModelSpec(MARKERS, phases=1)))
+    for last, old in ((5, False), (2, True)):
+        with_history(who[1], [last, 6], 6, egfr=50, haemoglobin=[13, np.nan])
+        assert ("latest haemoglobin" in str(flags(patients.view(*who, "A").outlook))) == old
+        assert scoring.notes(unit.page(*who).rows) == ["Old haemoglobin" * old]
+
+
+def test_a_level_says_when_it_is_of(look, cohort_id):
+    assert "egfr level now" in str(panels.drivers(look(living()[0])))
+    clinic.publish(cohort_id, model(method="two-stage"))
+    assert "egfr level at the start" in str(panels.drivers(look(living()[0])))
