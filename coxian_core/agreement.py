@@ -1,17 +1,20 @@
 """Whether a model's average survival follows the cohort's own."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from coxian_core.curves import cohort_average
-from coxian_core.data.cohort import Cohort
+from coxian_core.data.cohort import Cohort, just_after
 from coxian_core.data.empirical import aalen_johansen, number_at_risk
 from coxian_core.data.spec import Z95
+from coxian_core.forecasting import forecast
 from coxian_core.model import FittedModel
 
 NOTABLE_GAP, ABSURD_GAP = 0.05, 0.4
-TIMES, PATIENTS = 61, 2000
+ABSURD_FORECAST = 0.3
+TIMES, PATIENTS, FORECASTS = 61, 2000, 60
 
 
 class Agreement(NamedTuple):
@@ -55,3 +58,26 @@ def agreement(model: FittedModel, cohort: Cohort) -> Agreement:
     trained = times <= np.median(cohort.entry.clip(times[0])) + model.reach
     outside = (gaps > np.maximum(NOTABLE_GAP, Z95 * error))[trained]
     return Agreement(float(gaps[trained].max()), bool(outside.mean() > 0.2))
+
+
+def forecast_gap(model: FittedModel, cohort: Cohort) -> float:
+    """How far early forecasts are from what followed, if that is absurdly far, and otherwise 0.
+
+    An average curve can be right while forecasts are not, since it may use results still to come.
+    """
+    largest = 0.0
+    for at in np.unique(np.quantile(cohort.joins, [0.5, 0.75])):
+        followed = cohort.take((cohort.joins <= at) & (cohort.follow_up > just_after(at)))
+        if not len(followed):
+            continue
+        ends = np.quantile(followed.follow_up, [0.25, 0.5, 0.75])
+        counted = {name: followed.competing[name] for name in model.competing}
+        seen = aalen_johansen(replace(followed, competing=counted)).since(at)
+        some = followed.take(np.arange(0, len(followed), 1 + len(followed) // FORECASTS)).up_to(at)
+        fitted = forecast(model, some, at, ends - at, band=False).survival.mean(axis=0)
+        gap = np.nan_to_num(np.abs(fitted - seen.survival[seen.steps(ends)]), nan=1.0).max()
+        if gap > max(
+            ABSURD_FORECAST, 1.5 / np.sqrt(len(followed))
+        ):  # three standard errors at most
+            largest = max(largest, float(gap))
+    return largest

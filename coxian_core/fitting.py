@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from coxian_core.agreement import agreement
+from coxian_core.agreement import agreement, forecast_gap
 from coxian_core.candidates import RUNAWAY, Unsound
 from coxian_core.data.cohort import Cohort, require_cohort
 from coxian_core.data.eligibility import eligible, weak_points
@@ -20,6 +20,8 @@ from coxian_core.errors import InputError
 from coxian_core.forecasting import forecast
 from coxian_core.model import FittedModel
 from coxian_core.numerics.threads import cpu_seconds, one_blas_thread
+
+FEW_EVENTS = 50  # with fewer, a fit whose forecasts are absurd has chased noise
 
 # Each is imported when first used, since loading one method's kernels slows every command.
 _HOMES = {
@@ -126,9 +128,18 @@ def _checked(model: FittedModel, cohort: Cohort) -> FittedModel:
     for candidate in model.candidates:
         with np.errstate(all="ignore"):
             found = agreement(model.with_phases(candidate.phases), cohort)
-        cautions = (found.caution, *candidate.cautions) if found.caution else candidate.cautions
-        converged = candidate.converged and not found.absurd
-        candidates.append(replace(candidate, cautions=cautions, converged=converged))
+            gap = forecast_gap(model, cohort) if candidate is model.chosen else 0.0
+        doubts = [found.caution]
+        if gap:
+            doubts.append(
+                f"Its early forecasts are up to {100 * gap:.0f} percentage points from what "
+                "happened to its own patients."
+            )
+        failed = found.absurd or (gap and model.scope.events < FEW_EVENTS)
+        cautions = (*filter(None, doubts), *candidate.cautions)
+        candidates.append(
+            replace(candidate, cautions=cautions, converged=candidate.converged and not failed)
+        )
     return replace(model, candidates=tuple(candidates))
 
 

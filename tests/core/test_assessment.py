@@ -95,6 +95,17 @@ def test_a_fit_that_strays_says_so_in_its_cautions():
     assert not agreement(fitted("rolling"), pbcseq()).strays
 
 
+def test_a_fit_whose_forecasts_are_absurd_has_not_converged():
+    cohort, sudden = simulate(60, 0).cohort, np.arange(60) % 3 > 0
+    ends = np.where(sudden, 0.01, cohort.follow_up)
+    model = fit(
+        replace(cohort, follow_up=ends, event=sudden),
+        ModelSpec(["haemoglobin"], link="value", phases=1),
+    )
+    assert not model.converged
+    assert "from what happened to its own patients" in model.cautions[0]
+
+
 def test_a_frame_is_told_how_to_become_a_cohort():
     with pytest.raises(InputError, match=r"Cohort\.from_frame"):
         fit(pbcseq_frame(), ModelSpec(["bili"]))
