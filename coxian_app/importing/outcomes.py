@@ -297,7 +297,8 @@ class Outcomes:
             return closing, f"The files go on after {choice}, so they close later than that."
         # A year typed for a date, or dates that were shifted, would add decades for the living.
         if np.fmin.reduce(closing - latest) > max(latest.max() - self.zero, _QUIET * clock.day):
-            return closing, f"Everything in the files ends long before {choice}."
+            when = choice if date else f"{choice} {self.files.mapping.time_unit}"
+            return closing, f"Everything in the files ends long before {when}."
         return closing, ""
 
     def _settle_no_status(self, column: Column) -> None:

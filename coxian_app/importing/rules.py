@@ -267,6 +267,7 @@ RULES = {
         },
         default="drop",
         per_column=False,
+        bounded=("censor", "drop"),
         implied={("incomplete", "drop"): "drop"},
     ),
     "padded_id": Rule(

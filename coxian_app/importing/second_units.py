@@ -1,6 +1,6 @@
 """Values that seem to be in a second unit, though nothing says so."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -97,8 +97,11 @@ def _by_valley(logs: np.ndarray, whose: np.ndarray) -> _Parts | None:
     """Two clusters among the values, or among the steps from each result to the next."""
     first = run_starts(whose)
     steps = np.where(first, 0, np.diff(logs, prepend=0))
-    if (cut := _valley(logs, whose)) is not None:
-        return _split(logs, whose, cut)
+    if (cut := _valley(logs, whose)) is not None and not _bridged(logs, whose, cut):
+        # Where the two overlap, a run of results without a jump stays together.
+        run = _runs(logs, whose, np.median(logs[logs > cut]) - np.median(logs[logs <= cut]))
+        high = (np.bincount(run, logs) / np.bincount(run))[run] > cut
+        return ~high, high
     held = 2 * np.count_nonzero(steps) < (~first).sum()  # as a dose is, between its real steps
     if not held and (cut := _valley(steps[~first], whose[~first])) is not None:
         level = np.cumsum(np.sign(steps) * (np.abs(steps) > abs(cut)))
@@ -128,24 +131,41 @@ def _by_decimals(values: np.ndarray, whose: np.ndarray) -> _Parts | None:
 
 
 def _by_mixture(logs: np.ndarray, whose: np.ndarray) -> _Parts | None:
-    """Two clusters that overlap, among the patients' levels."""
+    """Two clusters that overlap: of the patients' levels, or of results that go to and fro."""
     levels = np.bincount(whose, logs) / np.bincount(whose)
-    cut = _two_clusters(levels)
-    return None if cut is None else (levels[whose] <= cut, levels[whose] > cut)
+    if (cut := _two_clusters(levels, 3.5, lambda cut: not _bridged(logs, whose, cut))) is not None:
+        return levels[whose] <= cut, levels[whose] > cut
+
+    def to_and_fro(cut: float) -> bool:
+        high = logs > cut
+        crossings = (run_starts(high) & ~run_starts(whose)).sum()
+        return crossings > 0.75 * min(high.sum(), (~high).sum()) and not _bridged(logs, whose, cut)
+
+    cut = _two_clusters(logs, 10, to_and_fro)
+    return None if cut is None else (logs <= cut, logs > cut)
 
 
-def _split(logs: np.ndarray, whose: np.ndarray, cut: float) -> _Parts:
-    """Where the two overlap, a run of results without a jump stays together."""
-    distance = np.median(logs[logs > cut]) - np.median(logs[logs <= cut])
-    run = np.cumsum(run_starts(whose) | (np.abs(np.diff(logs, prepend=0)) > distance / 2)) - 1
-    high = (np.bincount(run, logs) / np.bincount(run))[run] > cut
-    return ~high, high
+def _bridged(logs: np.ndarray, whose: np.ndarray, cut: float) -> bool:
+    """Whether patients pass from one cluster to the other by degrees, as no unit does."""
+    low, high = np.median(logs[logs <= cut]), np.median(logs[logs > cut])
+    starts = np.flatnonzero(run_starts(whose))
+    run = np.flatnonzero(run_starts(_runs(logs, whose, high - low)))
+    least, most = (pick.reduceat(logs, run) for pick in (np.minimum, np.maximum))
+    quarter = (high - low) / 4
+    bridges = ((least < low + quarter) & (most > high - quarter)).sum()
+    sides = (np.logical_or.reduceat(side, starts).sum() for side in (logs <= cut, logs > cut))
+    return bool(bridges > max(2, 0.1 * min(sides)))
 
 
-def _two_clusters(logs: np.ndarray) -> float | None:
-    """The point between two normal clusters, if they fit better than any one skewed curve."""
+def _runs(logs: np.ndarray, whose: np.ndarray, distance: float) -> np.ndarray:
+    """A number for each run of one patient's results that has no jump of about this distance."""
+    return np.cumsum(run_starts(whose) | (np.abs(np.diff(logs, prepend=0)) > distance / 2)) - 1
+
+
+def _two_clusters(logs: np.ndarray, gain: float, fits: Callable[[float], bool]) -> float | None:
+    """The point between two normal clusters, if they `gain` in log-likelihood on a skewed one."""
     x = logs[:: len(logs) // 2_000 + 1]
-    if len(np.unique(x)) < 20:
+    if len(np.unique(x)) < 20 or np.unique(x, return_counts=True)[1].max() > 0.1 * len(x):
         return None
     upper = 1.0 * (x > np.quantile(x, [[0.03], [0.15], [0.5], [0.85], [0.97]]))
     for _ in range(25):  # expectation-maximisation, from five starts at once
@@ -158,13 +178,16 @@ def _two_clusters(logs: np.ndarray) -> float | None:
         upper = np.exp(each[1] - both)
     best = both.sum(axis=1).argmax()
     (low, high), (below, above) = means[:, best, 0], shares[:, best, 0]
+    cut = (low + high) / 2 + variance[best, 0] * np.log(below / above) / max(high - low, 1e-9)
+    share = min(below, above)  # a small one may be no more than a real tail
     if (
-        high - low < max(_LEAST_RATIO, 3.5 * np.sqrt(variance[best, 0]))
-        or min(below, above) < max(0.06, 3.5 / len(x))
-        or both[best].sum() < _one_cluster(x) + 3.5
+        high - low < max(_LEAST_RATIO, (3.5 if share > 0.06 else 6) * np.sqrt(variance[best, 0]))
+        or share * len(x) < 3.5
+        or not (x.min() < cut < x.max() and fits(cut))
+        or both[best].sum() < _one_cluster(x) + gain
     ):
         return None
-    return float((low + high) / 2 + variance[best, 0] * np.log(below / above) / (high - low))
+    return float(cut)
 
 
 def _one_cluster(x: np.ndarray) -> float:

@@ -247,7 +247,7 @@ def test_a_year_is_not_taken_for_a_closing_time(tmp_path):
     table = edited(with_dates(CLEAN), (ALIVE, "last_contact", ""))
     result = imported(tmp_path, table, mapping=DATED, time_unit="months", rules={"no_end": "2026"})
     assert result.stopped
-    assert "ends long before 2026" in finding(result, "no_follow_up_time").advice
+    assert "ends long before 2026 months" in finding(result, "no_follow_up_time").advice
 
 
 def in_minutes():

@@ -248,3 +248,16 @@ def test_a_fit_repeats_the_warnings_on_absent_markers_and_coarse_times(tmp_path)
 @pytest.mark.parametrize("demo", DEMOS, ids=lambda demo: demo.name)
 def test_no_demo_is_doubted(tmp_path, demo):
     assert stops(imported(tmp_path, demo.table(), mapping=demo.mapping)) == []
+
+
+def test_scattered_results_in_a_near_unit(tmp_path):
+    random, table = np.random.default_rng(1), clean_table(300)
+    hb = random.normal(11.5, 1.4, 300).repeat(4) + random.normal(0, 0.6, 1200)
+    hb[random.random(1200) < 0.3] *= 0.62
+    assert stops(imported(tmp_path, table.assign(hb=hb.round(1)))) == ["unstated_unit:hb"]
+
+
+@pytest.mark.parametrize("patients", [178, 200, 218])
+def test_a_real_second_mode_that_patients_reach_by_degrees(tmp_path, patients):
+    table = pbcseq_frame().query(f"id <= {patients}")
+    assert stops(imported(tmp_path, table, markers=["bili"], **PBC)) == []
