@@ -13,6 +13,15 @@ TEST_DATA = {
     "code": "HTEST",
     "display": "test health data",
 }
+# With no `when`, R4 reads a risk as lifelong, and `whenRange` would be an age.
+UNKNOWN_DATES = {
+    "extension": [
+        {
+            "url": "http://hl7.org/fhir/StructureDefinition/data-absent-reason",
+            "valueCode": "unknown",
+        }
+    ]
+}
 
 Element = dict[str, Any]
 
@@ -43,8 +52,7 @@ def risk_assessment(outlook: Outlook, reason: str, warnings: Sequence[str]) -> E
 def _predictions(outlook: Outlook, chance: Chance) -> list[Element]:
     labels, record = outlook.labels, outlook.record
     start, end = (record.date_of(outlook.at + ahead) for ahead in (0, chance.horizon.length))
-    # `whenRange` is an age, so without dates the horizon is given only in words.
-    when = {"whenPeriod": {"start": str(start), "end": str(end)}} if start else {}
+    period = {"start": str(start), "end": str(end)} if start else UNKNOWN_DATES
     risks = {labels.event: chance.risk} | {f"{name} first": r for name, r in chance.risks.items()}
     found: list[Element] = [
         {
@@ -52,7 +60,7 @@ def _predictions(outlook: Outlook, chance: Chance) -> list[Element]:
                 "text": f"{capitalised(name)} within {chance.horizon.label}{labels.proviso}"
             },
             "probabilityDecimal": round(100 * risk, 2),
-            **when,
+            "whenPeriod": period,
         }
         for name, risk in risks.items()
     ]

@@ -28,7 +28,7 @@ class Files:
         self.mapping = replace(mapping)  # a copy, whose dictionaries this import settles
         self.scoring, self.adding_to = scoring, adding_to
         self.partial = scoring or adding_to is not None  # so what never occurs is no fault
-        self.findings = Findings(self.mapping)
+        self.findings = Findings(self.mapping, 0 if adding_to is None else len(adding_to.times))
         self.flag = self.findings.flag
         self.blanked: Counter[str] = Counter()  # values of each name that a rule made missing
         self.result_days: np.ndarray | None = None  # the date of each result, once it is known

@@ -107,8 +107,9 @@ def few(count: float, total: float, share: float) -> bool:
 class Findings:
     """Collects findings and answers which rule applies to each."""
 
-    def __init__(self, mapping: Mapping) -> None:
-        self.rules, self.seen = mapping.rules, mapping.seen
+    def __init__(self, mapping: Mapping, stored_rows: int = 0) -> None:
+        """`stored_rows` are those of a cohort that the files are added to."""
+        self.rules, self.seen, self._stored_rows = mapping.rules, mapping.seen, stored_rows
         self._seen_before = dict(mapping.seen)
         self.found: list[Finding] = []
         self.ids: dict[Table, Cells] = {}  # each table's id column, to say whose a row is
@@ -154,7 +155,9 @@ class Findings:
         if rule and (len(indexes) or values is not None):
             name = column.name if RULES[rule].per_column else ""
             key, choice = _spelling(rule_key(rule, name), self.rules), self.chosen(rule, name)
-            now = Seen(len(indexes), round(len(indexes) / len(rows), 4), tuple(values or ()))
+            # Of the whole cohort, or a rule chosen for a one-row message would cover every row.
+            share = round(len(indexes) / (len(rows) + self._stored_rows), 4)
+            now = Seen(len(indexes), share, tuple(values or ()))
             if choice and (news := self._news(key, now, choice in RULES[rule].bounded)):
                 choice, advice = None, f"{news} {advice}".strip()
             choice = None if ask_again else choice or (RULES[rule].default if usual else None)

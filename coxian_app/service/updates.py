@@ -17,6 +17,7 @@ from sqlalchemy.orm import Session
 from coxian_app.formatting import day, plural
 from coxian_app.importing.assemble import Imported, check
 from coxian_app.importing.mapping import Mapping
+from coxian_app.importing.names import listed
 from coxian_app.importing.problems import problem_rows
 from coxian_app.importing.table import Source
 from coxian_app.service import watch
@@ -114,6 +115,7 @@ def commit(
     if accepted is not None and not set(changes.stops) <= set(accepted):
         return Outcome("stopped", extract.number, changes)
     if planned.unchanged:
+        cohort.mapping = result.mapping  # a rule may have been chosen that left every row out
         uploads.close_empty(db, upload_ids, extract)
         record(db, account, "imported nothing new", cohort)
         return Outcome("unchanged", extract.number, changes)
@@ -260,6 +262,10 @@ def _added(old: Cohort, added: Cohort, event_name: str, concerns: list[Concern])
         starts = np.append(old.start_day, np.nan)[places(added.ids, old.ids)]
         follow_up = np.where(np.isnan(starts), np.nan, added.follow_up)  # no start, no joining
         added = replace(added, start_day=starts, follow_up=follow_up)
+    if extra := [name for name in added.markers if name not in old.markers]:
+        summary = f"Left out: {listed(extra)}, which the cohort lacks."
+        advice = "Only a file with the whole history can add a marker."
+        concerns.append(Concern("marker_unknown", summary, advice, stop=False))
     merged = merging.merge(old, added.in_unit(old.time_unit))
     known = set(map(loosely, old.ids)) if len(merged.strangers) else set()
     concerns += about(

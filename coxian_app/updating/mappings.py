@@ -5,7 +5,7 @@ from typing import Any
 
 from coxian_app.importing.assemble import Imported
 from coxian_app.importing.mapping import SETTLED, Mapping
-from coxian_app.importing.names import code
+from coxian_app.importing.names import code, same_unit
 from coxian_core.errors import InputError
 
 _LEARNT = (*SETTLED, "kinds", "marker_units")
@@ -41,6 +41,12 @@ def after_adding(saved: Mapping, used: Mapping) -> Mapping:
 
     Those rows may lack any column or status value, which the next file will have again.
     """
+    for marker, unit in saved.marker_units.items():
+        if unit and not same_unit(given := used.marker_units.get(marker) or unit, unit):
+            raise InputError(
+                f"The cohort has '{marker}' in {unit}, so rows in {given} cannot be added. "
+                "Convert them, or send the whole history."
+            )
     merged = _together(saved, used, later_wins=True)
     return replace(saved, **merged).only([*saved.markers, *saved.covariates])
 

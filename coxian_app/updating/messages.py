@@ -5,7 +5,7 @@ They then meet every check that a file meets, and can wait for an analyst as a f
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import MAXYEAR, MINYEAR, datetime
 
 import pandas as pd
 
@@ -58,6 +58,8 @@ def _problem(result: NewResult, first: NewResult, mapping: Mapping, cohort: Coho
         return f"'{result.marker}' must be in {unit}."
     if (result.date is None) == (result.time is None) or bool(result.date) != bool(first.date):
         return "Give every result a date, or every result a time."
+    if result.date and not MINYEAR < result.date.year < MAXYEAR:
+        return "The date is a placeholder. Give the real one."
     if result.date and cohort.start_day is None:
         return f"This cohort has no dates. Give a time, in {cohort.time_unit} since the start."
     for name, value in result.covariates.items():

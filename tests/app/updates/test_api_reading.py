@@ -1,14 +1,18 @@
 """Forecasts over HTTP are the page's, and the core's."""
 
+from dataclasses import replace
+
+import pandas as pd
 import pytest
 from fhir.resources.R4B.riskassessment import RiskAssessment
 from sqlalchemy import select
 from support.installations import current_data
-from support.monthly import NOV, OCT, SPEC, Unit, open_unit, sent
+from support.monthly import MAPPING, NOV, OCT, SPEC, Unit, open_unit, sent
 
 import coxian_core
+from coxian_app.clinic.fhir import risk_assessment
 from coxian_app.clinic.forms import Form
-from coxian_app.service import api_tokens, entries, feeds, patients, publishing, unit
+from coxian_app.service import api_tokens, entries, feeds, patients, published, publishing, unit
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import AuditRow
 from coxian_app.updating.timeline import at_risk
@@ -110,6 +114,17 @@ def test_the_risk_assessment_is_valid_and_in_percent(get, patient):
     given = [float(each.probabilityDecimal) for each in resource.prediction or ()]
     assert given == pytest.approx(expected, abs=0.005)
     assert resource.meta.security[0].code == "HTEST"
+
+
+def test_without_dates_a_risk_is_not_stated_as_lifelong(accounts):
+    table = UNIT.table(OCT)
+    for name in ("sampled", "last contact"):
+        elapsed = pd.to_datetime(table[name]) - pd.to_datetime(table["started"])
+        table[name] = elapsed.dt.days / 365.25
+    undated = open_unit(table, mapping=replace(MAPPING, start=None))
+    found = published.forecast(accounts.clinician, undated, RECENT)
+    resource = RiskAssessment.model_validate(risk_assessment(found.outlook, "", []))
+    assert {each.whenPeriod.extension[0].valueCode for each in resource.prediction} == {"unknown"}
 
 
 def test_a_clear_gap_reaches_the_page_and_the_api(accounts, renal, get):

@@ -77,6 +77,7 @@ FAULTS = [
     ({"unit": "mmol/L"}, 422, "must be in g/dL"),
     ({"time": 1}, 422, "a date, or every result a time"),
     ({"date": "03/11/2021"}, 422, "Not a valid datetime"),
+    ({"date": "0001-01-01T00:00:00+14:00"}, 422, "a placeholder"),
     ({"value": "NaN"}, 422, "Special numeric"),
     ({"covariates": {"sex": "F"}}, 422, "not a covariate that is recorded"),
     ({"value": 105, "date": "2021-11-04"}, 409, "'Hb'"),

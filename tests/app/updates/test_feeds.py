@@ -115,8 +115,31 @@ def test_a_labs_results_need_no_other_columns(accounts, renal):
     assert "new to the cohort" in reviewed(accounts.analyst, waiting.upload_id).update.stops[0]
 
 
-def lab_result(patient, date):
-    return sent(pd.DataFrame([{"id": patient, "sampled": date, "test": "Hb", "result": 11}]))
+def lab_result(patient, date, value=11):
+    return sent(pd.DataFrame([{"id": patient, "sampled": date, "test": "Hb", "result": value}]))
+
+
+def test_a_rule_chosen_for_one_added_row_lasts_and_covers_only_a_few(accounts, renal):
+    analyst, living = accounts.analyst, TABLES[OCT].query("status == 'alive'")["id"].iloc[0]
+    assert feeds.send(analyst, renal, lab_result(living, "2021-11-03", "clotted"), True).waits
+    [waiting] = cohorts.about(analyst, renal).waiting
+    reviewed(analyst, waiting.upload_id)
+    imports.choose_rules(analyst, waiting.upload_id, {"text:Hb": "blank"})
+    imports.save(analyst, waiting.upload_id)
+    assert not feeds.send(analyst, renal, lab_result(living, "2021-11-04", "clotted"), True).stops
+    month = TABLES[NOV].astype({"result": str})
+    month.loc[month.query("test == 'Hb' and sampled > @OCT").index[::2], "result"] = "see report"
+    assert "chosen for only 1 row" in str(feeds.send(analyst, renal, sent(month)).stops)
+
+
+def test_added_rows_neither_relabel_a_unit_nor_lose_a_marker_unsaid(accounts):
+    renal = open_unit(TABLES[OCT], mapping=replace(MAPPING, markers=("Hb",)))
+    rows = UNIT.table(NOV, since=OCT).drop(columns="unit")
+    relabelled = replace(MAPPING, unit=None, marker_units={"Hb": "mmol/L"})
+    [stop] = feeds.send(accounts.analyst, renal, sent(rows), True, relabelled).stops
+    assert "rows in mmol/L cannot be added" in stop
+    receipt = feeds.send(accounts.analyst, renal, sent(rows), True, replace(MAPPING, unit=None))
+    assert "Left out: 'CRP', which the cohort lacks" in str(receipt.warnings)
 
 
 @pytest.mark.parametrize("ending", ["competing", "transplant", "death"])
