@@ -2,8 +2,8 @@
 
 from sqlalchemy.orm import Session
 
-from coxian_app.jobs import queue
 from coxian_app.jobs.kinds import Job, Save, job_kind
+from coxian_app.service import jobs
 from coxian_app.service.access import ANALYST, Account, record, require_fit
 from coxian_app.service.fits import extract_of, model_of
 from coxian_app.store import cache, fits
@@ -22,7 +22,7 @@ def start(account: Account, fit_id: str, replicates: int = 1000) -> str:
         check_request(replicates)
         record(db, account, "started bootstrap", cohort, detail=fit.name)
         params = {"fit_id": fit.id, "replicates": replicates}
-        return queue.add(db, KIND, account.id, cohort.id, params).id
+        return jobs.start_once(db, KIND, account, cohort.id, params)
 
 
 @job_kind(KIND)

@@ -135,7 +135,7 @@ def start(account: Account, cohort_id: str, spec: ModelSpec, name: str = "") -> 
         cohort = require_cohort(db, account, cohort_id, ANALYST)
         params = {"extract_id": extract_of(db, cohort).id, "spec": spec.to_dict(), "name": name}
         record(db, account, "started fit", cohort, detail=spec.method)
-        return queue.add(db, KIND, account.id, cohort.id, params).id
+        return jobs.start_once(db, KIND, account, cohort.id, params)
 
 
 def awaited(account: Account, cohort_id: str) -> jobs.JobStatus | None:
@@ -199,10 +199,7 @@ def enter(
         if not baseline.exit_probabilities.any():
             raise InputError("With these rates nobody has the event. Check the exit rates.")
         model.deviations(cache.extract_data(db, cohort, extract.id))  # refuses a log of zero
-        fit = store_model(db, extract, model, by=account.name, name=name)
-        record(db, account, "entered model", cohort, detail=fit.name)
-        _check_unasked(db, account, fit)
-        return fit.id
+        return _keep_once(db, account, cohort, extract, model, name, "entered model")
 
 
 def entered_model(account: Account, fit_id: str) -> LinearModel:
@@ -227,10 +224,8 @@ def choose_phases(account: Account, fit_id: str, phases: int) -> str:
         name = (
             "" if fit.name.startswith(fit_name(model)) else f"{fit.name}, {plural(phases, 'phase')}"
         )
-        saved = store_model(db, extract_of(db, cohort, fit), other, by=account.name, name=name)
-        record(db, account, "chose phases", cohort, detail=saved.name)
-        _check_unasked(db, account, saved)
-        return saved.id
+        extract = extract_of(db, cohort, fit)
+        return _keep_once(db, account, cohort, extract, other, name, "chose phases")
 
 
 def described(db: Session, cohort: CohortRow, fit: FitRow) -> StoredFit:
@@ -251,6 +246,27 @@ def described(db: Session, cohort: CohortRow, fit: FitRow) -> StoredFit:
         created_at=fit.created_at,
         model=model_of(cohort, fit),
     )
+
+
+def _keep_once(
+    db: Session,
+    account: Account,
+    cohort: CohortRow,
+    extract: ExtractRow,
+    model: FittedModel,
+    name: str,
+    action: str,
+) -> str:
+    """A second click gets the fit that the first one saved."""
+    cohorts.lock(db, cohort.id)
+    document, name = jobs.as_stored(model.to_dict()), name.strip()[:LONGEST_NAME]
+    for fit in fits.of_cohort(db, cohort.id):
+        if name in ("", fit.name) and document.items() <= fit.model.items():
+            return fit.id
+    fit = store_model(db, extract, model, by=account.name, name=name)
+    record(db, account, action, cohort, detail=fit.name)
+    _check_unasked(db, account, fit)
+    return fit.id
 
 
 def _check_unasked(db: Session, account: Account, fit: FitRow) -> None:

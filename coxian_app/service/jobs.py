@@ -1,5 +1,6 @@
 """Following and cancelling background work."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from coxian_app.service.access import (
     require_fit,
     require_job,
 )
+from coxian_app.store import cohorts
 from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import CohortRow, Document, FitRow, JobRow
@@ -76,6 +78,20 @@ def working_on(db: Session, fit: FitRow) -> list[JobRow]:
     """For other services, inside the transaction of `require_fit`."""
     every = _newest_first(db, cohort_id=fit.cohort_id)
     return [job for job in every if job.params.get("fit_id") == fit.id]
+
+
+def start_once(db: Session, kind: str, account: Account, cohort_id: str, params: Document) -> str:
+    """For other services. A second click, or a second tab, gets the job that is under way."""
+    cohorts.lock(db, cohort_id)
+    for job in _newest_first(db, cohort_id=cohort_id, kind=kind, account_id=account.id):
+        if job.state in queue.ACTIVE and job.params == as_stored(params):
+            return job.id
+    return queue.add(db, kind, account.id, cohort_id, params).id
+
+
+def as_stored(document: Document) -> Document:
+    """With its tuples as lists, to compare it with one from the store."""
+    return json.loads(json.dumps(document))
 
 
 def cancel(account: Account, job_id: str) -> None:

@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 
 from coxian_app import verdict as wording
 from coxian_app.importing.mapping import Mapping
-from coxian_app.jobs import queue
 from coxian_app.jobs.kinds import Job, Save, job_kind
+from coxian_app.service import jobs
 from coxian_app.service.access import (
     ANALYST,
     Account,
@@ -143,7 +143,7 @@ def start(
             "by": [str(name) for name in by],
         }
         record(db, account, "started validation", cohort, detail=fit.name)
-        return queue.add(db, KIND, account.id, own.id, params).id
+        return jobs.start_once(db, KIND, account, own.id, params)
 
 
 def verdict_of(db: Session, fit_id: str) -> Verdict:

@@ -16,7 +16,15 @@ from support.stored import publish_unchecked
 
 from coxian_app.jobs import queue
 from coxian_app.jobs.running import run_next
-from coxian_app.service import comparison, jobs, patients, publishing, reports, validation
+from coxian_app.service import (
+    bootstraps,
+    comparison,
+    jobs,
+    patients,
+    publishing,
+    reports,
+    validation,
+)
 from coxian_app.service import fits as fitting
 from coxian_app.service.access import CLINICIAN, Denied, require_fit
 from coxian_app.store import cohorts, fits
@@ -223,3 +231,23 @@ def test_a_page_cannot_publish_what_has_changed_since_it_was_read(accounts, coho
 
     seen = publishing.step(analyst, fit_id).state
     assert [publishing.publish(analyst, fit_id, seen).version for _ in range(2)] == [2, 2]
+
+
+def test_a_second_click_makes_no_second_job_or_fit(accounts, cohort_id, run_jobs):
+    analyst, spec = accounts.analyst, replace(SPEC, phases=2)
+
+    def twice(act, *given):
+        (made,) = {act(analyst, *given) for _ in range(2)}
+        return made
+
+    job_id = twice(fitting.start, cohort_id, spec)
+    assert fitting.start(accounts.everything, cohort_id, spec) != job_id
+    run_jobs()
+    fit_id = jobs.status(analyst, job_id).result["fit_id"]
+    twice(validation.start, fit_id, cohort_id, [1], 2)
+    twice(bootstraps.start, fit_id, 20)
+    twice(fitting.choose_phases, fit_id, 1)
+    entered = cohort_id, SPEC, model().markers, model().baseline
+    others = [([0, 0], ""), ([1, 0], ""), ([1, 0], "Named")]
+    assert len({twice(fitting.enter, *entered, *each) for each in others}) == 3
+    assert fitting.start(analyst, cohort_id, spec) != job_id
