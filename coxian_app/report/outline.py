@@ -66,7 +66,7 @@ def chapters(subject: Subject) -> list[Section]:
 
 def blocks(section: Section, subject: Subject) -> list[Block]:
     """A section's own, with a word beside each figure on any cause that the method censors."""
-    said = as_censoring(subject.model.censored_causes)
+    said = as_censoring(subject.unmodelled)
     return [
         replace(block, description=f"{block.description} {said}".strip())
         if isinstance(block, Chart)

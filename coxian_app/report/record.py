@@ -24,8 +24,8 @@ def blocks(subject: Subject) -> list[Block]:
         facts["Reference levels"] = "; ".join(map(": ".join, references.items()))
     if model.competing:
         facts["Competing events"] = ", ".join(model.competing)
-    if model.censored_causes:
-        facts["Treated as censoring"] = ", ".join(model.censored_causes)
+    if subject.unmodelled:
+        facts["Treated as censoring"] = ", ".join(subject.unmodelled)
     if spec.trend_covariates:
         facts["Covariates of the trends"] = ", ".join(spec.trend_covariates)
     if model.origin:

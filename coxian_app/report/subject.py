@@ -108,7 +108,14 @@ class Subject:
     def censored(self) -> list[str]:
         """The events that every risk in the report treats as censoring."""
         transplants = [] if np.isnan(self.cohort.transplant_time).all() else ["transplant"]
-        return list(dict.fromkeys([*self.model.censored_causes, *transplants]))
+        return list(dict.fromkeys([*self.unmodelled, *transplants]))
+
+    @property
+    def unmodelled(self) -> list[str]:
+        """The competing events that the model censors. An entered model does not name them."""
+        happened = [name for name, had in self.data.competing.items() if had.any()]
+        named = dict.fromkeys([*self.model.censored_causes, *happened])
+        return [name for name in named if name not in self.model.competing]
 
     @cached_property
     def observed_risks(self) -> Incidence:

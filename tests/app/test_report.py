@@ -312,3 +312,11 @@ def test_a_paper_finds_its_grades_missing_results_log_scale_and_landmarks():
     accuracy = keyed(card.blocks(subject), Table)["card-accuracy"]
     assert "3 years ahead from 2 and 4 years" in accuracy.description
     assert "Patients at risk: 278 and 225" in accuracy.note
+
+
+def test_a_model_that_never_met_the_competing_event_says_that_it_censors_it():
+    cohort = kidney_cohort()
+    model = fit(replace(cohort, competing={}), ModelSpec(("egfr",), phases=1))
+    subject = subject_of(model, cohort)
+    assert "Death is treated as censoring" in headline.totals(subject).tiles[-1].note
+    assert "Death is treated as censoring" in card.blocks(subject)[-1].paragraphs[-1]
