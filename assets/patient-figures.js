@@ -89,6 +89,8 @@
     const [start] = layout.xaxis.range ?? [];
     const last = data.flatMap(({ x }) => x ?? []).reduce((a, b) => Math.max(a, b), start);
     const range = !legend && last > start && { range: [start, last + 0.03 * (last - start)] };
+    const text = layout.yaxis.title?.text?.replace(" (", legend ? " (" : "<br>("); // nor has it the height for a unit
+    const left = text?.includes("<br>") ? 62 : 52;
     return {
       data: data.map((trace) => (trace.marker?.size < 9 ? { ...trace, marker: { ...trace.marker, size: 4 } } : trace)),
       config: { staticPlot: true },
@@ -100,8 +102,8 @@
         annotations: legend ? layout.annotations : [],
         xaxis: axis({ ...layout.xaxis, ...range }),
         // Without a format of its own, a log axis has smaller labels between the powers of ten.
-        yaxis: axis({ ...(layout.yaxis.type === "log" && { tickformat: ",.3~r" }), ...layout.yaxis }),
-        margin: titled ? { l: 52, r: 8, t: legend ? 34 : 17, b: legend ? (width > 400 ? 56 : 72) : 36 } : layout.margin,
+        yaxis: axis({ ...(layout.yaxis.type === "log" && { tickformat: ",.3~r" }), ...layout.yaxis, title: { text } }),
+        margin: titled ? { l: left, r: 8, t: legend ? 34 : 17, b: legend ? (width > 400 ? 56 : 72) : 36 } : layout.margin,
       },
     };
   }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -108,6 +109,8 @@ class Outlook:
             except InputError as error:
                 refusal = str(error)
         at = max(rest.today, unsaved[0].time) if unsaved else record.today
+        if math.isclose(at, record.today, rel_tol=1e-12):  # a typed date, but for rounding
+            at = record.today
         if question.at is not None:
             at = forms.read_time(model.time_unit, question.at, min(model.origin, 0))
         views = views_of(model)

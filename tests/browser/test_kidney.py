@@ -62,6 +62,7 @@ def test_a_newcomer_lands_on_a_rising_risk_that_prints_legibly(page_of, site, si
         assert re.search(r"Patient KTX\d+\. Coxian", text)  # on the last sheet too
         assert text.count("Years since the start") == 5  # two of curves, and three markers
         assert smallest >= 8
+        assert len(re.findall(rb"/Type /Page\b", printed)) == 1
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     end, last = page.locator(".patient-markers .paper").first.evaluate(
         "({ layout, data }) => [layout.xaxis.range[1], data.at(-1).x.at(-1)]"

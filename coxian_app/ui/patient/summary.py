@@ -69,7 +69,12 @@ def mode(outlook: Outlook) -> Component:
             + f"At {at}"
             + ", with the sliders moved" * bool(outlook.moved)
         )
-        text += "." if outlook.obstacle else f": multiplier {factor(outlook.multiplier)}."
+        if not outlook.obstacle:  # the banner may hide the chances from someone at the form
+            text += f": multiplier {factor(outlook.multiplier)}"
+            if risk := _first_risk(outlook):
+                within = f"within {outlook.horizons[0].label}{labels.proviso}"
+                text += f". Risk of {labels.event} {within}: {risk}"
+        text += "."
     return html.Div([html.Strong(title), text], className=f"patient-mode tone-{tone}")
 
 
@@ -102,7 +107,7 @@ def change(outlook: Outlook) -> str:
         outlook.history.points,
         f"risk of {labels.event} within {horizon.label}{labels.proviso}",
     )
-    if not outlook.chances or not outlook.chances[0].supported:
+    if not (figures := _first_risk(outlook)):
         return f"The line is the {risk}, as it stood at each visit."
     latest = max([time for time in outlook.visits if time <= outlook.at], default=outlook.at)
     before = np.searchsorted(times, [outlook.at if outlook.unsaved else latest]).item() - 1
@@ -113,7 +118,7 @@ def change(outlook: Outlook) -> str:
         if k >= 0
     ]
     risk += "," * bool(labels.proviso)
-    now = f"The {risk} is {percent(outlook.chances[0].risk, certain=False)}."
+    now = f"The {risk} is {figures}."
     return f"{now} It was {joined(earlier)}." if earlier else f"{now} There is no earlier visit."
 
 
@@ -128,6 +133,16 @@ def caption(outlook: Outlook) -> str:
     how = f"held at its value at {at}, as in the paper" if held else "following the patient's trend"
     alone = f", and {labels.rival} censored" if labels.competing else labels.proviso
     return f"From the start, with the multiplier {how}{alone}. This is not a forecast."
+
+
+def _first_risk(outlook: Outlook) -> str:
+    """Beside that as saved, if something is being tried. Empty if it is not known."""
+    if not outlook.chances or not outlook.chances[0].supported:
+        return ""
+    text, saved = percent(outlook.chances[0].risk, certain=False), outlook.unchanged
+    if saved and saved.chances[0].supported:
+        text += f", against {percent(saved.chances[0].risk, certain=False)} as saved"
+    return text
 
 
 def _latest_results(outlook: Outlook) -> str:

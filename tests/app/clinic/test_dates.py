@@ -100,6 +100,19 @@ def test_results_stored_by_the_first_release_gain_their_dates(tmp_path):
     assert found == {"two-stage": day, "joint": day, "transplant": None}
 
 
+def test_correcting_the_latest_result_keeps_the_time_and_compares_the_risks(who, look, cohort_id):
+    import_dated(cohort_id, steady=700)
+    for days in (9, 6, 3):
+        entries.save_result(*who, "steady", Form(str(ago(days)), {"hb": 7}, confirmed=True))
+        saved = look("steady")
+        latest = max(saved.record.entries, key=lambda entry: entry.time)
+        tried = look("steady", trial=Form(str(ago(days)), {"hb": 12}, replaces=latest.id))
+        assert tried.at == saved.at
+    now, before = (f"{each.chances[0].risk:.0%}" for each in (tried, saved))
+    for part in (summary.change, summary.mode):
+        assert f"{now}, against {before} as saved" in str(part(tried))
+
+
 def test_a_second_result_on_a_day_is_refused_by_its_date(who, cohort_id):
     import_dated(cohort_id, steady=700)
     form = Form(str(day := ago(3)), {"hb": 10})
