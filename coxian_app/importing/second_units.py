@@ -73,6 +73,7 @@ def _by_date(logs: np.ndarray, whose: np.ndarray, days: np.ndarray) -> _Parts | 
     at = np.flatnonzero((np.diff(whose) == 0) & (np.diff(days) > 0))
     if len(at) < 30:
         return None
+    at = at[:: len(at) // 100_000 + 1]
     steps = logs[at + 1] - logs[at]
     cuts, edges = np.unique([days[at], days[at + 1]], return_inverse=True)
     opens, closes = edges.reshape(2, -1)
@@ -114,9 +115,9 @@ def _by_valley(logs: np.ndarray, whose: np.ndarray) -> _Parts | None:
 def _by_decimals(values: np.ndarray, whose: np.ndarray) -> _Parts | None:
     """Patients whose results are written to another number of decimals, and differ in size."""
     counts, logs = np.bincount(whose), np.log(values)
-    levels = np.bincount(whose, logs) / counts
+    levels, parts = np.bincount(whose, logs) / counts, values - np.floor(values)
     for scale in (1, 10, 100):
-        longer = np.abs((values % 1 * scale + 0.5) % 1 - 0.5) > 1e-6
+        longer = np.abs(parts * scale - np.round(parts * scale)) > 1e-6
         fine = np.bincount(whose, longer) > 0
         coarse = ~fine & (counts > 2)  # one or two may be round by chance
         if min(fine.sum(), coarse.sum()) < 5 or longer[fine[whose]].mean() < 0.6:
