@@ -30,14 +30,7 @@ def merge(stored: Cohort, added: Cohort) -> Merged:
     ids = np.append(stored.ids, added.ids[new[~strange]])
     place = places(added.ids, ids)
     patients = _with_patients(stored, added, ids, place)
-    # From here on the file's results count from the cohort's starts, and have its outcomes.
-    added = replace(
-        patients.take(place),
-        offsets=added.offsets,
-        times=added.times + _shift(added, patients.take(place))[added.patient],
-        markers=added.markers,
-        result_covariates=added.result_covariates,
-    )
+    added = _moved(added, patients.take(place))
     late = _after_event(added)
     merged = _with_results(patients, added.keep_results(~late), place)
     merged = merged.keep_results(~_after_event(merged))
@@ -54,13 +47,7 @@ def with_results_ahead(stored: Cohort, new: Cohort) -> Cohort:
     if not len(ahead):
         return new
     place = places(ahead.ids, new.ids)
-    ahead = replace(
-        new.take(place),
-        offsets=ahead.offsets,
-        times=ahead.times + _shift(ahead, new.take(place))[ahead.patient],
-        markers={name: v for name, v in ahead.markers.items() if name in new.markers},
-        result_covariates=ahead.result_covariates,
-    )
+    ahead = _moved(ahead, new.take(place))
     return _with_results(new, ahead.keep_results(after_follow_up(ahead)), place, correct=False)
 
 
@@ -179,10 +166,17 @@ def _after_event(cohort: Cohort) -> np.ndarray:
     return after_follow_up(cohort) & closed(cohort)[cohort.patient]
 
 
-def _shift(cohort: Cohort, onto: Cohort) -> np.ndarray:
-    """(n,) what turns the same patients' times from one cohort's starts to the other's."""
+def _moved(cohort: Cohort, onto: Cohort) -> Cohort:
+    """One cohort's results, with the starts and outcomes that another has for its patients."""
     zero = np.zeros(len(cohort))
-    return (patient_days(cohort, zero) - patient_days(onto, zero)) / DAYS_IN[cohort.time_unit]
+    shift = (patient_days(cohort, zero) - patient_days(onto, zero)) / DAYS_IN[cohort.time_unit]
+    return replace(
+        onto,
+        offsets=cohort.offsets,
+        times=cohort.times + shift[cohort.patient],
+        markers=cohort.markers,
+        result_covariates=cohort.result_covariates,
+    )
 
 
 def _extended(values: Column, size: int) -> Column:
