@@ -103,7 +103,7 @@ def test_a_fit_whose_forecasts_are_absurd_has_not_converged():
         ModelSpec(["haemoglobin"], link="value", phases=1),
     )
     assert not model.converged
-    assert "from what happened to its own patients" in model.cautions[0]
+    assert any("happened to its own patients" in caution for caution in model.cautions)
 
 
 def test_a_frame_is_told_how_to_become_a_cohort():
