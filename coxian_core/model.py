@@ -170,12 +170,17 @@ class FittedModel(ABC):
         """What the entries of a forecast's `shift` move."""
         return ()
 
+    @property
+    def marker_estimates(self) -> list[Estimate]:
+        """Covariates' effects on the markers, where `estimates` does not hold them."""
+        return []
+
     def summary(self) -> pd.DataFrame:
         """A row for each estimate of each cause, with its 95% Wald interval."""
         rows = [
             (name, each.estimand.key, each.estimand.role, *each[1:], *each.limits)
             for name, cause in zip(("event", *self.competing), self.causes, strict=True)
-            for each in cause.estimates
+            for each in (*cause.estimates, *cause.marker_estimates)
             if cause is self or each.estimand.role != "marker"
         ]
         columns = ["cause", "parameter", "role", "estimate", "standard_error", "lower", "upper"]

@@ -1,5 +1,7 @@
 """The sections that only a rolling model's report has: each marker's course, and the risk."""
 
+from itertools import cycle
+
 import numpy as np
 
 from coxian_app.figures.base import INK, base_figure, line
@@ -12,7 +14,6 @@ from coxian_app.report.estimates import candidates_table, competing_rates, rates
 from coxian_app.report.markers import MOST_POINTS, term_codings, thinning
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import log_units
-from coxian_core.data.spec import Z95
 from coxian_core.diagnostics import even_sample
 from coxian_core.linear.significance import wald
 from coxian_core.rolling.course import Course
@@ -97,22 +98,12 @@ def _variances(subject: Subject) -> Table:
 
 
 def _marker_effects(subject: Subject) -> Table:
-    terms, codings = subject.model.design.terms, term_codings(subject)
     rows = [
         [
-            subject.marker_label(marker),
-            term,
-            coding,
-            value,
-            error,
-            value - Z95 * error,
-            value + Z95 * error,
-            wald(value, error),
+            *(subject.marker_label(each.estimand.column), each.estimand.label, coding),
+            *(*each[1:], *each.limits, wald(*each[1:])),
         ]
-        for marker, course in _courses(subject).items()
-        for term, coding, value, error in zip(
-            terms, codings, course.effects, course.errors, strict=True
-        )
+        for each, coding in zip(subject.model.marker_estimates, cycle(term_codings(subject)))
     ]
     return Table(
         "marker-effects",

@@ -19,7 +19,7 @@ from coxian_core.data.cohort import Cohort
 from coxian_core.data.design import Design
 from coxian_core.data.spec import ModelSpec
 from coxian_core.data.stored import numbers
-from coxian_core.estimands import Estimand, covariate_effects
+from coxian_core.estimands import Estimand, Estimate, covariate_effects
 from coxian_core.model import NUDGE, FittedModel, Lever, MarkerPath, Residuals
 from coxian_core.numerics.matrices import lower_factors
 from coxian_core.phase_type.coxian import Coxian
@@ -76,6 +76,16 @@ class RollingModel(FittedModel):
             (SHARED_DRIFT, "")
         ]
         return level + [Estimand(label, "shape", label, column=column) for label, column in drifts]
+
+    @property
+    def marker_estimates(self) -> list[Estimate]:
+        return [
+            Estimate(Estimand(f"{name}: {term}", "marker", term, column=name), value, error)
+            for name, course in zip(self.spec.markers, self.courses, strict=True)
+            for term, value, error in zip(
+                self.design.terms, course.effects, course.errors, strict=True
+            )
+        ]
 
     @property
     def holds_multiplier(self) -> bool:

@@ -1,7 +1,9 @@
 """The dashboard's figures and tables, from Python."""
 
 import json
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import coxian_core
@@ -73,3 +75,16 @@ def test_held_out_forecasts_print_in_a_line_and_go_into_a_report(model, cohort):
     rows, step = held_out.to_frame(), report.table("validation-thresholds").iloc[3]
     caught = rows["weight"] * (rows["risk"] >= step["Threshold"]) * (rows["outcome"] == "event")
     assert step["Caught in 100 patients"] == pytest.approx(100 * caught.mean())
+
+
+def test_a_rolling_summary_has_the_covariates_of_the_trend(cohort):
+    years = np.asarray(cohort.at_results("sex") == "male") * cohort.times
+    drifting = replace(cohort, markers={"egfr": cohort.markers["egfr"] + 3 * years})
+    spec = ModelSpec(
+        ["egfr"], trend_covariates=["sex"], reference_levels={"sex": "female"}, phases=1
+    )
+    before, after = (
+        coxian_core.fit(each, spec).summary().loc["egfr: sex: male × time", "estimate"]
+        for each in (cohort, drifting)
+    )
+    assert after - before == pytest.approx(3, abs=0.05)
