@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from coxian_core import stage2
-from coxian_core.candidates import Candidate, candidate_at, grow_phases, most_phases
+from coxian_core.candidates import Candidate, Unsound, candidate_at, grow_phases, most_phases
 from coxian_core.causes import competing_models
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.design import Design, refuse_collinear
@@ -24,6 +24,7 @@ from coxian_core.numerics.optimiser import Objective
 from coxian_core.numerics.pulse import with_pulse
 
 JOINT_REACH = 3.0  # a joint fit climbs from two-stage optima this close to the best
+LOG_RANGE = 16.0  # the log of a factor that no sound rate or density reaches
 REFIT_STARTS = 2  # random starts for each phase after the first, beside the original estimates
 
 PUBLISHED_NOTE = (
@@ -99,7 +100,11 @@ class Analysis:
         climbs = [joint.climb(np.append(start.point, marker)) for start in starts]
         best = max(climbs, key=lambda climb: climb.log_likelihood)
         if smaller and survival is not None and best.log_likelihood < smaller.log_likelihood:
-            best = joint.climb(np.append(stage2.extended(self.survival, survival), marker))
+            while len(survival) < len(found.optima[0].point):  # a size between may have failed
+                survival = stage2.extended(self.survival, survival)
+            best = joint.climb(np.append(survival, marker))
+        if best.log_likelihood > self.markers.log_likelihood + LOG_RANGE * self.size[1]:
+            raise Unsound  # no density is that high: the climb has exploited the quadrature
         candidate = self._candidate(best.point, joint.objective(best.nodes), joint.natural, found)
         vector = candidate.estimates[-len(self.markers.model.vector) :]
         each = self._each_marker(MarkerModel.from_vector(vector, len(self.spec.markers)))
@@ -140,6 +145,11 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> LinearModel:
     def fit_cause(own: Cohort, sizes: ModelSpec, report: Progress) -> LinearModel:
         found: stage2.Search | None = None
         smaller: JointOptimum | None = None
+        scope = Scope.of(own, spec)
+
+        def model_of(candidates: tuple[Candidate, ...], phases: int) -> LinearModel:
+            described = analysis.design, scope, candidates, phases
+            return LinearModel(spec, cohort.time_unit, *described, centres=analysis.centres)
 
         def fit_next(phases: int) -> Candidate:
             nonlocal found, smaller
@@ -147,12 +157,12 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> LinearModel:
             if spec.method == "two-stage":
                 return analysis.two_stage_candidate(found)
             candidate, smaller = analysis.joint_candidate(found, smaller)
+            if abs(model_of((candidate,), candidate.phases).average_clock[0]) > LOG_RANGE:
+                raise Unsound
             return candidate
 
         coefficients = analysis.survival.coefficient_count
-        candidates, phases = grow_phases(fit_next, sizes, analysis.size[1], coefficients, report)
-        described = analysis.design, Scope.of(own, spec), candidates, phases
-        return LinearModel(spec, cohort.time_unit, *described, centres=analysis.centres)
+        return model_of(*grow_phases(fit_next, sizes, analysis.size[1], coefficients, report))
 
     def fit_competing(own: Cohort, sizes: ModelSpec) -> LinearModel:
         analysis.turn_to(own)

@@ -7,7 +7,8 @@ import pytest
 from support.algebra import finite_differences, marker_posterior, normal_grid, survival_and_density
 from support.public_data import pbcseq
 
-from coxian_core import Coxian, ModelSpec, fit
+from coxian_core import Coxian, InputError, ModelSpec, fit
+from coxian_core.candidates import candidate_at
 from coxian_core.linear.fit import Analysis
 from coxian_core.linear.joint import RULES, Nodes
 from coxian_core.numerics import quadrature
@@ -92,3 +93,17 @@ def test_it_recovers_a_strong_link_that_two_stages_underestimate():
     assert (np.abs(joint.coefficients - truth.alpha) < margin).all()
     assert abs(joint.markers.fixed_effects[0, 1] - truth.slope) < 3 * errors["haemoglobin: time"]
     assert (truth.alpha - fit(cohort, spec).coefficients > margin).any()
+
+
+def test_one_size_that_fails_does_not_end_the_search(monkeypatch):
+    def failing_at_two(point, *given, phases, **named):
+        if phases == 2:
+            raise np.linalg.LinAlgError
+        return candidate_at(point, *given, phases=phases, **named)
+
+    monkeypatch.setattr("coxian_core.linear.fit.candidate_at", failing_at_two)
+    model = fit(pbcseq(), replace(JOINT, link="value", max_phases=3))
+    assert [each["phases"] for each in model.to_dict()["candidates"]] == [1, 3]
+    assert model.converged
+    with pytest.raises(InputError, match="run off"):
+        fit(pbcseq(), replace(JOINT, link="value", phases=2))
