@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from accuracy import TASKS
 from public_cohorts import NAMES, load
 
 from coxian_core import Cohort, ModelSpec, fit, forecast, stage2, warm_up
@@ -28,7 +29,7 @@ def write_for_r(cohort: Cohort, spec: ModelSpec, path: Path) -> None:
     columns = {
         "id": cohort.patient,
         "time": cohort.times,
-        "y": modelled(cohort, spec, spec.markers[0]),
+        **{f"y{k or ''}": modelled(cohort, spec, name) for k, name in enumerate(spec.markers)},
         "follow_up": cohort.follow_up[cohort.patient],
         "event": cohort.event[cohort.patient].astype(int),
     }
@@ -111,6 +112,12 @@ def main(folder: Path | None) -> None:
             write_for_r(cohort, own_spec, path)
             print(stage_one(name, cohort, own_spec, path), flush=True)
             print(*survival(name, cohort, own_spec, path), sep="\n", flush=True)
+        if folder:
+            cohort, three = TASKS["pbc3"].load(folder)
+            three = replace(three, risk_covariates=())
+            write_for_r(cohort, three, path)
+            ours, peer = cpu(lambda: fit(cohort, three), 3)[0], in_r("JMbayes2", path, 1)
+            print(row("Default fit, three markers", "pbcseq", ours, "JMbayes2", peer, 50))
         for size in (300, 10_000, 100_000):
             cohort = simulate(size, 2027).cohort
             write_for_r(cohort, spec, path)

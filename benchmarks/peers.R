@@ -1,4 +1,5 @@
 # Times one peer on a CSV with columns id, time, y, follow_up and event. against_peers.py calls it.
+# JMbayes2 also reads any further markers, y1, y2 and so on.
 #   Rscript peers.R PACKAGE FILE REPEATS
 # Prints lines of "name value". Times are median CPU seconds, without loading or reading.
 
@@ -36,7 +37,11 @@ if (peer == "lme4") {
   mixed <- nlme::lme(y ~ time, results, ~ time | id, control = list(opt = "optim"))
   cox <- survival::coxph(survival::Surv(follow_up, event) ~ 1, patients, x = TRUE)
   if (peer == "JMbayes2") {
-    model <- timed("seconds", function() jm(cox, mixed, time_var = "time", cores = 1))
+    others <- lapply(grep("^y[0-9]", names(results), value = TRUE), function(marker) {
+      given <- list(reformulate("time", marker), results, ~ time | id, control = list(opt = "optim"))
+      do.call(nlme::lme, given)
+    })
+    model <- timed("seconds", function() jm(cox, c(list(mixed), others), time_var = "time", cores = 1))
   } else {
     model <- timed("seconds", function() {
       jointModel(mixed, cox, timeVar = "time", method = "weibull-PH-aGH")
