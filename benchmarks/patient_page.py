@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -98,6 +99,8 @@ def serve_ready_made(figures: list[list[dict]], port: int) -> None:
 
 def add_cohort(size: int) -> tuple[str, list[str]]:
     data = simulate(size, seed=1).cohort
+    # Those stepped through must be living, or their pages would have no curves to draw.
+    data = replace(data, event=data.event & (np.arange(size) > SWITCHES))
     cohort_id = installations.add_cohort(data)
     model = coxian_core.fit(data.take(range(min(size, 5000))), SPEC)
     with transaction() as db:
