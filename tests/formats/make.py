@@ -39,8 +39,15 @@ def dated_frame():
     ).rename(columns={"years": "taken"})
 
 
+def rivalled_frame():
+    table = dated_frame()
+    return table.assign(died=table["died"].mask(table.index // 5 % 4 == 0, 2))
+
+
 DATED = replace(installations.SMALL_MAPPING, time="taken", start="start")
+RIVALLED = replace(DATED, competing_values={"2": "transplant"})
 COHORTS = {
+    "rolling": (rivalled_frame, RIVALLED, replace(stored.SPEC, method="rolling")),
     "two-stage": (dated_frame, DATED, replace(stored.SPEC, method="two-stage", link="value")),
     "joint": (dated_frame, DATED, replace(stored.SPEC, method="joint")),
     "transplant": (lambda: liver_waiting_list(90), demo.LIVER_MAPPING, demo.LIVER_SPEC),
