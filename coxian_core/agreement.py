@@ -76,8 +76,7 @@ def forecast_gap(model: FittedModel, cohort: Cohort) -> float:
         some = followed.take(np.arange(0, len(followed), 1 + len(followed) // FORECASTS)).up_to(at)
         fitted = forecast(model, some, at, ends - at, band=False).survival.mean(axis=0)
         gap = np.nan_to_num(np.abs(fitted - seen.survival[seen.steps(ends)]), nan=1.0).max()
-        if gap > max(
-            ABSURD_FORECAST, 1.5 / np.sqrt(len(followed))
-        ):  # three standard errors at most
+        chance = 1.5 / np.sqrt(len(followed))  # three standard errors at most
+        if gap > max(ABSURD_FORECAST, chance):
             largest = max(largest, float(gap))
     return largest

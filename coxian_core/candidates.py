@@ -145,11 +145,7 @@ def candidate_at(
             f"The curve has a plateau: in the model {baseline.plateau:.0%} of patients never have "
             "the event. Follow-up cannot show that anyone is cured, so ignore the far tail."
         )
-    if events < ADVISED_EVENTS_PER_PARAMETER * survival_parameters:
-        cautions.append(
-            f"There are few events: {events} for {survival_parameters} survival parameters. "
-            f"With under {ADVISED_EVENTS_PER_PARAMETER} for each, estimates are unstable."
-        )
+    cautions += few_events(events, survival_parameters)
     if starts[0] > 5 and starts[1] == 1:
         cautions.append("Only one start reached this fit, so a better one may exist.")
     return Candidate(
@@ -165,6 +161,16 @@ def candidate_at(
         starts_agreed=starts[1],
         cautions=tuple(cautions),
     )
+
+
+def few_events(events: int, parameters: int, kind: str = "survival") -> list[str]:
+    """A caution, if one is due."""
+    if events >= ADVISED_EVENTS_PER_PARAMETER * parameters:
+        return []
+    return [
+        f"There are few events: {events} for {parameters} {kind} parameters. "
+        f"With under {ADVISED_EVENTS_PER_PARAMETER} for each, estimates are unstable."
+    ]
 
 
 def most_phases(events: int, coefficients: int) -> int:

@@ -110,7 +110,7 @@ def ratios(
         raise InputError(f"No patient is at risk at {at:g} with a result. Choose another time.")
     if at + steps.max() > just_after(end := cohort.follow_up.max()):
         raise InputError(f"No patient is followed beyond {end:.4g}. Choose earlier times.")
-    known = known.take(np.argsort(known.ids.astype(str), kind="stable"))
+    known = known.by_id()
     risk = forecast(model, known, at, steps[-1:], band=False).risk[:, 0]
 
     def sample(size: int) -> tuple[Cohort, np.ndarray]:

@@ -9,10 +9,10 @@ import numpy as np
 
 from coxian_core.agreement import agreement
 from coxian_core.candidates import (
-    ADVISED_EVENTS_PER_PARAMETER,
     NOT_CONVERGED,
     Candidate,
     Unsound,
+    few_events,
     most_phases,
     supported_phases,
 )
@@ -35,6 +35,7 @@ from coxian_core.rolling.spells import LANDMARKS, REACH, Spells
 # The ridge on standardised coefficients. The data choose its strength on the extra terms.
 MAIN_PENALTY, TIME_PENALTY, DRIFT_SHARE = 2.0, 0.1, 0.5
 CLEAR_GAIN = 4.0  # in held-out log-likelihood, for one phase more to be chosen
+FEWEST_EVENTS = 3  # that end a spell
 FEWEST_TYPICAL = 10  # patients near a landmark, for their mean to be kept
 MOST_SEARCHED_TERMS = 120  # with more, the phases are not searched unless asked for
 
@@ -52,7 +53,7 @@ class Analysis:
         ]
         courses, scope = tuple(course for course, _ in fits), Scope.of(cohort, spec)
         self.spells = spells = Spells.of(cohort, scope.support or 0.0)
-        if len(np.unique(spells.patient[spells.ending_in(cohort.event)])) < 3:
+        if spells.patients_in(spells.ending_in(cohort.event)) < FEWEST_EVENTS:
             raise InputError(
                 "There are too few events after a patient's first result. Check that results and "
                 "follow-up count from the same start."
@@ -89,7 +90,8 @@ class Analysis:
         )
 
     def regression(self, cohort: Cohort) -> Regression:
-        if len(np.unique(self.spells.patient[died := self.spells.ending_in(cohort.event)])) < 3:
+        died = self.spells.ending_in(cohort.event)
+        if self.spells.patients_in(died) < FEWEST_EVENTS:
             raise Unsound
         drift = np.vstack([self.standard[self.drifting], np.ones(len(died))]) * (2 / REACH)
         return Regression(self.spells, died, self.standard, drift, self.pulse)
@@ -112,13 +114,8 @@ class Analysis:
         units = 1 / np.append(self.sizes, per_drift)
         slopes = np.append(np.sinh(2 * found.point[: len(baseline.rates)]) / span, units)
         cautions = [] if found.converged else [NOT_CONVERGED]
-        if problem.events < ADVISED_EVENTS_PER_PARAMETER * (
-            main := 1 + len(self.spec.markers) + len(self.blank.design.risk_terms)
-        ):
-            cautions.append(
-                f"There are few events: {problem.events} for {main} main survival parameters. "
-                f"With under {ADVISED_EVENTS_PER_PARAMETER} for each, estimates are unstable."
-            )
+        main = 1 + len(self.spec.markers) + len(self.blank.design.risk_terms)
+        cautions += few_events(problem.events, main, "main survival")
         shift = problem.events * float(np.log(span))
         return Candidate(
             phases=baseline.phases,

@@ -48,7 +48,7 @@ class Regression:
     ) -> None:
         """a = coefficients @ level and c = the rest @ drift; both are (terms, m)."""
         self.level, self.drift, self.pulse = level, drift, pulse
-        self.events = len(np.unique(spells.patient[died]))
+        self.events = spells.patients_in(died)
         weight = spells.weight * self.events / (spells.weight @ died)
         self.spells = np.array(
             [spells.start / spells.span, spells.length / spells.span, died, weight]

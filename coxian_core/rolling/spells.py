@@ -51,3 +51,7 @@ class Spells:
     def ending_in(self, event: np.ndarray) -> np.ndarray:
         """(m,) from whose follow-up ends in an event (n,)."""
         return self.complete & event[self.patient]
+
+    def patients_in(self, chosen: np.ndarray) -> int:
+        """How many have a spell under the mask."""
+        return len(np.unique(self.patient[chosen]))
