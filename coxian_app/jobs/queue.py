@@ -47,7 +47,7 @@ def report(db: Session, job: JobRow, **values: Any) -> bool:
 
 
 def cancel(db: Session, which: ColumnElement[bool]) -> None:
-    """It holds at once: the worker can no longer store a result, and stops when it notices."""
+    """It holds at once: the job can no longer store a result, and its next heartbeat ends it."""
     db.execute(update(JobRow).where(which, JobRow.state.in_(ACTIVE)).values(state=CANCELLED))
 
 

@@ -1,11 +1,12 @@
-"""Threads that run jobs and tidy up. The numerical kernels release the GIL."""
+"""Threads that start and watch jobs, and tidy up."""
 
 import time
 from collections.abc import Callable
 from threading import Event, Thread
 
 from coxian_app.jobs import bell, queue
-from coxian_app.jobs.running import run_next
+from coxian_app.jobs.processes import Launcher
+from coxian_app.jobs.running import attempt, run_next
 from coxian_app.logs import log, report_fault
 from coxian_app.store import purge, retention, scratch, uploads
 from coxian_app.store.cache import CohortCache
@@ -15,10 +16,11 @@ TIDY_EVERY_SECONDS = 4.0
 
 
 class Worker:
-    """With no job threads it only tidies, and does not count as a worker."""
+    """Make it before any thread. With no job threads it only tidies, and is no worker."""
 
     def __init__(self, job_threads: int) -> None:
         self._job_threads = job_threads
+        self._launcher = Launcher(attempt) if job_threads else None
         self._stopping = Event()
         self._threads = [
             Thread(target=self._repeat, args=[step], name="coxian-worker", daemon=True)
@@ -36,6 +38,8 @@ class Worker:
             bell.ring()
         for thread in self._threads:
             thread.join()
+        if self._launcher:
+            self._launcher.close()
 
     def _repeat(self, step: Callable[[], None]) -> None:
         while not self._stopping.is_set():
@@ -49,7 +53,7 @@ class Worker:
             time.sleep(TIDY_EVERY_SECONDS)
 
     def _work(self) -> None:
-        if not run_next():
+        if not run_next(self._launcher):
             bell.wait()
 
     def _tidy(self) -> None:

@@ -1,12 +1,16 @@
+import fcntl
+import os
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import update
 from support.processes import environment, running, wait_for
 
-from coxian_app.jobs import bell, queue
+from coxian_app.jobs import queue
 from coxian_app.jobs.kinds import KINDS
 from coxian_app.jobs.running import run_next
 from coxian_app.jobs.worker import Worker
@@ -15,13 +19,16 @@ from coxian_app.store import cohorts
 from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import JobRow
+from coxian_core.data.spec import no_progress
 from coxian_core.errors import InputError
+from coxian_core.numerics.parallel import on_all_cores
 
 # A worker that reaches a chosen point in a job and waits there to be killed.
 DOOMED_WORKER = """
 import signal, sys
 from coxian_app.jobs.kinds import job_kind
-from coxian_app.jobs.running import run_next
+from coxian_app.jobs.processes import Launcher
+from coxian_app.jobs.running import attempt, run_next
 from coxian_app.settings import Settings
 from coxian_app.store import cohorts, database
 
@@ -39,7 +46,7 @@ def run(job, progress):
     return save
 
 database.connect(Settings.from_environment())
-run_next()
+run_next(Launcher(attempt))
 """
 
 
@@ -71,13 +78,12 @@ def start(accounts, monkeypatch):
     return queued
 
 
-def test_a_worker_reports_progress_and_stores_the_result(start, monkeypatch):
-    monkeypatch.setattr(bell, "LOOK_EVERY_SECONDS", 0.05)
-    may_finish = Event()
+def test_a_worker_reports_progress_and_stores_the_result(start, tmp_path):
+    may_finish = tmp_path / "may finish"
 
     def run(job, progress):
         progress(0.25, f"{job.account.name} asked for {job.params['size']}")
-        may_finish.wait(60)
+        wait_for(may_finish.exists)
         return save_a_cohort
 
     status = start(run)
@@ -88,7 +94,7 @@ def test_a_worker_reports_progress_and_stores_the_result(start, monkeypatch):
         wait_for(lambda: (status().share, status().step) == (0.25, "analyst asked for 3"))
         assert stored() == []
     finally:
-        may_finish.set()
+        may_finish.touch()
         worker.stop()
     assert (status().state, status().result, stored()) == ("done", {"name": "made"}, ["made"])
 
@@ -101,14 +107,61 @@ def test_each_job_is_taken_by_one_worker(start):
     assert stored() == ["made"] * 8
 
 
-def test_cancelling_stops_the_work(start, accounts):
-    def run(job, progress):
-        jobs.cancel(job.account, status().id)
-        wait_for(lambda: progress(0.5, "Working"), seconds=30)
+@pytest.fixture
+def stuck(start, tmp_path):
+    """A job that never reports, on every core, and a function that says if any of it lives."""
+    lock = tmp_path / "lock"
 
-    status = start(run)
-    run_next()
-    assert (status().state, status().error) == ("cancelled", None)
+    def spin(_):
+        (tmp_path / "spinning").write_text(str(os.getpgrp()))
+        sum(range(10**15))  # no thread or signal handler can interrupt this
+
+    def run(job, progress):
+        with lock.open("w") as held:
+            fcntl.flock(held, fcntl.LOCK_EX)  # its forks inherit this
+            on_all_cores(spin, [1, 2], no_progress, "")
+
+    def lives():
+        with lock.open() as tried, suppress(BlockingIOError):
+            fcntl.flock(tried, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return False
+        return True
+
+    status, other = start(run), tmp_path / "spinning"
+    KINDS["next"] = lambda job, progress: save_a_cohort
+    worker = Worker(job_threads=1)
+    del KINDS["next"]
+    worker.start()
+    leader = int(wait_for(lambda: other.exists() and other.read_text()))
+    assert lives()
+    yield SimpleNamespace(status=status, lives=lives, leader=leader)
+    with suppress(ProcessLookupError):
+        os.killpg(leader, signal.SIGKILL)
+    worker.stop()
+
+
+def run_another(account):
+    with transaction() as db:
+        queue.add(db, "next", account.id, None, {})
+    wait_for(stored)
+
+
+def test_cancelling_ends_all_of_a_job_that_never_looks_up(stuck, accounts):
+    jobs.cancel(accounts.analyst, stuck.status().id)
+    wait_for(lambda: not stuck.lives())
+    run_another(accounts.analyst)
+    assert (stuck.status().state, stuck.status().error) == ("cancelled", None)
+
+
+def test_a_job_that_is_killed_leaves_the_worker_and_is_queued_again(stuck, accounts, caplog):
+    os.killpg(stuck.leader, signal.SIGKILL)
+    run_another(accounts.analyst)
+    assert "died" in caplog.text
+    with transaction() as db:
+        db.execute(update(JobRow).values(heartbeat_at=now() - 2 * queue.SILENCE))
+        queue.recover(db)
+        assert db.get(JobRow, stuck.status().id).state == "queued"
+        queue.cancel(db, JobRow.state == "queued")
 
 
 def test_a_job_cancelled_at_the_last_moment_stores_nothing(start):
