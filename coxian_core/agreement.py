@@ -1,12 +1,11 @@
 """Whether a model's average survival follows the cohort's own."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from coxian_core.curves import cohort_average
-from coxian_core.data.cohort import Cohort, just_after
+from coxian_core.data.cohort import Cohort
 from coxian_core.data.empirical import aalen_johansen, number_at_risk
 from coxian_core.data.spec import Z95
 from coxian_core.forecasting import forecast
@@ -67,12 +66,11 @@ def forecast_gap(model: FittedModel, cohort: Cohort) -> float:
     """
     largest = 0.0
     for at in np.unique(np.quantile(cohort.joins, [0.5, 0.75])):
-        followed = cohort.take((cohort.joins <= at) & (cohort.follow_up > just_after(at)))
+        followed = cohort.take(cohort.at_risk(at))
         if not len(followed):
             continue
         ends = np.quantile(followed.follow_up, [0.25, 0.5, 0.75])
-        counted = {name: followed.competing[name] for name in model.competing}
-        seen = aalen_johansen(replace(followed, competing=counted)).since(at)
+        seen = aalen_johansen(followed.with_causes(model.competing)).since(at)
         some = followed.take(np.arange(0, len(followed), 1 + len(followed) // FORECASTS)).up_to(at)
         fitted = forecast(model, some, at, ends - at, band=False).survival.mean(axis=0)
         gap = np.nan_to_num(np.abs(fitted - seen.survival[seen.steps(ends)]), nan=1.0).max()

@@ -98,12 +98,6 @@ class Assessment:
             for name in self.model.spec.markers
         }
 
-    @property
-    def censored_causes(self) -> tuple[str, ...]:
-        """Competing events, of the model's cohort or of this one, that its risks ignore."""
-        named = (*self.model.censored_causes, *self.known.competing)
-        return tuple(name for name in dict.fromkeys(named) if name not in self.model.competing)
-
 
 def assess(
     model: FittedModel,

@@ -19,9 +19,7 @@ from coxian_core.numerics.parallel import on_all_cores
 
 MOST_REPLICATES = 20_000
 CURVE_POINTS = 41
-MOST_FAILED = (
-    0.2  # of the replicates; beyond it the rest are no fair sample, so there is no interval
-)
+MOST_FAILED = 0.2  # of the replicates; beyond it the rest are no fair sample
 RUNAWAY = 10  # robust standard deviations from the median replicate
 CURVES = ("average_patient_survival", "average_patient_hazard", "cohort_average_survival")
 

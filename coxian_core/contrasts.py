@@ -104,8 +104,7 @@ def ratios(
     require_cohort(cohort)
     cohort = eligible(cohort, model.spec)[0]
     chosen = contrasts(model, cohort, differences)
-    known = cohort.take((cohort.joins <= just_after(at)) & (cohort.follow_up > just_after(at)))
-    known = known.up_to(at)
+    known = cohort.take(cohort.at_risk(at)).up_to(at)
     if not len(known):
         raise InputError(f"No patient is at risk at {at:g} with a result. Choose another time.")
     if at + steps.max() > just_after(end := cohort.follow_up.max()):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from coxian_core.clocks import personal_clock
-from coxian_core.data.cohort import Cohort
+from coxian_core.data.cohort import Cohort, even_sample
 from coxian_core.data.eligibility import eligible
 from coxian_core.errors import InputError
 from coxian_core.forecasting import known_by
@@ -101,7 +101,7 @@ def cohort_average(
     """
     when = np.array(times, dtype=float, ndmin=1)
     if len(cohort) > most:
-        cohort = cohort.take(np.linspace(0, len(cohort) - 1, most).round())
+        cohort = cohort.take(even_sample(len(cohort), most))
     cohort = eligible(cohort, model.spec)[0]
     clocks, starts = model.cohort_clocks(cohort), model.at_risk_from(cohort)
     grid = np.append(min(model.origin, when[0]), when)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from coxian_core.data.cohort import Cohort
+from coxian_core.data.cohort import Cohort, even_sample
 from coxian_core.data.empirical import Empirical, kaplan_meier
 from coxian_core.forecasting import forecast
 from coxian_core.model import FittedModel
@@ -23,11 +23,6 @@ class RiskGroup:
     observed: Empirical  # in time since the forecast
     times: np.ndarray
     fitted: np.ndarray  # the mean of the patients' forecasts
-
-
-def even_sample(size: int, most: int) -> np.ndarray:
-    """Evenly spaced positions, with the first and the last: all of them, if there are few."""
-    return np.linspace(0, size - 1, min(size, most)).round().astype(int)
 
 
 def normal_plot(values: np.ndarray, most: int = 400) -> tuple[np.ndarray, np.ndarray]:
@@ -51,9 +46,8 @@ def risk_groups(model: FittedModel, cohort: Cohort, landmark: float | None) -> l
     Without a landmark, each patient's is their first result. Only results up to it are used:
     a steep trend takes long survival to show, so later results would give away the outcome.
     """
-    first = cohort.joins
-    at = first if landmark is None else np.full(len(cohort), landmark)
-    at_risk = (first <= at) & (cohort.follow_up > at)
+    at = cohort.joins if landmark is None else np.full(len(cohort), landmark)
+    at_risk = cohort.at_risk(at)
     if at_risk.sum() < 3 * FEWEST_IN_GROUP:
         return []
     known, at = cohort.up_to(at).take(at_risk), at[at_risk]

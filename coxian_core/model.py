@@ -175,6 +175,12 @@ class FittedModel(ABC):
         """Covariates' effects on the markers, where `estimates` does not hold them."""
         return []
 
+    def censored_in(self, cohort: Cohort) -> tuple[str, ...]:
+        """The competing events that its risks ignore: any had here or in its own cohort."""
+        happened = (name for name, had in cohort.competing.items() if had.any())
+        named = dict.fromkeys((*self.censored_causes, *happened))
+        return tuple(name for name in named if name not in self.competing)
+
     def summary(self) -> pd.DataFrame:
         """A row for each estimate of each cause, with its 95% Wald interval."""
         rows = [

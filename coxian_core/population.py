@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,11 +15,8 @@ from coxian_core.frozen import Frozen
 from coxian_core.model import FittedModel
 from coxian_core.standing import obstacles
 
-TIMES, PATIENTS, FEWEST = (
-    25,
-    400,
-    5,
-)  # at which, from how many at most and least, the typical is found
+TIMES = 25  # at which the typical patient is found
+PATIENTS, FEWEST = 400, 5  # from how many, at most and at least
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +52,7 @@ class Population:
         """A competing event that the model does not have is a censoring here too."""
         cohort = eligible(cohort, model.spec)[0]
         # Only those who lived to a first result are here, so the time before it was never at risk.
-        cohort = cohort.entering(cohort.joins)
-        nobody = np.zeros(len(cohort), bool)
-        cohort = replace(
-            cohort, competing={n: cohort.competing.get(n, nobody) for n in model.competing}
-        )
+        cohort = cohort.entering(cohort.joins).with_causes(model.competing)
         followed = np.sort(cohort.entry), np.sort(cohort.follow_up)
         typical = _typical(model, cohort)
         return cls(

@@ -58,10 +58,7 @@ def unknown_categories(model: FittedModel, usable: Cohort) -> np.ndarray:
     for covariate, values, owners in columns:
         if covariate.levels and isinstance(values, pd.Categorical):
             for level in set(values.categories) - set(covariate.levels):
-                reasons[owners[values == level]] = (
-                    f"The model has never seen '{level}' in '{covariate.name}'. "
-                    f"It knows {', '.join(covariate.levels)}"
-                )
+                reasons[owners[values == level]] = covariate.never_seen(level)
     return reasons
 
 

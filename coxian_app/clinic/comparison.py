@@ -40,7 +40,7 @@ class Comparison:
         scope, markers = self.model.scope, self.model.spec.markers
         found = dict.fromkeys(markers, Spacing(scope.typical_gap or 0, scope.long_gap or np.inf))
         for name in found.keys() & self.cohort.markers.keys() if len(markers) > 1 else ():
-            if len(gaps := self.cohort.keep_results(~np.isnan(self.cohort.markers[name])).gaps()):
+            if len(gaps := self.cohort.results_of(name).gaps()):
                 found[name] = Spacing(*np.maximum(found[name], np.quantile(gaps, [0.5, 0.95])))
         return found
 

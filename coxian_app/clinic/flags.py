@@ -7,6 +7,7 @@ from coxian_app.clinic.labels import figure
 from coxian_app.clinic.outlook import Outlook
 from coxian_app.formatting import joined, plural
 from coxian_core.data.cohort import Cohort
+from coxian_core.data.eligibility import measured
 from coxian_core.data.spec import DAYS_IN
 from coxian_core.model import FittedModel
 from coxian_core.standing import LIVING, last_result
@@ -59,7 +60,7 @@ def flags(outlook: Outlook) -> list[str]:
     if len(used.times) == 1:
         found.append("This rests on one result, so it leans on what is usual in the cohort.")
     for marker in model.spec.markers:
-        own = used.keep_results(~np.isnan(used.markers[marker]))
+        own = used.results_of(marker)
         age, name = age_of(outlook, last_result(own)[0]), labels.name(marker)
         spacing = outlook.comparison.spacing[marker]
         if np.isnan(age):
@@ -86,7 +87,6 @@ def flags(outlook: Outlook) -> list[str]:
             f"This model treats {joined(labels.censored)} as censoring. Its risks are for a world "
             "in which that never came first, so they are too high."
         )
-    measured = np.any([~np.isnan(outlook.known.markers[m]) for m in model.spec.markers], axis=0)
-    if unused := int(measured.sum()) - len(used.times):
+    if unused := int(measured(outlook.known, model.spec).sum()) - len(used.times):
         found.append(f"Left out because a covariate is missing: {plural(unused, 'result')}.")
     return found

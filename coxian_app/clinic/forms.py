@@ -81,10 +81,7 @@ def read_details(
         elif typed in covariate.levels:
             details[name] = typed
         else:
-            raise InputError(
-                f"The model has never seen '{typed}' in '{name}'. "
-                f"Choose from {', '.join(covariate.levels)}."
-            )
+            raise InputError(f"{covariate.never_seen(typed)}.")
     return details
 
 

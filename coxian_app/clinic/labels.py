@@ -27,9 +27,7 @@ class Labels:
 
     @classmethod
     def of(cls, model: FittedModel, data: Cohort, event: str, units: Mapping[str, str]) -> Self:
-        named = dict.fromkeys([*model.censored_causes, *data.competing])
-        censored = tuple(name for name in named if name not in model.competing)
-        transplants = not np.isnan(data.transplant_time).all()
+        transplants, censored = not np.isnan(data.transplant_time).all(), model.censored_in(data)
         return cls(model.time_unit, event, units, transplants, tuple(model.competing), censored)
 
     @property
@@ -57,13 +55,9 @@ class Labels:
         return [self.alive, "neither event", "no event"][min(len(self.competing), 2)]
 
     def had(self, event: str) -> str:
-        return (
-            "died"
-            if _fatal(event)
-            else "had a transplant"
-            if event == TRANSPLANT
-            else f"had {event}"
-        )
+        if _fatal(event):
+            return "died"
+        return "had a transplant" if event == TRANSPLANT else f"had {event}"
 
     def name(self, marker: str) -> str:
         return split_unit(marker)[0] if self.units.get(marker) else marker

@@ -64,11 +64,7 @@ class Register:
     @cached_property
     def _ranges(self) -> dict[str, Range]:
         data, found = self.data, {}
-        for name, column in {
-            **data.patient_covariates,
-            **data.result_covariates,
-            **data.markers,
-        }.items():
+        for name, column in {**data.covariates, **data.markers}.items():
             if isinstance(column, np.ndarray) and len(seen := column[~np.isnan(column)]):
                 found[name] = Range(seen.min(), seen.max(), bool(np.isin(seen, (0, 1)).all()))
         return found

@@ -61,9 +61,10 @@ def risk_table(
         for name, lacking in found.unmeasured.items()
         if (lacking & able).any()
     ]
-    if found.censored_causes:
-        names = joined(found.censored_causes)
-        notes.append(f"This model treats {names} as censoring, so its risks are too high.")
+    if censored := model.censored_in(cohort):
+        notes.append(
+            f"This model treats {joined(censored)} as censoring, so its risks are too high."
+        )
     notes += _range_notes(model, found.known.take(able)) + _spacing_notes(model, cohort)
     if horizon > model.reach and able.any():
         notes.append(

@@ -94,7 +94,7 @@ def characteristics(
     for marker in subject.model.spec.markers:
         first = pd.Series(patients.markers[marker]).groupby(patients.patient).first()
         columns[f"First {subject.mapping.label(marker)}"] = first.to_numpy()
-    for name in (*patients.patient_covariates, *patients.result_covariates):
+    for name in patients.covariates:
         columns[name] = patients.at_baseline(name)
     rows = [["Patients", *(int(group.sum()) for group in groups.values())]]
     return rows + [row for name, each in columns.items() for row in _rows(name, each, groups)]

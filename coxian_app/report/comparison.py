@@ -91,9 +91,8 @@ def comparable(rival: Rival) -> Hashable | None:
     model, spec = rival.model, rival.model.spec
     if model.chosen.aic is None or not model.converged:
         return None
-    size = model.scope.patients, model.scope.events, model.scope.results
     markers = frozenset(spec.markers), frozenset(spec.log_markers)
-    return rival.extract, size, markers, spec.method, spec.link == "published"
+    return rival.extract, model.scope.size, markers, spec.method, model.holds_multiplier
 
 
 def _likelihoods(rivals: Sequence[Rival], letters: str) -> list[list[Any]]:
@@ -125,13 +124,13 @@ def _described(rival: Rival) -> dict[str, str]:
     return {
         "Name": rival.name + " (published)" * rival.published,
         "Data": f"Extract {rival.extract}: {size}, in {model.time_unit}" if fitted else "None",
-        "Method": METHODS[spec.method][0] if fitted else "Entered",
+        "Method": METHODS[spec.method].title if fitted else "Entered",
         "Link or model": own.title if own else "None",
         "Markers": ", ".join(as_modelled(spec, name) for name in spec.markers),
         "Own trends": "Yes" if spec.random_slope else "No",
         "Covariates of the markers": ", ".join(spec.covariates) or "None",
         "Covariates of the risk": ", ".join(spec.risk_covariates) or "None",
-        "Covariates of the trend": ", ".join(spec.trend_covariates) or "None",
+        "Covariates of the trends": ", ".join(spec.trend_covariates) or "None",
         "Competing events": ", ".join(model.competing) or "None",
         "Phases": str(model.phases),
         "Cautions": str(len(rival.verdict.doubts)) if model.converged else "Did not converge",

@@ -12,10 +12,10 @@ from coxian_app.report.markers import MOST_POINTS, normal_chart, thinning
 from coxian_app.report.subject import Subject
 from coxian_app.report.survival import steps_until
 from coxian_app.report.wording import as_censoring
+from coxian_core.data.cohort import even_sample
 from coxian_core.diagnostics import (
     MOST_FORECAST,
     cox_snell,
-    even_sample,
     risk_groups,
 )
 

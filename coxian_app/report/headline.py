@@ -76,14 +76,14 @@ def totals(subject: Subject) -> Tiles:
 
 
 def other_patients(subject: Subject) -> list[str]:
-    scope, cohort = subject.model.scope, subject.cohort
-    then = scope.patients, scope.events, scope.results
-    if subject.model.entered or then == (len(cohort), cohort.event.sum(), len(cohort.times)):
+    scope = subject.model.scope
+    if subject.model.entered or scope.could_be(subject.cohort):
         return []
     return [
-        f"The model was fitted to {plural(then[0], 'patient')} with {plural(then[1], 'event')} "
-        f"and {plural(then[2], 'result')}, which are not the data shown here. Its estimates are "
-        "from that fit; the observed curves, the diagnostics and the cohort's tables are not."
+        f"The model was fitted to {plural(scope.patients, 'patient')} with "
+        f"{plural(scope.events, 'event')} and {plural(scope.results, 'result')}, which are not the "
+        "data shown here. Its estimates are from that fit; the observed curves, the diagnostics "
+        "and the cohort's tables are not."
     ]
 
 

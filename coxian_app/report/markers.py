@@ -10,7 +10,8 @@ from coxian_app.formatting import count, four_figures, number, p_value, plural, 
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import at_origin
-from coxian_core.diagnostics import even_sample, normal_plot
+from coxian_core.data.cohort import even_sample
+from coxian_core.diagnostics import normal_plot
 from coxian_core.errors import InputError
 from coxian_core.linear.significance import likelihood_ratio, nested_mixed_models, wald
 

@@ -20,7 +20,7 @@ from coxian_app.report.estimates import (
 from coxian_app.report.markers import thinning
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import PHASES_ARE_NOT_STAGES, at_origin
-from coxian_core.diagnostics import even_sample
+from coxian_core.data.cohort import even_sample
 from coxian_core.model import FittedModel
 from coxian_core.orders import equivalent_orders
 from coxian_core.phase_split import PhaseSplit, split_events

@@ -14,7 +14,7 @@ from coxian_app.report.estimates import candidates_table, competing_rates, rates
 from coxian_app.report.markers import MOST_POINTS, term_codings, thinning
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import log_units
-from coxian_core.diagnostics import even_sample
+from coxian_core.data.cohort import even_sample
 from coxian_core.linear.significance import wald
 from coxian_core.rolling.course import Course
 from coxian_core.rolling.model import RollingModel

@@ -111,18 +111,13 @@ class Subject:
         return list(dict.fromkeys([*self.unmodelled, *transplants]))
 
     @property
-    def unmodelled(self) -> list[str]:
-        """The competing events that the model censors. An entered model does not name them."""
-        happened = [name for name, had in self.data.competing.items() if had.any()]
-        named = dict.fromkeys([*self.model.censored_causes, *happened])
-        return [name for name in named if name not in self.model.competing]
+    def unmodelled(self) -> tuple[str, ...]:
+        return self.model.censored_in(self.data)
 
     @cached_property
     def observed_risks(self) -> Incidence:
         """Of `causes`, from the first of `times`."""
-        cohort, none = self.watched, np.zeros(len(self.cohort), bool)
-        modelled = {name: cohort.competing.get(name, none) for name in self.model.competing}
-        return aalen_johansen(replace(cohort, competing=modelled)).since(self.times[0])
+        return aalen_johansen(self.watched.with_causes(self.model.competing)).since(self.times[0])
 
     @cached_property
     def fitted_risks(self) -> np.ndarray:

@@ -15,7 +15,7 @@ from coxian_app.report.content import Chart, Column, Table
 from coxian_app.report.subject import Subject
 from coxian_app.report.survival import observed_median
 from coxian_core.cohort_risks import risks_of
-from coxian_core.data.cohort import Cohort
+from coxian_core.data.cohort import Cohort, even_sample
 from coxian_core.data.empirical import aalen_johansen, kaplan_meier
 from coxian_core.transplant.model import TransplantModel
 
@@ -105,8 +105,7 @@ def outcome_charts(subject: Subject) -> list[Chart]:
     for place, (outcome, group) in enumerate(outcomes.items()):
         if not (size := int(group.sum())):
             continue
-        even = np.linspace(0, size - 1, min(size, MOST_PATHS)).round().astype(int)
-        shown = cohort.take(np.flatnonzero(group)[even])
+        shown = cohort.take(np.flatnonzero(group)[even_sample(size, MOST_PATHS)])
         figure = base_figure(
             subject.time_axis,
             subject.mapping.label(marker),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -189,6 +189,20 @@ class Cohort:
         first = np.append(self.times, np.inf)[np.where(self.counts > 0, self.offsets[:-1], -1)]
         return np.maximum(self.entry, first)
 
+    @property
+    def covariates(self) -> dict[str, Column]:
+        """The patients' and then the results', so they differ in length."""
+        return {**self.patient_covariates, **self.result_covariates}
+
+    def at_risk(self, at: np.ndarray | float) -> np.ndarray:
+        """(n,) who has joined by `at` and is followed beyond it."""
+        return (self.joins <= just_after(at)) & (self.follow_up > just_after(at))
+
+    def with_causes(self, names: Iterable[str]) -> Cohort:
+        """With just these competing events, in this order, and any other as a censoring."""
+        nobody = np.zeros(len(self), bool)
+        return replace(self, competing={name: self.competing.get(name, nobody) for name in names})
+
     def for_cause(self, name: str) -> Cohort:
         """With a competing event as the event, and every other as a censoring."""
         return replace(self, event=self.competing[name], competing={})
@@ -252,6 +266,10 @@ class Cohort:
             return self
         counts = np.bincount(self.patient[keep], minlength=len(self))
         return self._with_results(keep, _offsets(counts))
+
+    def results_of(self, marker: str) -> Cohort:
+        """The same patients with only the results in which this marker was measured."""
+        return self.keep_results(~np.isnan(self.markers[marker]))
 
     def without_unused_levels(self) -> Cohort:
         """With only the categories that these patients have."""
@@ -343,6 +361,11 @@ def require_cohort(given: object) -> None:
 def just_after(times: np.ndarray | float) -> np.ndarray:
     """A limit that keeps what happened on the day itself when a change of unit has rounded it."""
     return times + 1e-12 * np.abs(times)
+
+
+def even_sample(size: int, most: int) -> np.ndarray:
+    """Evenly spaced positions, with the first and the last: all of them, if there are few."""
+    return np.linspace(0, size - 1, min(size, most)).round().astype(int)
 
 
 def _offsets(counts: np.ndarray) -> np.ndarray:

@@ -59,6 +59,11 @@ class Covariate:
         name = f"{self.name} (covariate)" if self.name in ("intercept", "time") else self.name
         return [f"{name}: {level}" for level in self.levels[1:]] or [name]
 
+    def never_seen(self, value: object) -> str:
+        """Of a category that it lacks, with no full stop."""
+        known = ", ".join(self.levels)
+        return f"The model has never seen '{value}' in '{self.name}'. It knows {known}"
+
     def encode(self, values: Column) -> np.ndarray:
         """(terms, rows); NaN where the value is missing."""
         if not self.levels:
@@ -70,10 +75,8 @@ class Covariate:
         known = {level: k for k, level in enumerate(self.levels)}
         place = np.array([known.get(str(c), -2) for c in values.categories] + [-1])[values.codes]
         if (place == -2).any():
-            raise InputError(
-                f"The model has never seen '{values[(place == -2).argmax()]}' in '{self.name}'. "
-                f"It knows {', '.join(self.levels)}. Correct the value, or fit a new model."
-            )
+            unknown = self.never_seen(values[(place == -2).argmax()])
+            raise InputError(f"{unknown}. Correct the value, or fit a new model.")
         columns = (place == np.arange(1, len(self.levels))[:, None]) - np.c_[list(self.centres)]
         columns[:, place == -1] = np.nan
         return columns

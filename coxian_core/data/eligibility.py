@@ -12,7 +12,7 @@ from coxian_core.errors import InputError
 
 def usable_results(cohort: Cohort, spec: ModelSpec) -> Cohort:
     """The same patients with the results that have a marker and all of its covariates."""
-    keep = _measured(cohort, spec)
+    keep = measured(cohort, spec)
     for name in spec.covariates:
         keep &= pd.notna(cohort.at_results(name))
     if spec.method != "transplant":
@@ -54,7 +54,7 @@ def eligible(cohort: Cohort, spec: ModelSpec) -> tuple[Cohort, tuple[str, ...]]:
     counted = {
         "Results after the end of follow-up, left out": len(cohort.times) - len(in_time.times),
         "Results with a missing covariate or after a transplant, left out": (
-            _measured(in_time, spec).sum() - len(usable.times)
+            measured(in_time, spec).sum() - len(usable.times)
         ),
         "Patients with no usable result or a missing risk covariate, left out": (~able).sum(),
         "Events among the patients left out": (kept.event & ~able).sum(),
@@ -88,7 +88,7 @@ def weak_points(cohort: Cohort, spec: ModelSpec) -> tuple[str, ...]:
     """A sentence on each thing that is analysed, but tells less than it seems to."""
     notes = [few_event_times(cohort)]
     for name in spec.markers:
-        never = cohort.keep_results(~np.isnan(cohort.markers[name])).counts == 0
+        never = cohort.results_of(name).counts == 0
         if never.any():
             notes.append(
                 f"Patients who never had '{name}' measured, and are used with their other "
@@ -97,7 +97,8 @@ def weak_points(cohort: Cohort, spec: ModelSpec) -> tuple[str, ...]:
     return tuple(filter(None, notes))
 
 
-def _measured(cohort: Cohort, spec: ModelSpec) -> np.ndarray:
+def measured(cohort: Cohort, spec: ModelSpec) -> np.ndarray:
+    """(r,) the results that have any of the markers."""
     for name in spec.markers:
         if name not in cohort.markers:
             raise InputError(f"The cohort has no marker '{name}'. Add that column.")

@@ -33,7 +33,7 @@ class Scope:
         """Of a cohort as `eligible` leaves it."""
         gaps = cohort.gaps()
         typical, long = np.quantile(gaps, [0.5, 0.95]).tolist() if len(gaps) else (None, None)
-        columns = {**cohort.patient_covariates, **cohort.result_covariates, **cohort.markers}
+        columns = {**cohort.covariates, **cohort.markers}
         return cls(
             patients=len(cohort),
             events=int(cohort.event.sum()),
@@ -47,6 +47,14 @@ class Scope:
                 if isinstance(values := columns[name], np.ndarray)
             },
         )
+
+    @property
+    def size(self) -> tuple[int, int, int]:
+        return self.patients, self.events, self.results
+
+    def could_be(self, cohort: Cohort) -> bool:
+        """Whether a cohort, as `eligible` leaves it, is the same size in every way."""
+        return self.size == (len(cohort), cohort.event.sum(), len(cohort.times))
 
     def until(self, otherwise: float) -> float:
         """`support`, if it is known. It can be zero, on a time scale that starts below that."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coxian_core.data.cohort import Cohort, just_after
+from coxian_core.data.cohort import Cohort
 from coxian_core.data.eligibility import eligible
 from coxian_core.data.spec import ModelSpec
 from coxian_core.errors import InputError
@@ -36,8 +36,7 @@ class RiskSet:
 
     @classmethod
     def of(cls, cohort: Cohort, landmark: float, horizon: float) -> RiskSet:
-        reached = just_after(landmark)
-        at_risk = np.flatnonzero((cohort.joins <= reached) & (cohort.follow_up > reached))
+        at_risk = np.flatnonzero(cohort.at_risk(landmark))
         ends, causes = cohort.follow_up[at_risk], causes_of(cohort)[at_risk]
         return cls(landmark, at_risk, Outcomes.of(ends, causes, landmark, horizon))
 

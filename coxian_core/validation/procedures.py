@@ -140,8 +140,7 @@ def forecast_others(
     )
     own, scope, chances = study.cohort, model.scope, np.fmax.reduce(made)
     cautions = _unlike(own, scope) + _other_causes(own, chances)
-    size = len(own), int(own.event.sum()), len(own.times)
-    if same := size == (scope.patients, scope.events, scope.results):
+    if same := scope.could_be(own):
         cautions.append(
             "This cohort has the same numbers of patients, events and results as the one that the "
             "model was fitted to. If it is that cohort, these scores flatter the model: "

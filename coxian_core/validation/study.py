@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from coxian_core.data.cohort import Cohort
-from coxian_core.data.design import Design, modelled
+from coxian_core.data.design import modelled
 from coxian_core.data.eligibility import eligible
 from coxian_core.data.spec import DAYS_IN, ModelSpec
 from coxian_core.errors import InputError
 from coxian_core.forecasting import forecast
 from coxian_core.model import FittedModel
+from coxian_core.standing import unknown_categories
 from coxian_core.validation.comparators import comparator_chances
 from coxian_core.validation.landmarks import RiskSet, chosen_times
 from coxian_core.validation.subgroups import Groups, subgroups
@@ -65,7 +66,7 @@ class Study:
         for own, everyone in zip(chances, self.risk_sets, strict=True):
             risk_set = everyone.take(among[everyone.patients])
             known = risk_set.known(cohort).in_unit(model.time_unit)
-            if (able := _recognised(model.design, known)).any():
+            if (able := unknown_categories(model, known) == "").any():
                 at, ahead = risk_set.landmark * scale, self.horizon * scale
                 found = forecast(model, known.take(able), at, ahead, band=False)
                 rows = [found.survival, found.risk, *map(found.risks.get, cohort.competing)]
@@ -88,19 +89,6 @@ class Study:
 def folds_of(cohort: Cohort) -> np.ndarray:
     """(n,) patients in order of first appearance, modulo the number of folds."""
     return np.arange(len(cohort)) % FOLDS
-
-
-def _recognised(design: Design, known: Cohort) -> np.ndarray:
-    """(n,) whose categories all occurred where the model was fitted."""
-    able = np.ones(len(known), bool)
-    for covariates, read, owners in (
-        (design.covariates, known.at_results, known.patient),
-        (design.risk_covariates, known.at_baseline, np.arange(len(known))),
-    ):
-        for covariate in covariates:
-            if covariate.levels and isinstance(values := read(covariate.name), pd.Categorical):
-                able[owners[~values.isin(covariate.levels)]] = False
-    return able
 
 
 def skipped(

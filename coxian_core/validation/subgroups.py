@@ -22,8 +22,8 @@ Groups = dict[str, np.ndarray]  # masks (n,), by label
 
 def splits_of(cohort: Cohort) -> list[str]:
     """What `subgroups` can split this cohort by."""
-    names = [*cohort.patient_covariates, *cohort.result_covariates]
-    return list(dict.fromkeys(names + [PERIOD] * (cohort.start_day is not None)))
+    periods = [] if cohort.start_day is None else [PERIOD]
+    return list(dict.fromkeys([*cohort.covariates, *periods]))
 
 
 def subgroups(cohort: Cohort, by: str) -> Groups:
@@ -34,7 +34,7 @@ def subgroups(cohort: Cohort, by: str) -> Groups:
             if by == PERIOD
             else f"The cohort has no covariate '{by}' to split the patients by."
         )
-    if by not in cohort.patient_covariates and by not in cohort.result_covariates:
+    if by not in cohort.covariates:
         days = np.round(cohort.start_day + cohort.entry * DAYS_IN[cohort.time_unit])
         groups = _periods(pd.to_datetime(days, unit="D").year.to_numpy(float))
     elif (years := _years(values := cohort.at_baseline(by))) is not None:

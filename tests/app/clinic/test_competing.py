@@ -244,3 +244,15 @@ def test_a_level_says_when_it_is_of(look, cohort_id):
     assert "egfr level now" in str(panels.drivers(look(living()[0])))
     clinic.publish(cohort_id, model(method="two-stage"))
     assert "egfr level at the start" in str(panels.drivers(look(living()[0])))
+
+
+def test_a_competing_event_that_nobody_had_is_not_said_to_be_censored(accounts, dashboard):
+    never = {**data().competing, "emigration": np.zeros(len(data()), bool)}
+    cohort = replace(data(), competing=never)
+    cohort_id = installations.add_cohort(cohort, mapping=MAPPING)
+    clinic.publish(cohort_id, model())
+    outlook = patients.view(accounts.clinician, cohort_id, living()[0]).outlook
+    assert outlook.labels.proviso == ""
+    assert not [
+        note for note in flags(outlook) + risk_table(model(), cohort, 1, 1)[1] if "emig" in note
+    ]
