@@ -1,7 +1,8 @@
 """Mixed models, Coxian phase-type survival and forecasts. See docs/python.md."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from coxian_core.lazy import exports
 
 if TYPE_CHECKING:
     from coxian_core.data.cohort import Cohort as Cohort
@@ -24,13 +25,4 @@ _HOMES = {
     "model_from_dict": "model_file",
     "warm_up": "fitting",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'coxian_core' has no attribute '{name}'")
-    return getattr(import_module(f"coxian_core.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return list(_HOMES)
+__getattr__, __dir__ = exports(__name__, _HOMES)

@@ -1,11 +1,13 @@
 """The `coxian` command.
 
 Each module here that defines `register(subparsers)` is a command: it adds its parser and calls
-`set_defaults(run=...)`. Every module is imported at start-up, so numerical and web libraries are
-imported inside `run`.
+`set_defaults(run=...)`, with `lasting=True` if it runs until stopped. Every module is imported at
+start-up, so numerical and web libraries are imported inside `run`.
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -48,6 +50,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8")  # a redirect on Windows has no minus sign or χ
     try:
         arguments = build_parser().parse_args(argv)
+        if "lasting" not in arguments:
+            _collect_rarely()
         return int(arguments.run(arguments) or 0)
     except InputError as error:
         return _fail(str(error))
@@ -56,6 +60,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"{place}{error.strerror or error}.")
     except KeyboardInterrupt:
         return INTERRUPTED
+
+
+def _collect_rarely() -> None:
+    """The imports' objects all last, and collecting among them takes a quarter of a short run."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def _fail(message: str) -> int:

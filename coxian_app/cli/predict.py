@@ -1,8 +1,6 @@
 """`coxian predict`: score a file with a fitted model."""
 
 import argparse
-import atexit
-import gc
 import math
 import sys
 
@@ -49,9 +47,6 @@ def time_or_latest(typed: str) -> float | None:
 def run(args: argparse.Namespace) -> None:
     if args.horizon < 0:
         raise InputError("--horizon must be a number of zero or more.")
-    # The imports' objects all last, and collecting among them took a quarter of a short run.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     with output_file(args.out, inputs=[args.model, args.results, args.patients]) as draft:
         from coxian_app.cli.saved_model import read_model
         from coxian_app.clinic.risks import risk_table

@@ -23,7 +23,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
         help="web processes (default: %(default)s)",
     )
     add_data_dir(parser)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, lasting=True)
 
 
 def add_data_dir(parser: argparse.ArgumentParser) -> None:

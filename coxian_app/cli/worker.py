@@ -9,7 +9,7 @@ from coxian_app.cli.serve import add_data_dir, settings_of
 def register(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser("worker", help="run background jobs, apart from the dashboard")
     add_data_dir(parser)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, lasting=True)
 
 
 def run(arguments: argparse.Namespace) -> None:

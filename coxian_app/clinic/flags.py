@@ -31,16 +31,6 @@ def overdue(outlook: Outlook) -> bool:
     return bool(stale(outlook.model, age_of(outlook, max(outlook.visits, default=np.nan))))
 
 
-def out_of_range(model: FittedModel, cohort: Cohort) -> dict[str, np.ndarray]:
-    """(r,) for each marker and number: its values that the model's cohort never had, else NaN."""
-    found = {}
-    for name, (low, high) in model.scope.limits.items():
-        values = cohort.markers[name] if name in cohort.markers else cohort.at_results(name)
-        if isinstance(values, np.ndarray):
-            found[name] = np.where((values < low) | (values > high), values, np.nan)
-    return found
-
-
 def off_the_line(model: FittedModel, patient: Cohort) -> dict[str, int]:
     """1 or -1 for each marker whose recent results lie well above or below the fitted line.
 
@@ -75,7 +65,7 @@ def flags(outlook: Outlook) -> list[str]:
                 f"Recent results of {name} lie well {'above' if side > 0 else 'below'} the fitted "
                 "line. The forecast follows the line, so it may have missed a change."
             )
-    for name, values in out_of_range(model, used).items():
+    for name, values in model.scope.outside(used).items():
         if len(odd := values[~np.isnan(values)]):
             low, high = map(figure, model.scope.limits[name])
             found.append(

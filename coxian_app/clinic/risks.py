@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from coxian_app.clinic.flags import out_of_range
 from coxian_app.formatting import duration, joined, plural, trimmed
 from coxian_core.assessment import assess
 from coxian_core.data.cohort import Cohort
@@ -88,7 +87,7 @@ def _some(ids: np.ndarray, chosen: np.ndarray) -> str:
 
 def _range_notes(model: FittedModel, scored: Cohort) -> list[str]:
     notes = []
-    for name, values in out_of_range(model, scored).items():
+    for name, values in model.scope.outside(scored).items():
         if len(odd := np.unique(scored.patient[~np.isnan(values)])):
             low, high = model.scope.limits[name]
             notes.append(

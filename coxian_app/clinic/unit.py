@@ -8,7 +8,7 @@ import pandas as pd
 
 from coxian_app.clinic.calendar import as_date, days_ago, days_at
 from coxian_app.clinic.comparison import Comparison
-from coxian_app.clinic.flags import out_of_range, stale
+from coxian_app.clinic.flags import stale
 from coxian_app.clinic.setting import Setting
 from coxian_core.assessment import assess
 from coxian_core.data.cohort import Cohort
@@ -34,7 +34,7 @@ def score(setting: Setting, cohort: Cohort, comparison: Comparison) -> pd.DataFr
     earlier = used.keep_results(used.times < latest[used.patient])
     change = risk - assess(model, earlier, today, lengths, band=False).forecast.risk
     odd = np.zeros(len(living), bool)
-    for values in out_of_range(model, used).values():
+    for values in model.scope.outside(used).values():
         odd[used.patient[~np.isnan(values)]] = True
     columns = {
         "id": pd.array(living.ids, dtype="str"),

@@ -3,8 +3,9 @@
 Names are imported on first use, so that the command line can list its options without numpy.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from coxian_core.lazy import exports
 
 if TYPE_CHECKING:
     from coxian_app.importing.assemble import Imported, check, load
@@ -24,9 +25,4 @@ _HOMES = {
     "suggest": "suggestions",
     "Source": "table",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__, __dir__ = exports(__name__, _HOMES)

@@ -60,6 +60,15 @@ class Scope:
         """`support`, if it is known. It can be zero, on a time scale that starts below that."""
         return otherwise if self.support is None else self.support
 
+    def outside(self, cohort: Cohort) -> dict[str, np.ndarray]:
+        """(r,) for each marker and number: this cohort's values beyond `limits`, else NaN."""
+        found = {}
+        for name, (low, high) in self.limits.items():
+            values = cohort.markers[name] if name in cohort.markers else cohort.at_results(name)
+            if isinstance(values, np.ndarray):
+                found[name] = np.where((values < low) | (values > high), values, np.nan)
+        return found
+
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Scope:
         patients, events, results = (

@@ -16,7 +16,8 @@ from typing import Any, Literal, TypeVar
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,15 +28,29 @@ def kernel(function: Function, inline: Literal["never", "always"] = "never") -> 
     folder = Path(_home(), _fingerprint(function.__module__))
     default, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)  # type: ignore
     try:
-        compiler: Any = numba.njit(cache=True, nogil=True, error_model="numpy", inline=inline)
-        return compiler(function)
+        saved = _Cache(function)
     finally:
         numba.config.CACHE_DIR = default  # type: ignore
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", inline=inline)(function)
+    compiled._cache = saved  # all that `cache=True` does
+    return compiled
 
 
 def inlined(function: Function) -> Function:
     """A kernel called once a patient, where passing arrays would cost more than the work."""
     return kernel(function, inline="always")
+
+
+class _Cache(caching.FunctionCache):
+    """Numba's own first loads the whole compiler, and scipy.linalg, which takes 0.3 s.
+
+    Machine code needs only the runtime. A kernel that is not here still starts the compiler.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 class _Announcer(event.Listener):

@@ -1,6 +1,8 @@
 """`coxian predict` against brute-force integration, the page's service and itself."""
 
 import json
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -44,6 +46,17 @@ def test_matches_brute_force_and_the_page(predict, table, accounts):
         chance = next(each for each in shown.chances if each.horizon.length == 2)
         on_page = [chance.survival, chance.lower, chance.upper, shown.forecast.multiplier[0]]
         assert on_page == pytest.approx(list(row[FIGURES]), rel=1e-7)
+
+
+def test_a_later_run_gives_the_same_table_without_the_compiler_or_scipy(predict, table, tmp_path):
+    predict(table)
+    command = "predict model.json results.csv --at 1.25 --horizon 2 --out again.csv"
+    traced = [sys.executable, "-X", "importtime", "-m", "coxian_app", *command.split()]
+    done = subprocess.run(traced, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert (tmp_path / "again.csv").read_bytes() == (tmp_path / "risks.csv").read_bytes()
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "pandas" in loaded
+    assert not loaded & {"scipy.linalg", "scipy.sparse", "scipy.special", "plotly", "sqlalchemy"}
 
 
 def test_latest_scores_each_patient_from_their_own_last_contact(predict, table):
