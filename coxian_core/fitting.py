@@ -55,9 +55,7 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress = no_progress) -> Fi
     if not method.model.takes_binary_markers:
         _refuse_binary_markers(cohort, spec)
     cohort = cohort.by_id()
-    origin = float(cohort.entry.min())
-    if spec.link == "published":  # the paper counts from time zero, whoever is watching
-        origin = min(origin, 0.0)
+    origin = method.model.origin_for(cohort, spec)
     with _refusing_runaways():
         model = method.fit(cohort.since(origin), spec, progress)
     model = _checked(_placed(model, origin, Scope.of(cohort, spec)), cohort)

@@ -94,6 +94,11 @@ class FittedModel(ABC):
             f"{'entered' if self.entered else f'{size}; {state}'}; cautions: {len(self.cautions)}>"
         )
 
+    @classmethod
+    def origin_for(cls, cohort: Cohort, spec: ModelSpec) -> float:
+        """The `origin` of a fit to this cohort."""
+        return float(cohort.entry.min())
+
     @property
     def chosen(self) -> Candidate:
         return next(c for c in self.candidates if c.phases == self.phases)

@@ -154,7 +154,7 @@ def save(clicks: int | None, cohort_id: str, log: bool, values: dict[str, Any]) 
         covariance = np.array([[level, both], [both, trend]])
         markers = MarkerModel(np.array([[intercept, slope]]), covariance, np.array([residual]))
         marker = (values[MARKER],)
-        spec = ModelSpec(marker, marker if log else (), method="two-stage", link=values[LINK])
+        spec = ModelSpec(marker, marker if log else (), link=values[LINK])
         fit_id = fits.enter(
             current_account(),
             cohort_id,

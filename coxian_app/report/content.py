@@ -107,3 +107,8 @@ class Section:
     title: str
     blocks: Callable[[Subject], list[Block]]
     verdict: Callable[[Subject], list[Block]] = lambda subject: []  # its part of the verdict
+
+
+def with_model(blocks: Callable[[Subject, Any], list[Block]]) -> Callable[[Subject], list[Block]]:
+    """For a section that `outline` gives to one kind of model: `blocks` may take it as that."""
+    return lambda subject: blocks(subject, subject.model)

@@ -7,7 +7,7 @@ import numpy as np
 from coxian_app.figures.base import AVERAGE_PATIENT, PATIENT, WHAT_IF, base_figure, line
 from coxian_app.figures.checks import SHARE_AXIS
 from coxian_app.formatting import duration, four_figures, number, per
-from coxian_app.report.content import Block, Chart, Notice, Section, Tile, Tiles
+from coxian_app.report.content import Block, Chart, Notice, Section, Tile, Tiles, with_model
 from coxian_app.report.multiplier import multiplier, multiplier_chart
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import as_censoring, at_origin, time_axis
@@ -118,16 +118,12 @@ def _span(model: LinearModel) -> float:
     return float(baseline.quantile(0.98 * (1 - baseline.plateau))) or 1.0
 
 
-def _blocks(subject: Subject) -> list[Block]:
-    model = subject.linear
-    return [*example_blocks(model, default_example(model)), *_multiplier_charts(subject)]
-
-
-def _multiplier_charts(subject: Subject) -> list[Block]:
-    return [
-        multiplier_chart(subject.linear, k, subject.marker_label(marker), subject.typical_time)
-        for k, marker in enumerate(subject.model.spec.markers)
+def _blocks(subject: Subject, model: LinearModel) -> list[Block]:
+    charts = [
+        multiplier_chart(model, k, subject.marker_label(marker), subject.typical_time)
+        for k, marker in enumerate(model.spec.markers)
     ]
+    return [*example_blocks(model, default_example(model)), *charts]
 
 
-SECTION = Section("example", "Example patient", _blocks)
+SECTION = Section("example", "Example patient", with_model(_blocks))

@@ -32,7 +32,7 @@ def judgement(subject: Subject) -> list[Block]:
     if model.entered:
         title = "Entered by its parameters"
         if worked_example.is_example(model):
-            factor = multiplier(subject.linear, np.array(PAPER.deviations), PAPER.at)
+            factor = multiplier(worked_example.model(), np.array(PAPER.deviations), PAPER.at)
             title = (
                 f"The paper's own estimates: {worked_example.PATIENT.lower()} moves "
                 f"{four_figures(factor)} times as fast as the average patient"

@@ -7,21 +7,26 @@ import numpy as np
 from coxian_app.figures.base import base_figure, escape, rule
 from coxian_app.figures.checks import cloud, normal_figure
 from coxian_app.formatting import count, four_figures, number, p_value, plural, two_places
-from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
+from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table, with_model
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import at_origin
 from coxian_core.data.cohort import even_sample
 from coxian_core.diagnostics import normal_plot
 from coxian_core.errors import InputError
+from coxian_core.linear.model import LinearModel
 from coxian_core.linear.significance import likelihood_ratio, nested_mixed_models, wald
 
 MOST_POINTS = 2000
 NESTED = ("No random effects", "Random intercept", "Random intercept and slope")
 
 
-def blocks(subject: Subject) -> list[Block]:
-    nested = [] if subject.model.entered else [_nested(subject)]
-    return [*nested, _fixed_effects(subject), *_variances(subject), *_deviations(subject)]
+def blocks(subject: Subject, model: LinearModel) -> list[Block]:
+    return [
+        *([] if model.entered else [_nested(subject)]),
+        _fixed_effects(subject, model),
+        *_variances(subject, model),
+        *_deviations(subject, model),
+    ]
 
 
 def thinning(shown: int, total: int, what: str) -> str:
@@ -89,8 +94,8 @@ def _nested(subject: Subject) -> Table | Notice:
     )
 
 
-def _fixed_effects(subject: Subject) -> Table:
-    model, rows = subject.linear, list[list[Any]]()
+def _fixed_effects(subject: Subject, model: LinearModel) -> Table:
+    rows: list[list[Any]] = []
     first = len(model.chosen.estimates) - len(model.markers.vector)
     fixed = model.markers.fixed_effects
     errors = model.chosen.standard_errors[first : first + fixed.size].reshape(fixed.shape)
@@ -118,8 +123,8 @@ def _fixed_effects(subject: Subject) -> Table:
     )
 
 
-def _variances(subject: Subject) -> list[Block]:
-    markers, names = subject.linear.markers, subject.model.spec.markers
+def _variances(subject: Subject, model: LinearModel) -> list[Block]:
+    markers, names = model.markers, model.spec.markers
     spreads = np.sqrt(np.diag(markers.covariance))
     with np.errstate(invalid="ignore"):
         correlations = markers.covariance / np.outer(spreads, spreads)
@@ -166,15 +171,13 @@ def _variances(subject: Subject) -> list[Block]:
     return tables
 
 
-def _deviations(subject: Subject) -> list[Block]:
+def _deviations(subject: Subject, model: LinearModel) -> list[Block]:
     cohort, charts = subject.cohort, list[Block]()
     drawn = even_sample(len(cohort), MOST_POINTS)
-    died, deviations = cohort.event[drawn], subject.linear.deviations(cohort)
+    died, deviations = cohort.event[drawn], model.deviations(cohort)
     for k, marker in enumerate(subject.model.spec.markers):
-        (level, trend), label = (
-            deviations.T[2 * k : 2 * k + 2],
-            subject.marker_label(marker),
-        )
+        level, trend = deviations.T[2 * k : 2 * k + 2]
+        label = subject.marker_label(marker)
         linked = "Patients have no trend of their own in this model."
         if level.std() > 0 and trend.std() > 0:
             linked = f"Their correlation is {two_places(np.corrcoef(level, trend)[0, 1])}."
@@ -212,4 +215,4 @@ def _deviations(subject: Subject) -> list[Block]:
     return charts
 
 
-SECTION = Section("markers", "Marker", blocks)
+SECTION = Section("markers", "Marker", with_model(blocks))

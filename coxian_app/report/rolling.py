@@ -9,7 +9,7 @@ from coxian_app.figures.checks import cloud
 from coxian_app.figures.transplant import marker_axis
 from coxian_app.formatting import four_figures, p_value
 from coxian_app.report import phases
-from coxian_app.report.content import Block, Chart, Column, Section, Table, Text
+from coxian_app.report.content import Block, Chart, Column, Section, Table, Text, with_model
 from coxian_app.report.estimates import candidates_table, competing_rates, rates_table
 from coxian_app.report.markers import MOST_POINTS, term_codings, thinning
 from coxian_app.report.subject import Subject
@@ -42,16 +42,11 @@ _PARTS = {
 }
 
 
-def _courses(subject: Subject) -> dict[str, Course]:
-    model = subject.model
-    assert isinstance(model, RollingModel)
-    return dict(zip(model.spec.markers, model.courses, strict=True))
-
-
-def _markers(subject: Subject) -> list[Block]:
-    courses, effects = _courses(subject), _marker_effects(subject)
+def _markers(subject: Subject, model: RollingModel) -> list[Block]:
+    courses = dict(zip(model.spec.markers, model.courses, strict=True))
+    effects = _marker_effects(subject)
     charts = [_course_chart(subject, k, *pair) for k, pair in enumerate(courses.items(), start=1)]
-    return [*charts, _variances(subject), *([effects] if effects.rows else [])]
+    return [*charts, _variances(subject, courses), *([effects] if effects.rows else [])]
 
 
 def _course_chart(subject: Subject, place: int, marker: str, course: Course) -> Chart:
@@ -73,8 +68,7 @@ def _course_chart(subject: Subject, place: int, marker: str, course: Course) -> 
     return Chart(f"course-{place}", f"The course of {marker}", figure, note + thinned)
 
 
-def _variances(subject: Subject) -> Table:
-    courses = _courses(subject)
+def _variances(subject: Subject, courses: dict[str, Course]) -> Table:
     rows = [
         [label, *(each.parts[key] for each in courses.values())] for key, label in _PARTS.items()
     ]
@@ -151,5 +145,5 @@ def _terms(subject: Subject) -> Table:
     )
 
 
-MARKERS = Section("markers", "Markers", _markers)
+MARKERS = Section("markers", "Markers", with_model(_markers))
 PHASES = Section("phases", "Phases and terms", _risk)

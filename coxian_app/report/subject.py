@@ -23,7 +23,6 @@ from coxian_core.data.cohort import Cohort
 from coxian_core.data.eligibility import eligible
 from coxian_core.data.empirical import Empirical, Incidence, aalen_johansen, kaplan_meier
 from coxian_core.errors import InputError
-from coxian_core.linear.model import LinearModel
 from coxian_core.model import FittedModel
 from coxian_core.validation.landmarks import default_times
 
@@ -150,12 +149,6 @@ class Subject:
         twice = [2 * horizon] if at + 2 * horizon <= self.times[-1] else []
         ahead = stated.ahead or [horizon, *twice]
         return ratios(self.model, self.cohort, at, ahead, stated.differences, cause)
-
-    @property
-    def linear(self) -> LinearModel:
-        """The model, in a section of the paper's."""
-        assert isinstance(self.model, LinearModel)
-        return self.model
 
     @property
     def unit(self) -> str:

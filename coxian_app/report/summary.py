@@ -1,8 +1,10 @@
 """A fit in a screenful of plain text."""
 
 import textwrap
+from typing import Any
 
 from coxian_app.formatting import count, plural
+from coxian_app.report import transplant_estimates
 from coxian_app.report.content import Table
 from coxian_app.report.effects import ratios_table
 from coxian_app.report.estimates import (
@@ -23,12 +25,7 @@ def summary(subject: Subject) -> str:
     state = "Converged" if model.converged else "DID NOT CONVERGE"
     tables = [candidates_table(model), rates_table(model), *competing_rates(model)]
     tables += effects_tables(model, subject.mapping.event_name, resampled) or _ratios(subject)
-    if model.spec.method == "transplant":  # imported late, since it brings in SciPy
-        from coxian_app.report.transplant_estimates import comparison_table, estimates_table
-        from coxian_core.transplant.model import TransplantModel
-
-        assert isinstance(model, TransplantModel)
-        tables += filter(None, [estimates_table(model), comparison_table(model)])
+    tables += _own_tables(model)
     parts = [
         f"{fit_name(model)}\n{', '.join(size)}, {plural(scope.results, 'result')}. {state}.",
         *(aligned(table) for table in tables if table.rows),
@@ -40,6 +37,12 @@ def summary(subject: Subject) -> str:
         )
     parts += [textwrap.fill(f"Caution: {caution}", 100) for caution in model.cautions]
     return "\n\n".join(parts)
+
+
+def _own_tables(model: Any) -> list[Table]:
+    """No other table has the terms of a marker's path or of a frailty."""
+    has_them = any(each.role in ("path", "frailty") for each in model.estimands)
+    return transplant_estimates.tables(model) if has_them else []
 
 
 def _ratios(subject: Subject) -> list[Table]:

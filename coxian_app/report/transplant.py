@@ -3,10 +3,9 @@
 import numpy as np
 
 from coxian_app.formatting import interval, number, plural
-from coxian_app.report import waiting_list
-from coxian_app.report.content import Block, Notice, Section, Text
+from coxian_app.report import transplant_estimates, waiting_list
+from coxian_app.report.content import Block, Notice, Section, Text, with_model
 from coxian_app.report.subject import Subject
-from coxian_app.report.transplant_estimates import comparison_table, estimates_table
 from coxian_core.transplant.model import TransplantModel
 from coxian_core.transplant.outlook import frailty_quantile
 from coxian_core.uncertainty import positive_limits
@@ -22,13 +21,7 @@ ASSUMPTION = (
 )
 
 
-def _model(subject: Subject) -> TransplantModel:
-    assert isinstance(subject.model, TransplantModel)
-    return subject.model
-
-
-def _estimates(subject: Subject) -> list[Block]:
-    model = _model(subject)
+def _estimates(subject: Subject, model: TransplantModel) -> list[Block]:
     jump = "\n     + [t ≥ t_tx] (β3 + s3 r3) exp((β4 + s4 r4) (t − t_tx))" * model.layout.after
     formulas = (
         f"y(t) = α + (β1 + s1 r1 − α) exp(−(β2 + s2 r2) t){jump} + error\n"
@@ -45,24 +38,18 @@ def _estimates(subject: Subject) -> list[Block]:
         "rate of its own, r1 and r2. Together they make the frailty b, which sets how fast the "
         f"patient moves toward {subject.mapping.event_name}. {held}"
     )
-    blocks = [
-        estimates_table(model),
-        comparison_table(model),
-        Text("The model", [words], code=formulas),
-    ]
-    return [block for block in blocks if block]
+    return [*transplant_estimates.tables(model), Text("The model", [words], code=formulas)]
 
 
-def _outcomes(subject: Subject) -> list[Block]:
+def _outcomes(subject: Subject, model: TransplantModel) -> list[Block]:
     return [
-        waiting_list.incidence_chart(subject, _model(subject)),
+        waiting_list.incidence_chart(subject, model),
         waiting_list.description_table(subject),
         *waiting_list.outcome_charts(subject),
     ]
 
 
-def _verdict(subject: Subject) -> list[Block]:
-    model = _model(subject)
+def _verdict(subject: Subject, model: TransplantModel) -> list[Block]:
     sentences = [WITHOUT_TRANSPLANT, ASSUMPTION] if model.transplants.count else []
     if model.layout.linked:
         sentences.append(_link(model))
@@ -87,5 +74,7 @@ def _link(model: TransplantModel) -> str:
     return f"{sentence}{limits}."
 
 
-MODEL = Section("transplant-model", "Marker and frailty", _estimates, _verdict)
-WAITING_LIST = Section("waiting-list", "Waiting list", _outcomes)
+MODEL = Section(
+    "transplant-model", "Marker and frailty", with_model(_estimates), with_model(_verdict)
+)
+WAITING_LIST = Section("waiting-list", "Waiting list", with_model(_outcomes))

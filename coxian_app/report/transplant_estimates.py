@@ -1,15 +1,26 @@
 """The transplant model's tables of estimates. They need the model alone, and no patients."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from coxian_app.formatting import capitalised, count, plural, singular, two_places
 from coxian_app.report.content import Column, Table
 from coxian_app.report.wording import as_modelled
 from coxian_core.estimands import Estimate
-from coxian_core.transplant.model import TransplantModel
+
+if TYPE_CHECKING:  # its kernels would slow the summary of every other fit
+    from coxian_core.transplant.model import Comparator, TransplantModel
 
 
-def estimates_table(model: TransplantModel) -> Table:
+def tables(model: TransplantModel) -> list[Table]:
+    apart = model.comparator
+    return [_estimates(model), *([_against(model, apart)] if apart else [])]
+
+
+def _estimates(model: TransplantModel) -> Table:
     """With the separate fits beside the joint one, as in the chapter's Table 3.1."""
     apart, rows = model.comparator, []
     own = model.estimates[2 * model.phases - 1 :]
@@ -43,10 +54,8 @@ def estimates_table(model: TransplantModel) -> Table:
     )
 
 
-def comparison_table(model: TransplantModel) -> Table | None:
+def _against(model: TransplantModel, apart: Comparator) -> Table:
     """Like for like at one phase, and then the fit in use."""
-    if not (apart := model.comparator):
-        return None
     rows = [["Separate fits, 1 phase", len(apart.estimates), apart.log_likelihood, apart.aic]]
     states = [apart.converged]
     for fit in model.candidates:

@@ -10,6 +10,7 @@ from coxian_app.figures import validation as figures
 from coxian_app.formatting import count, duration, interval, joined, plural, tenths
 from coxian_app.report import scores
 from coxian_app.report.content import Block, Chart, Notice, Section, Table, Text, Tile, Tiles
+from coxian_app.report.wording import METHODS
 from coxian_app.verdict import KIND, deciding, side, validations, verdict
 from coxian_core.validation.result import CROSS_VALIDATION, LAST_RESULT, MODEL, Estimate, Result
 
@@ -59,14 +60,9 @@ def heading(result: Result) -> str:
 
 
 def advice(result: Result) -> list[str]:
-    """What to try, if one of the paper's methods does not clearly beat the last result alone."""
     beaten = side(result["average"]["scores"][LAST_RESULT]["brier_difference"]) < 0
-    if beaten or result["spec"]["method"] in ("rolling", "transplant"):
-        return []
-    return [
-        "The rolling method, which follows recent results, often forecasts better. Validate a fit "
-        "by it at the same times, and choose by Brier score rather than AIC."
-    ]
+    advised = METHODS[result["spec"]["method"]].advice
+    return [advised] if advised and not beaten else []
 
 
 def _result_blocks(result: Result) -> Iterator[Block]:

@@ -19,6 +19,7 @@ class Method(NamedTuple):
     likelihood_of: str  # what its log-likelihood covers
     errors: str = ""  # what its standard errors leave out
     choices: tuple[str, ...] = ()  # the fields of a `ModelSpec` that not every method reads
+    advice: str = ""  # what to try, if it does not clearly beat the last result alone
 
 
 class Variant(NamedTuple):
@@ -27,6 +28,10 @@ class Variant(NamedTuple):
     title: str
 
 
+_TRY_ROLLING = (
+    "The rolling method, which follows recent results, often forecasts better. Validate a fit "
+    "by it at the same times, and choose by Brier score rather than AIC."
+)
 METHODS = {
     "rolling": Method(
         "Rolling",
@@ -46,6 +51,7 @@ METHODS = {
         "Standard errors take each patient's predicted level and trend as known; the bootstrap "
         "does not.",
         choices=("link", "random_slope"),
+        advice=_TRY_ROLLING,
     ),
     "joint": Method(
         "Joint",
@@ -54,6 +60,7 @@ METHODS = {
         "AIC",
         "the whole model",
         choices=("link", "random_slope"),
+        advice=_TRY_ROLLING,
     ),
     "transplant": Method(
         "Transplant",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -117,7 +117,6 @@ def choices(account: Account, cohort_id: str) -> Choices:
         cohort = require_cohort(db, account, cohort_id, ANALYST)
         extract = extract_of(db, cohort)
         data = cache.extract_data(db, cohort, extract.id)
-    columns = {**data.patient_covariates, **data.result_covariates}
     return Choices(
         cohort.name,
         cohort.simulated,
@@ -125,7 +124,7 @@ def choices(account: Account, cohort_id: str) -> Choices:
         extract.events,
         extract.time_unit,
         Mapping.from_dict(extract.mapping),
-        {name: list(getattr(values, "categories", ())) for name, values in columns.items()},
+        {name: list(getattr(values, "categories", ())) for name, values in data.covariates.items()},
     )
 
 
@@ -205,9 +204,9 @@ def enter(
 def entered_model(account: Account, fit_id: str) -> LinearModel:
     """A model that `enter` kept, to start another from."""
     fit = get(account, fit_id)
-    if fit.extract_id or not isinstance(fit.model, LinearModel):
+    if not fit.model.entered:
         raise InputError("This model was fitted, not entered. Choose Change and refit on its page.")
-    return fit.model
+    return cast(LinearModel, fit.model)
 
 
 def choose_phases(account: Account, fit_id: str, phases: int) -> str:

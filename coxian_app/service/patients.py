@@ -159,5 +159,6 @@ def _latest_entry(db: Session, account: Account, within: timedelta) -> AuditRow 
 
 def _history(caseload: Caseload, patient: Record) -> History:
     entered = (patient.start, *patient.details.items(), *(entry.id for entry in patient.entries))
-    key = (caseload.fit.id, caseload.setting.edition, patient.id, entered)
+    names = caseload.cohort.name, caseload.fit.name  # its setting holds them
+    key = (caseload.fit.id, caseload.setting.edition, names, patient.id, entered)
     return _histories.get(caseload.cohort, key, lambda: History(caseload.setting, patient))

@@ -2,13 +2,13 @@
 
 import json
 from dataclasses import asdict, dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from coxian_app.importing.mapping import Mapping
-from coxian_app.report import card, files, outline, phases
+from coxian_app.report import card, example, files, outline, phases
 from coxian_app.report.content import Block, Section, Table
 from coxian_app.report.subject import STATED, Stated, Subject
 from coxian_app.service.access import ANALYST, Account, record, record_listed, require_fit
@@ -21,6 +21,7 @@ from coxian_app.store.tables import AttachmentRow, CohortRow, Document, ExtractR
 from coxian_app.verdict import evidence
 from coxian_core.contrasts import Ratios
 from coxian_core.errors import InputError
+from coxian_core.linear.model import LinearModel
 
 _subjects: cache.CohortCache[Subject] = cache.CohortCache(size=3)
 _sections: cache.CohortCache[list[Block]] = cache.CohortCache(size=64)
@@ -34,7 +35,7 @@ class File(NamedTuple):
 @dataclass(frozen=True)
 class _Report:
     cohort: CohortRow
-    version: tuple  # changes with the fit and with what is attached to it
+    version: tuple  # changes with the names that it shows, and with what is attached to the fit
     subject: Subject
     document: Document  # model.json
 
@@ -63,6 +64,13 @@ def tabs(account: Account, fit_id: str) -> dict[str, dict[str, str]]:
 def splits_events(account: Account, fit_id: str) -> bool:
     """Whether the fit has an events.csv: the paper's split of events into phases."""
     return phases.SECTION in outline.sections(_open(account, fit_id).subject)
+
+
+def example_model(account: Account, fit_id: str) -> LinearModel:
+    """The model of a fit whose report has an example patient."""
+    report = _open(account, fit_id)
+    report.section(example.SECTION.key)
+    return cast(LinearModel, report.subject.model)
 
 
 def ratios(account: Account, fit_id: str) -> Ratios:
@@ -118,7 +126,8 @@ def _open(account: Account, fit_id: str, action: str = "", detail: str = "") -> 
     with transaction() as db:
         cohort, fit = require_fit(db, account, fit_id, ANALYST)
         attached = db.scalars(select(AttachmentRow).filter_by(fit_id=fit.id)).all()
-        version = (fit.id, fit.name, frozenset((row.kind, row.created_at) for row in attached))
+        made = frozenset((row.kind, row.created_at) for row in attached)
+        version = (fit.id, fit.name, cohort.name, made)
 
         def subject() -> Subject:
             extract = extract_of(db, cohort, fit)

@@ -77,6 +77,12 @@ class LinearModel(FittedModel):
             spec, time_unit, Design(), scope or Scope(), (candidate,), baseline.phases, (note,)
         )
 
+    @classmethod
+    def origin_for(cls, cohort: Cohort, spec: ModelSpec) -> float:
+        """With no clock to resume, the paper counts from time zero, whoever is watching."""
+        earliest = super().origin_for(cohort, spec)
+        return earliest if Link.of(spec, Design()).has_a_clock else min(earliest, 0.0)
+
     @cached_property
     def link(self) -> Link:
         return Link.of(self.spec, self.design, self.centres)

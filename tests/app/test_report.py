@@ -63,7 +63,7 @@ def test_tables_1_and_2_match_lme4():
     cohort = replace(cohort, result_covariates=changing)
     covariates = ("age", "sex", "albumin", "edema")
     spec = replace(BILIRUBIN, covariates=covariates, reference_levels={"edema": "0.5"}, phases=1)
-    tables = keyed(markers.blocks(subject_of(fit(cohort, spec), cohort)), Table)
+    tables = keyed(markers.SECTION.blocks(subject_of(fit(cohort, spec), cohort)), Table)
 
     nested, fixed, random = tables["table-1"], tables["table-2"], tables["table-2-variances"]
     assert column(nested, "Parameters") == lme4["parameters"]

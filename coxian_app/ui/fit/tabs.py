@@ -19,7 +19,6 @@ from coxian_app.ui.links import download_button, href
 from coxian_app.ui.validation.tab import validation_tab
 from coxian_app.web.identity import current_account
 from coxian_core.errors import InputError
-from coxian_core.linear.model import LinearModel
 
 FIT = "report-fit"
 GO_TO = "report-go-to"
@@ -129,7 +128,7 @@ def show_bootstrap(result: dict | None, fit_id: str) -> Any:
 
 
 def _example(fit_id: str) -> Component:
-    model = _linear_model(fit_id)
+    model = reports.example_model(current_account(), fit_id)
     example, unit = default_example(model), model.time_unit
     parts = ("level", f"trend, {per(unit)}")
     labels = [f"{marker}: {part}" for marker in model.spec.markers for part in parts]
@@ -162,16 +161,9 @@ def show_example(deviations: list[Any], at: Any, fit_id: str) -> Content:
     try:
         typed = tuple(read_number(each, "Each deviation") for each in deviations)
         example = Example(typed, read_number(at, "The time"))
-        return render(example_blocks(_linear_model(fit_id), example))
+        return render(example_blocks(reports.example_model(current_account(), fit_id), example))
     except InputError as error:
         return error_notice(str(error))
-
-
-def _linear_model(fit_id: str) -> LinearModel:
-    model = fits.get(current_account(), fit_id).model
-    if not isinstance(model, LinearModel):
-        raise InputError("This kind of model has no level and trend.")
-    return model
 
 
 def _export(fit_id: str) -> Component:
