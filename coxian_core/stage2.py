@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,18 +62,10 @@ class SurvivalProblem:
     """
 
     def __init__(
-        self,
-        spells: Spells,
-        level: np.ndarray,
-        drift: np.ndarray,
-        published: bool = False,
-        pulse: Callable[[], None] = lambda: None,
+        self, spells: Spells, level: np.ndarray, drift: np.ndarray, published: bool = False
     ) -> None:
-        """a = coefficients @ level and c = coefficients @ drift; both are (k, patients).
-
-        `pulse` is called before each climb, and may raise to cancel a long search.
-        """
-        self.spells, self.published, self.pulse = spells, published, pulse
+        """a = coefficients @ level and c = coefficients @ drift; both are (k, patients)."""
+        self.spells, self.published = spells, published
         self.events = int(spells.died.sum())
         self.time_scale = float(spells.times[spells.signs > 0].mean())
         self.centres = level.mean(axis=1)
@@ -139,7 +130,6 @@ class SurvivalProblem:
     def climb(
         self, start: np.ndarray, rows: np.ndarray, fineness: int, tolerance: float
     ) -> Optimum:
-        self.pulse()
         inverse = np.eye(len(start)) * (2.0 / max(1.0, rows[:, kernels.DIED].sum()))
         value, point = kernels.climb(
             start.copy(), inverse, rows, self.published, fineness, tolerance, 1500

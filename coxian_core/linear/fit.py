@@ -13,7 +13,7 @@ from coxian_core.causes import competing_models
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.design import Design, refuse_collinear
 from coxian_core.data.scope import Scope
-from coxian_core.data.spec import MOST_JOINED_MARKERS, ModelSpec, Progress
+from coxian_core.data.spec import MOST_JOINED_MARKERS, ModelSpec, Progress, no_progress
 from coxian_core.errors import InputError
 from coxian_core.linear.joint import JointOptimum, JointProblem
 from coxian_core.linear.links import Link
@@ -21,7 +21,6 @@ from coxian_core.linear.marker_fit import fit_products
 from coxian_core.linear.mixed import MarkerModel, Posterior
 from coxian_core.linear.model import History, LinearModel
 from coxian_core.numerics.optimiser import Objective
-from coxian_core.numerics.pulse import with_pulse
 
 JOINT_REACH = 3.0  # a joint fit climbs from two-stage optima this close to the best
 LOG_RANGE = 16.0  # the log of a factor that no sound rate or density reaches
@@ -37,22 +36,20 @@ PUBLISHED_NOTE = (
 class Analysis:
     """Stage 1, and the survival problem that it sets, for a cohort as `eligible` leaves it."""
 
-    def __init__(
-        self, cohort: Cohort, spec: ModelSpec, pulse: Callable[[], None] = lambda: None
-    ) -> None:
+    def __init__(self, cohort: Cohort, spec: ModelSpec) -> None:
         if len(spec.markers) > MOST_JOINED_MARKERS:
             raise InputError(
                 f"The {spec.method} method takes up to {MOST_JOINED_MARKERS} markers, as it "
                 "estimates the covariance of every pair. Choose fewer, or use the rolling method."
             )
-        self.spec, self.pulse, self.design = spec, pulse, Design.learn(cohort, spec)
+        self.spec, self.design = spec, Design.learn(cohort, spec)
         link = Link.of(spec, self.design)
         most_phases(int(cohort.event.sum()), len(link.terms))
         if link.reads_values:
             _refuse_changing_covariates(cohort, self.design)
         self.history = History.of(cohort, spec, self.design, centred=True)
         refuse_collinear(self.history.w @ self.history.w.T, self.design.risk_terms)
-        self.markers = fit_products(self.history.products, spec, self.design, pulse)
+        self.markers = fit_products(self.history.products, spec, self.design)
         fixed, x, w = self.markers.model.fixed_effects, self.history.x, self.history.w
         self.centres: tuple[float, ...] = ()
         if link.reads_values:
@@ -67,7 +64,7 @@ class Analysis:
         self.size = len(cohort), int(cohort.event.sum())
         level, drift = self.link.selector @ self.features
         self.survival = stage2.SurvivalProblem(
-            stage2.Spells.of(cohort), level, drift, not self.link.has_a_clock, self.pulse
+            stage2.Spells.of(cohort), level, drift, not self.link.has_a_clock
         )
         self.joint = JointProblem(self.history, self.link, self.markers, self.survival)
 
@@ -138,8 +135,8 @@ class Analysis:
 
 def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> LinearModel:
     """Of a cohort as `eligible` leaves it."""
-    report, pulse = with_pulse(progress, "Fitting the mixed model")
-    analysis = Analysis(cohort, spec, pulse)
+    progress(0.0, "Fitting the mixed model")
+    analysis = Analysis(cohort, spec)
     generator = np.random.default_rng(spec.seed)
 
     def fit_cause(own: Cohort, sizes: ModelSpec, report: Progress) -> LinearModel:
@@ -166,12 +163,12 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> LinearModel:
 
     def fit_competing(own: Cohort, sizes: ModelSpec) -> LinearModel:
         analysis.turn_to(own)
-        return fit_cause(own, sizes, lambda share, step: pulse())
+        return fit_cause(own, sizes, no_progress)
 
     notes = analysis.markers.cautions + (PUBLISHED_NOTE,) * (not analysis.link.has_a_clock)
     if not analysis.markers.converged:
         notes += ("The mixed model did not converge. Try fewer covariates, or no slope.",)
-    model = replace(fit_cause(cohort, spec, report), notes=notes)
+    model = replace(fit_cause(cohort, spec, progress), notes=notes)
     if spec.method == "joint":
         return model
     competing, more = competing_models(model, cohort, len(analysis.link.terms), fit_competing)

@@ -89,7 +89,6 @@ class JointProblem:
 
     def evaluate(self, point: np.ndarray, nodes: Nodes) -> tuple[float, np.ndarray, np.ndarray]:
         """The negative log-likelihood, its gradient, and a placing that suits this point."""
-        self.survival.pulse()
         survival, history, link = self.survival, self.history, self.link
         survival_part, marker_part = self.split(point)
         roots, turned = survival.split(survival_part)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,18 +52,12 @@ class VarianceScale:
         return 2 * np.concatenate([(self.basis.T @ by_prior @ factor)[self.free], by_log_variance])
 
 
-def fit_products(
-    products: CrossProducts,
-    spec: ModelSpec,
-    design: Design,
-    pulse: Callable[[], None] = lambda: None,
-) -> MarkerFit:
+def fit_products(products: CrossProducts, spec: ModelSpec, design: Design) -> MarkerFit:
     """Outcomes are not read."""
     scale = _scale(products, spec, design)
     patients = products.zz.shape[2]
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        pulse()
         factor, variances = scale.unpack(point)
         try:
             posterior = Posterior(products, factor, variances)

@@ -5,7 +5,7 @@ of the standard deviations and decay rates gives one smooth optimum where the re
 the two processes and the noise apart, as in any sparse cohort.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -22,9 +22,7 @@ LEAST_NOISE = 1e-4  # of the marker's variance; or repeated values would make th
 LOOSE, TIGHT = 0.05, 1e-6  # gains in log-likelihood at which each of the two rounds stops
 
 
-def fit_course(
-    name: str, series: Series, terms: Sequence[str], pulse: Callable[[], None]
-) -> tuple[Course, bool]:
+def fit_course(name: str, series: Series, terms: Sequence[str]) -> tuple[Course, bool]:
     """The course, and whether the optimiser settled."""
     within = np.diff(series.patient) == 0
     gaps, steps = np.diff(series.times)[within], np.diff(series.values)[within]
@@ -44,7 +42,6 @@ def fit_course(
 
     def regress(point: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Generalised least squares: the coefficients, their covariance and the residuals."""
-        pulse()
         white = kalman.whiten(series.offsets, times, columns, _theta(point)[0])
         products = white @ white.T
         covariance = np.linalg.pinv(products[:-1, :-1], rcond=1e-12, hermitian=True)
@@ -52,7 +49,6 @@ def fit_course(
         return fixed, covariance, columns[-1] - fixed @ columns[:-1]
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        pulse()
         theta, jacobian = _theta(point)
         value, scores = kalman.log_likelihood(offsets, sampled, residuals, theta)
         pull = (point - guess) / PRIOR_SPREAD**2

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +23,6 @@ from coxian_core.data.scope import Scope, reached_by_enough
 from coxian_core.data.spec import ModelSpec, Progress
 from coxian_core.errors import InputError
 from coxian_core.numerics.optimiser import to_roots
-from coxian_core.numerics.pulse import with_pulse
 from coxian_core.rolling import terms
 from coxian_core.rolling.course import Series
 from coxian_core.rolling.course_fit import fit_course
@@ -43,14 +41,12 @@ MOST_SEARCHED_TERMS = 120  # with more, the phases are not searched unless asked
 class Analysis:
     """Stage 1, and the spells with their terms, for a cohort as `eligible` leaves it."""
 
-    def __init__(self, cohort: Cohort, spec: ModelSpec, pulse: Callable[[], None]) -> None:
+    def __init__(self, cohort: Cohort, spec: ModelSpec) -> None:
         most_phases(int(cohort.event.sum()), 1)
-        self.spec, self.pulse, design = spec, pulse, Design.learn(cohort, spec)
+        self.spec, design = spec, Design.learn(cohort, spec)
         x, w = design.at_results(cohort), design.risks(cohort)
         refuse_collinear(w @ w.T, design.risk_terms)
-        fits = [
-            fit_course(n, Series.of(cohort, spec, n, x), design.terms, pulse) for n in spec.markers
-        ]
+        fits = [fit_course(n, Series.of(cohort, spec, n, x), design.terms) for n in spec.markers]
         courses, scope = tuple(course for course, _ in fits), Scope.of(cohort, spec)
         self.spells = spells = Spells.of(cohort, scope.support or 0.0)
         if spells.patients_in(spells.ending_in(cohort.event)) < FEWEST_EVENTS:
@@ -94,7 +90,7 @@ class Analysis:
         if self.spells.patients_in(died) < FEWEST_EVENTS:
             raise Unsound
         drift = np.vstack([self.standard[self.drifting], np.ones(len(died))]) * (2 / REACH)
-        return Regression(self.spells, died, self.standard, drift, self.pulse)
+        return Regression(self.spells, died, self.standard, drift)
 
     def penalties(self) -> tuple[np.ndarray, np.ndarray]:
         """Of each coefficient: the fixed part, and its share of the chosen strength."""
@@ -157,9 +153,9 @@ class Analysis:
 
 
 def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> RollingModel:
-    report, pulse = with_pulse(progress, "Following each marker's course")
-    analysis = Analysis(cohort, spec, pulse)
-    report(0.6, "Fitting the risk from each landmark")
+    progress(0.0, "Following each marker's course")
+    analysis = Analysis(cohort, spec)
+    progress(0.6, "Fitting the risk from each landmark")
     model = analysis.fit_cause(cohort, spec)
     flat = replace(model, cohort_hazard=np.array([model.cohort_hazard[0], np.ones(HAZARD_POINTS)]))
     competing, notes = competing_models(flat, cohort, 1, analysis.fit_cause)
@@ -168,7 +164,7 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> RollingModel:
 
 def refit(model: RollingModel, cohort: Cohort, spec: ModelSpec, seed: int) -> RollingModel:
     """Both stages and the choice of the ridge, with the model's number of phases."""
-    analysis = Analysis(cohort, spec, lambda: None)
+    analysis = Analysis(cohort, spec)
     problem = analysis.regression(cohort)
     point, penalties = problem.one_phase(*analysis.penalties())
     if model.phases > 1:

@@ -6,7 +6,6 @@ however many of them it ends, and every measure of error is clustered by patient
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,15 +38,10 @@ class Solution:
 
 class Regression:
     def __init__(
-        self,
-        spells: Spells,
-        died: np.ndarray,
-        level: np.ndarray,
-        drift: np.ndarray,
-        pulse: Callable[[], None],
+        self, spells: Spells, died: np.ndarray, level: np.ndarray, drift: np.ndarray
     ) -> None:
         """a = coefficients @ level and c = the rest @ drift; both are (terms, m)."""
-        self.level, self.drift, self.pulse = level, drift, pulse
+        self.level, self.drift = level, drift
         self.events = spells.patients_in(died)
         weight = spells.weight * self.events / (spells.weight @ died)
         self.spells = np.array(
@@ -132,7 +126,6 @@ class Regression:
 
     def solution(self, point: np.ndarray, penalties: np.ndarray) -> Solution:
         """Its covariance is the sandwich, widened for the bias that the ridge adds."""
-        self.pulse()
         size = len(point) - len(penalties)
         roots, clocks = point[:size], self._clocks(point[size:])
 
@@ -182,7 +175,6 @@ class Regression:
         return Coxian.from_rates(to_rates(point[:size])), point[size:]
 
     def _objective(self, point: np.ndarray, penalties: np.ndarray) -> tuple[float, np.ndarray]:
-        self.pulse()
         roots, coefficients = np.split(point, [len(point) - len(penalties)])
         if not np.abs(roots).max() < FASTEST:
             return np.inf, point
@@ -206,7 +198,6 @@ class Regression:
 
         value, found = evaluate(point)
         for _ in range(100):
-            self.pulse()
             hessian = self._curvature(level, found[3:]) + np.diag(penalties)
             gradient = self._gradient(level, found) - penalties * point
             step = np.linalg.solve(hessian, gradient)

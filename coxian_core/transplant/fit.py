@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,7 +13,6 @@ from coxian_core.data.design import Design, refuse_collinear
 from coxian_core.data.scope import Scope
 from coxian_core.data.spec import ModelSpec, Progress
 from coxian_core.errors import InputError
-from coxian_core.numerics.pulse import with_pulse
 from coxian_core.phase_type import starts
 from coxian_core.transplant import frailty_nodes as k
 from coxian_core.transplant.integration import DENSE, Records
@@ -42,10 +40,10 @@ SEPARATE_NOTE = (
 
 def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> TransplantModel:
     """Of a cohort as `eligible` leaves it."""
-    report, pulse = with_pulse(progress, "Fitting the marker's path and the frailty")
+    progress(0.0, "Fitting the marker's path and the frailty")
     _refuse_options(spec)
     transplants, generator = Transplants.of(cohort), np.random.default_rng(spec.seed)
-    problem = _problem(cohort, spec, transplants.followed_for is not None, pulse)
+    problem = _problem(cohort, spec, transplants.followed_for is not None)
     layout = problem.layout
     coefficients = layout.freed + len(layout.design.risk_terms)
     most_phases(problem.events, coefficients)
@@ -72,10 +70,10 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> TransplantModel:
         return _candidate(problem, best, (leader.found.starts, leader.found.starts_agreed))
 
     sized = spec if layout.freed else replace(spec, phases=1)
-    candidates, phases = grow_phases(fit_next, sized, problem.events, coefficients, report)
+    candidates, phases = grow_phases(fit_next, sized, problem.events, coefficients, progress)
     comparator = None
     if layout.linked:
-        report(0.95, "Fitting the marker and survival separately, for comparison")
+        progress(0.95, "Fitting the marker and survival separately, for comparison")
         with suppress(Unsound, np.linalg.LinAlgError):
             comparator = _comparator(problem, spec, summits)
     notes = _left_out(cohort, transplants)
@@ -97,7 +95,7 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress) -> TransplantModel:
 
 def refit(model: TransplantModel, cohort: Cohort, spec: ModelSpec, seed: int) -> TransplantModel:
     """Climb from the model's own estimates."""
-    problem = _problem(cohort, spec, model.layout.after, lambda: None)
+    problem = _problem(cohort, spec, model.layout.after)
     most_phases(problem.events, model.layout.freed + len(problem.layout.design.risk_terms))
     known = dict(zip(model.layout.names, model.own_estimates.tolist(), strict=True))
     own = [known.get(name, 0.0) for name in problem.layout.names]
@@ -137,9 +135,7 @@ def _refuse_options(spec: ModelSpec) -> None:
         )
 
 
-def _problem(
-    cohort: Cohort, spec: ModelSpec, after: bool, pulse: Callable[[], None]
-) -> TransplantProblem:
+def _problem(cohort: Cohort, spec: ModelSpec, after: bool) -> TransplantProblem:
     design, name = Design.learn(cohort, spec), spec.markers[0]
     layout = Layout.of(spec, design, cohort.time_unit, after)
     records = Records.of(cohort, spec, design, after)
@@ -155,7 +151,7 @@ def _problem(
         )
     refuse_collinear(records.x @ records.x.T, layout.level_terms)
     refuse_collinear(records.w @ records.w.T, design.risk_terms)
-    return TransplantProblem(cohort, spec, layout, Units.of(cohort, records), pulse)
+    return TransplantProblem(cohort, spec, layout, Units.of(cohort, records))
 
 
 def _first_summits(
@@ -167,7 +163,7 @@ def _first_summits(
     sample = problem
     if share < 0.6:
         some = cohort.take(generator.random(len(cohort)) < share)
-        sample = TransplantProblem(some, spec, problem.layout, problem.units, problem.pulse)
+        sample = TransplantProblem(some, spec, problem.layout, problem.units)
     summits = one_phase_summits(problem, sample)
     if summits[0].log_likelihood == -np.inf:
         raise InputError(
@@ -212,7 +208,7 @@ def _candidate(problem: TransplantProblem, summit: Summit, tried: tuple[int, int
 def _comparator(joint: TransplantProblem, spec: ModelSpec, summits: list[Summit]) -> Comparator:
     """The same marker model with no frailty in the risk, and one phase."""
     layout = replace(joint.layout, linked=False)
-    problem = TransplantProblem(joint.cohort, spec, layout, joint.units, joint.pulse)
+    problem = TransplantProblem(joint.cohort, spec, layout, joint.units)
     climbs = []
     for summit in summits:
         roots, own = joint.split(summit.point)

@@ -71,16 +71,8 @@ class TransplantProblem:
     where the level is infinite and the rate zero, are then an ordinary point and not a ridge.
     """
 
-    def __init__(
-        self,
-        cohort: Cohort,
-        spec: ModelSpec,
-        layout: Layout,
-        units: Units,
-        pulse: Callable[[], None] = lambda: None,
-    ) -> None:
-        """`pulse` is called before each evaluation, so that a long fit can be cancelled."""
-        self.cohort, self.layout, self.units, self.pulse = cohort, layout, units, pulse
+    def __init__(self, cohort: Cohort, spec: ModelSpec, layout: Layout, units: Units) -> None:
+        self.cohort, self.layout, self.units = cohort, layout, units
         self.events, self.size = int(cohort.event.sum()), len(layout.names)
         records = Records.of(cohort, spec, layout.design, layout.after)
         at_risk = cohort.follow_up > cohort.entry
@@ -143,7 +135,6 @@ class TransplantProblem:
 
         `placing` is moved in place.
         """
-        self.pulse()
         (roots, own), records = self.split(point), self.records
         if not (np.abs(roots).max() < FASTEST and np.abs(own).max() < 1e3):
             return math.inf, point, lambda: np.eye(len(point))

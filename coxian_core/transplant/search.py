@@ -96,7 +96,7 @@ class Branch:
         gamma, effects = parameters.values[k.GAMMA], np.exp(placing[:patients, [k.R1, k.R2]])
         features = np.vstack([-np.log(effects @ [gamma, 1 - gamma]), records.w[:, :patients]])
         spells = stage2.Spells.of(problem.cohort)
-        survival = stage2.SurvivalProblem(spells, features, 0 * features, pulse=problem.pulse)
+        survival = stage2.SurvivalProblem(spells, features, 0 * features)
         return cls(
             problem, summit, survival, stage2.search(survival, None, np.random.default_rng(0))
         )

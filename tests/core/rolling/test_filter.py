@@ -87,7 +87,7 @@ def test_a_known_course_is_recovered():
     series = Series(
         160 * np.arange(size + 1), np.tile(times, size), values + 3 * treated, treated[None] * 1.0
     )
-    course, settled = fit_course("y", series, ["treated"], lambda: None)
+    course, settled = fit_course("y", series, ["treated"])
     assert settled
     assert np.delete(course.theta, 1) == pytest.approx(np.delete(theta, 1), rel=0.25)
     assert abs(course.effects[0] - 3) < 3 * course.errors[0] < 0.7

@@ -88,7 +88,7 @@ def test_with_no_ridge_or_drift_it_is_a_poisson_regression_clustered_by_patient(
         (cohort.at_baseline("age")[spells.patient] - 50) / 10,
         spells.ending_in(cohort.event),
     )
-    problem = Regression(spells, died, age[None], np.empty((0, len(age))), lambda: None)
+    problem = Regression(spells, died, age[None], np.empty((0, len(age))))
     found = problem.solution(*problem.one_phase(np.array([1e-9]), np.zeros(1)))
     theirs = sm.GLM(died * 1.0, sm.add_constant(age), sm.families.Poisson(), exposure=spells.length)
     theirs = theirs.fit(
