@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from coxian_app.formatting import duration
 from coxian_core.data.spec import DAYS_IN
+from coxian_core.model import FittedModel
 
 # Shortest first. A cohort gets the last set that leaves most of its patients within its support.
 _SETS = (
@@ -24,6 +25,11 @@ SHARE_OF_SUPPORT = 0.42
 class Horizon(NamedTuple):
     label: str
     length: float  # in the model's time unit
+
+
+def horizons_of(model: FittedModel, longest: float) -> list[Horizon]:
+    """Those that clinicians see. An entered model has only the `longest` follow-up to go by."""
+    return horizons_for(model.scope.until(longest) - model.origin, model.time_unit, model.reach)
 
 
 def horizons_for(support: float, time_unit: str, reach: float = inf) -> list[Horizon]:

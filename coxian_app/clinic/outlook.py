@@ -30,7 +30,7 @@ from coxian_core.model import FittedModel, MarkerPath
 from coxian_core.population import Fates
 from coxian_core.standing import LIVING, obstacles, todays
 
-FROM_TODAY, FROM_ZERO, HELD = VIEWS = ("today", "zero", "held")
+FROM_TODAY, FROM_ZERO, HELD = "today", "zero", "held"
 POINTS = 61
 
 
@@ -206,6 +206,12 @@ class Outlook:
         """Of the time axis. It holds still during a replay."""
         latest = max([self.at, self.record.today, *self.record.patient.times[-1:]])
         return max(self.setting.span, latest + self.setting.horizons[-1].length)
+
+    @property
+    def supported_until(self) -> float:
+        """Later curves are extrapolation: past the cohort's follow-up, or the forecast's reach."""
+        ahead = self.model.reach if self.view == FROM_TODAY else np.inf
+        return min(self.model.scope.until(np.inf), self.at + ahead)
 
     @cached_property
     def unchanged(self) -> Outlook | None:

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from coxian_app.clinic.horizons import Horizon, horizons_for
+from coxian_app.clinic.horizons import Horizon, horizons_of
 from coxian_app.clinic.labels import Labels
 from coxian_app.formatting import day
 from coxian_core.data.design import Covariate
@@ -75,7 +75,7 @@ class Setting:
 
     @cached_property
     def horizons(self) -> list[Horizon]:
-        return horizons_for(self.span - self.model.origin, self.model.time_unit, self.model.reach)
+        return horizons_of(self.model, self.longest)
 
     def binary(self, name: str) -> bool:
         return name in self.ranges and self.ranges[name].binary

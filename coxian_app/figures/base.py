@@ -48,6 +48,8 @@ LOG_AXIS: dict[str, Any] = {
     "exponentformat": "none",
 }
 
+SHARE_AXIS: dict[str, Any] = {"tickformat": ".0%", "hoverformat": ".1%", "range": [0, 1.02]}
+
 GRAPH_CONFIG: dict[str, Any] = {
     "showSendToCloud": False,  # Plotly's default adds a button that uploads the data
     "displaylogo": False,
@@ -72,6 +74,10 @@ def translucent(colour: str, opacity: float) -> str:
     """A #rrggbb colour with an opacity from 0 to 1."""
     red, green, blue = bytes.fromhex(colour.removeprefix("#"))
     return f"rgba({red},{green},{blue},{opacity})"
+
+
+def marker_axis(logged: bool) -> dict[str, Any]:
+    return {"hoverformat": ".3~r"} | (LOG_AXIS if logged else {})
 
 
 def escape(text: object) -> str:

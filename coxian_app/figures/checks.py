@@ -9,7 +9,6 @@ from coxian_app.figures.base import EMPIRICAL, Figure, Style, Trace, band, base_
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.empirical import number_at_risk
 
-SHARE_AXIS = {"tickformat": ".0%", "hoverformat": ".1%", "range": [0, 1.02]}
 DOTS = "#0072b2"
 GUIDE = Style(EMPIRICAL.colour, "dash", 1.5)
 

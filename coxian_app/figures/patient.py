@@ -13,6 +13,7 @@ from coxian_app.figures.base import (
     INK,
     MUTED,
     PATIENT,
+    SHARE_AXIS,
     WHAT_IF,
     Figure,
     Style,
@@ -21,20 +22,19 @@ from coxian_app.figures.base import (
     base_figure,
     escape,
     line,
+    marker_axis,
     points,
     rule,
     step,
 )
-from coxian_app.figures.transplant import marker_axis
-from coxian_app.formatting import capitalised, singular
-from coxian_core.data.cohort import just_after
+from coxian_app.formatting import capitalised, per
+from coxian_core.data.cohort import even_sample, just_after
 from coxian_core.standing import LIVING
 
 OTHERS = "Others at this point"
 EVENT_COLOURS = ("#d55e00", "#52626d", "#009e73", "#882255")  # the event, then each competing one
 MOST_STEPS = 200
 
-_CHANCES = {"range": [0, 1.02], "tickformat": ".0%", "hoverformat": ".1%"}
 _RATES = {"rangemode": "tozero", "hoverformat": ".3r"}
 
 
@@ -42,13 +42,15 @@ def survivor_figure(outlook: Outlook) -> Figure:
     labels = outlook.labels
     if outlook.view != FROM_TODAY:
         traces = _from_the_start(outlook, "survival", "Kaplan–Meier")
-        return _figure(outlook, capitalised(replace(labels, competing=()).alive), traces, _CHANCES)
+        return _figure(
+            outlook, capitalised(replace(labels, competing=()).alive), traces, SHARE_AXIS
+        )
     found, pen = outlook.forecast, WHAT_IF if outlook.unchanged else PATIENT
     limits = band(
         outlook.curves.times, found.lower[0], found.upper[0], "95% band", pen, legendrank=2
     )
     title = capitalised(labels.spared)
-    return _figure(outlook, title, [limits, *_forecast(outlook, "survival")], _CHANCES)
+    return _figure(outlook, title, [limits, *_forecast(outlook, "survival")], SHARE_AXIS)
 
 
 def incidence_figure(outlook: Outlook) -> Figure:
@@ -70,7 +72,7 @@ def incidence_figure(outlook: Outlook) -> Figure:
 
 def hazard_figure(outlook: Outlook) -> Figure:
     traces = (_forecast if outlook.view == FROM_TODAY else _from_the_start)(outlook, "hazard")
-    title = f"Hazard (per {singular(outlook.model.time_unit)})"
+    title = f"Hazard ({per(outlook.model.time_unit)})"
     return _figure(outlook, title, traces, _RATES, outlook.start)
 
 
@@ -174,7 +176,7 @@ def _steps(
     outlook: Outlook, times: np.ndarray, heights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Few enough to draw, and carried on for as long as the cohort supports them."""
-    kept = np.unique(np.linspace(0, len(times) - 1, MOST_STEPS).round().astype(int))
+    kept = even_sample(len(times), MOST_STEPS)
     end = max(times[-1], outlook.setting.span)
     return np.append(times[kept], end), np.append(heights[kept], heights[-1])
 
@@ -187,14 +189,11 @@ def _figure(
     start: float | None = None,
 ) -> Figure:
     """Every figure names its patient. Fixed side margins keep time axes in line."""
-    record, end, support = outlook.record, outlook.end, outlook.model.scope.support
+    record, end, support = outlook.record, outlook.end, outlook.supported_until
     if start is None:
         start = min([outlook.model.origin, *record.patient.times[:1]])
-    marks = {
-        record.today: "Last contact"
-        if record.standing == LIVING
-        else capitalised(outlook.history.ending)
-    }
+    living = record.standing == LIVING
+    marks = {record.today: "Last contact" if living else capitalised(outlook.history.ending)}
     if outlook.at != record.today:
         near = abs(outlook.at - record.today) < 0.12 * (end - start)
         marks = ({} if near else marks) | {outlook.at: "Replay" if outlook.replaying else "Then"}
@@ -204,7 +203,7 @@ def _figure(
         for time, text in marks.items()
     ]
     shapes = [rule(x=time) for time in marks]
-    if support and support < end:
+    if support < end:
         area = {"type": "rect", "x0": max(support, start), "x1": end, "yref": "paper"}
         look = {"fillcolor": "#eceff2", "line": {"width": 0}, "layer": "below"}
         shapes.append(area | {"y0": 0, "y1": 1} | look)

@@ -1,19 +1,17 @@
 """A waiting patient's expected marker, with and without a transplant."""
 
-from typing import Any
-
 import numpy as np
 
 from coxian_app.clinic.outlook import Outlook
 from coxian_app.figures.base import (
     INK,
-    LOG_AXIS,
     PATIENT,
     WHAT_IF,
     Figure,
     band,
     base_figure,
     line,
+    marker_axis,
     points,
     rule,
 )
@@ -44,7 +42,3 @@ def transplant_figure(outlook: Outlook, without: Course, after: Course) -> Figur
         yaxis=marker_axis(marker in outlook.model.spec.log_markers),
         shapes=[rule(x=float(after[0][0]))],
     )
-
-
-def marker_axis(logged: bool) -> dict[str, Any]:
-    return {"hoverformat": ".3~r"} | (LOG_AXIS if logged else {})

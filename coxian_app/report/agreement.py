@@ -9,7 +9,6 @@ from coxian_app.figures.checks import at_risk_axis
 from coxian_app.formatting import capitalised, count, tenths
 from coxian_app.report.content import Chart, Column, Table
 from coxian_app.report.subject import Subject
-from coxian_app.report.survival import set_times
 from coxian_app.report.wording import as_censoring
 from coxian_core.cohort_risks import observed_limits
 from coxian_core.data.empirical import Incidence, number_at_risk
@@ -53,7 +52,7 @@ def risks_figure(subject: Subject, seen: Incidence, fitted: Mapping[str, np.ndar
 
 
 def risks_table(subject: Subject) -> Table:
-    cohort, ticks, seen = subject.watched, set_times(subject), subject.observed_risks
+    cohort, ticks, seen = subject.watched, subject.set_times, subject.observed_risks
     columns = [Column(f"Time ({subject.unit})", "{:,g}".format), Column("At risk", count)]
     values = [ticks, number_at_risk(cohort.follow_up, cohort.entry, ticks)]
     observed = np.array([seen.risks, *observed_limits(seen)])[:, :, seen.steps(ticks)]

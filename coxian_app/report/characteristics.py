@@ -9,7 +9,6 @@ import pandas as pd
 from coxian_app.formatting import MISSING, count, duration, interval, number, percent
 from coxian_app.report.content import Block, Column, Section, Table, Text
 from coxian_app.report.subject import Subject
-from coxian_app.report.survival import observed_median
 from coxian_core.data import cohort as data
 from coxian_core.data.eligibility import eligible
 from coxian_core.data.empirical import kaplan_meier
@@ -30,7 +29,7 @@ def totals(subject: Subject) -> dict[str, str]:
     """The size of the cohort and of its follow-up, as a paper states them."""
     cohort, ended = subject.cohort, outcomes(subject)
     lengths = cohort.follow_up - cohort.entry
-    reverse = observed_median(kaplan_meier(lengths, ~np.any(list(ended.values()), axis=0)))
+    reverse = kaplan_meier(lengths, ~np.any(list(ended.values()), axis=0)).median
     facts = {
         "Patients": count(len(cohort)),
         "Results": count(len(cohort.times)),

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from coxian_app.figures.base import Trace, base_figure, line, series_style, step
-from coxian_app.figures.checks import SHARE_AXIS
+from coxian_app.figures.base import SHARE_AXIS, Trace, base_figure, line, series_style, step
 from coxian_app.formatting import count, interval, number, per, plural, two_places
 from coxian_app.report.content import Block, Chart, Column, Notice, Table
 from coxian_app.report.estimates import has_plain_effects
@@ -80,8 +79,8 @@ def comparison(rivals: Sequence[Rival]) -> list[Block]:
         _accuracy(rivals),
         Table("comparison", "The models", named, _by_label(described)),
         *_doubts(rivals),
-        *[likelihoods] * any(rival.model.chosen.aic is not None for rival in rivals),
-        *[effects] * bool(effects.rows),
+        *([likelihoods] if any(rival.model.chosen.aic is not None for rival in rivals) else []),
+        *([effects] if effects.rows else []),
         *_curves(rivals, letters),
     ]
 
@@ -99,17 +98,13 @@ def _likelihoods(rivals: Sequence[Rival], letters: str) -> list[list[Any]]:
     keys, rows = [comparable(rival) for rival in rivals], []
     for place, (rival, key) in enumerate(zip(rivals, keys, strict=True)):
         fit = rival.model.chosen
+        likelihood = None if fit.aic is None else fit.log_likelihood
         peers = [k for k, other in enumerate(keys) if key and other == key and k != place]
         aics = [rivals[k].model.chosen.aic or 0.0 for k in (place, *peers)]
         rows.append(
             [
                 f"{letters[place]}. {rival.name}",
-                *(
-                    fit.parameter_count,
-                    None if fit.aic is None else fit.log_likelihood,
-                    fit.aic,
-                    fit.bic,
-                ),
+                *(fit.parameter_count, likelihood, fit.aic, fit.bic),
                 aics[0] - min(aics) if peers else None,
                 ", ".join(letters[k] for k in peers) or "none",
             ]
@@ -247,6 +242,8 @@ def _curves(rivals: Sequence[Rival], letters: str) -> list[Block]:
         curves = cohort_average(model, cohort, times, AVERAGED)
         survival.append(line(times * scale, curves.survival, letters[place], style))
         hazard.append(line(times * scale, curves.hazard / scale, letters[place], style))
+    if not survival:
+        return []
     axis = time_axis(unit)
     return [
         Chart(
@@ -261,4 +258,4 @@ def _curves(rivals: Sequence[Rival], letters: str) -> list[Block]:
             base_figure(axis, f"Hazard ({per(unit)})", *hazard, yaxis={"rangemode": "tozero"}),
             "Of the event, among those still at risk.",
         ),
-    ] * bool(survival)
+    ]

@@ -3,14 +3,22 @@
 import numpy as np
 import pandas as pd
 
-from coxian_app.figures.base import EMPIRICAL, Style, base_figure, line, rule, series_style, step
-from coxian_app.figures.checks import DOTS, GUIDE, SHARE_AXIS, cloud, stepped_band
+from coxian_app.figures.base import (
+    EMPIRICAL,
+    SHARE_AXIS,
+    Style,
+    base_figure,
+    line,
+    rule,
+    series_style,
+    step,
+)
+from coxian_app.figures.checks import DOTS, GUIDE, cloud, stepped_band
 from coxian_app.formatting import duration, plural
 from coxian_app.report.agreement import risks_chart, risks_table
+from coxian_app.report.clouds import MOST_POINTS, normal_chart, thinning
 from coxian_app.report.content import Block, Chart, Notice, Section
-from coxian_app.report.markers import MOST_POINTS, normal_chart, thinning
 from coxian_app.report.subject import Subject
-from coxian_app.report.survival import steps_until
 from coxian_app.report.wording import as_censoring
 from coxian_core.data.cohort import even_sample
 from coxian_core.diagnostics import (
@@ -43,7 +51,7 @@ def _by_risk(subject: Subject, landmark: float | None) -> Block:
     traces = []
     for place, (name, group) in enumerate(zip(THIRDS, groups, strict=True)):
         colour = series_style((0, 2, 1)[place]).colour
-        seen = steps_until(group.observed.thinned(), group.times[-1])
+        seen = group.observed.thinned().between(0.0, group.times[-1])
         label = f"{name} ({plural(group.events, 'event')} in {group.patients:,})"
         traces += [
             stepped_band(seen.times, seen.lower, seen.upper, None, Style(colour)),

@@ -38,8 +38,7 @@ def factor(value: float | None) -> str:
 
 def longest_stay(model: FittedModel) -> float:
     """Beyond it, the data can say only that a phase is seldom left."""
-    support = model.scope.support
-    return LONGEST_STAY * (support - model.origin) if support else 1e300
+    return LONGEST_STAY * (model.scope.until(1e300) - model.origin)
 
 
 def mean_stays(model: FittedModel, baseline: Coxian) -> list[float | str]:
@@ -123,9 +122,8 @@ def candidates_table(model: FittedModel) -> Table:
 
 
 def _state(model: FittedModel, fit: Candidate) -> str:
-    return ", ".join(
-        ["in use"] * (fit.phases == model.phases) + ["not converged"] * (not fit.converged)
-    )
+    states = {"in use": fit.phases == model.phases, "not converged": not fit.converged}
+    return ", ".join(state for state, holds in states.items() if holds)
 
 
 def _by_held_out(model: FittedModel) -> Table:
@@ -163,10 +161,12 @@ def _by_aic(model: FittedModel) -> Table:
         )
         smaller = fit
     whose = METHODS[model.spec.method].likelihood_of
-    stopping = (
-        f" Phases are added, up to {model.spec.max_phases}, until AIC has not improved twice or "
-        "the events can support no more."
-    ) * (model.spec.phases is None and len(model.candidates) > 1)
+    stopping = ""
+    if model.spec.phases is None and len(model.candidates) > 1:
+        stopping = (
+            f" Phases are added, up to {model.spec.max_phases}, until AIC has not improved twice "
+            "or the events can support no more."
+        )
     return Table(
         "table-3",
         "Table 3. Number of phases",

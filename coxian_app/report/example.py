@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coxian_app.figures.base import AVERAGE_PATIENT, PATIENT, WHAT_IF, base_figure, line
-from coxian_app.figures.checks import SHARE_AXIS
+from coxian_app.figures.base import AVERAGE_PATIENT, PATIENT, SHARE_AXIS, WHAT_IF, base_figure, line
 from coxian_app.formatting import duration, four_figures, number, per
 from coxian_app.report.content import Block, Chart, Notice, Section, Tile, Tiles, with_model
 from coxian_app.report.multiplier import multiplier, multiplier_chart

@@ -5,18 +5,17 @@ from typing import Any
 import numpy as np
 
 from coxian_app.figures.base import base_figure, escape, rule
-from coxian_app.figures.checks import cloud, normal_figure
-from coxian_app.formatting import count, four_figures, number, p_value, plural, two_places
+from coxian_app.figures.checks import cloud
+from coxian_app.formatting import count, four_figures, number, p_value, two_places
+from coxian_app.report.clouds import MOST_POINTS, normal_chart, thinning
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table, with_model
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import at_origin
 from coxian_core.data.cohort import even_sample
-from coxian_core.diagnostics import normal_plot
 from coxian_core.errors import InputError
 from coxian_core.linear.model import LinearModel
 from coxian_core.linear.significance import likelihood_ratio, nested_mixed_models, wald
 
-MOST_POINTS = 2000
 NESTED = ("No random effects", "Random intercept", "Random intercept and slope")
 
 
@@ -26,23 +25,6 @@ def blocks(subject: Subject, model: LinearModel) -> list[Block]:
         _fixed_effects(subject, model),
         *_variances(subject, model),
         *_deviations(subject, model),
-    ]
-
-
-def thinning(shown: int, total: int, what: str) -> str:
-    """What to add to a figure's description if it leaves points out."""
-    return f" An even sample of {count(shown)} of {plural(total, what)} is drawn." * (shown < total)
-
-
-def normal_chart(values: np.ndarray, part: str, k: int, marker: str, advice: str) -> list[Block]:
-    """Of one part of the marker at position k. Nothing, if the values do not vary."""
-    if not values.std() > 0:
-        return []
-    scores, ordered = normal_plot((values - values.mean()) / values.std())
-    figure = normal_figure(scores, ordered, f"Ordered {part} (SD)")
-    thinned = " The middle is thinned." if len(scores) < len(values) else ""
-    return [
-        Chart(f"normal-{part}-{k + 1}", f"Normal plot of {marker} {part}", figure, advice + thinned)
     ]
 
 

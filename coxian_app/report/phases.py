@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from coxian_app.figures.base import base_figure, phase_colour, rule
-from coxian_app.figures.checks import SHARE_AXIS, cloud
+from coxian_app.figures.base import SHARE_AXIS, base_figure, phase_colour, rule
+from coxian_app.figures.checks import cloud
 from coxian_app.figures.phase_diagram import phase_diagram
 from coxian_app.formatting import count, number, per, tenths
 from coxian_app.report.characteristics import SUMMARIES, characteristics
+from coxian_app.report.clouds import thinning
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
 from coxian_app.report.estimates import (
     candidate_estimates_table,
@@ -17,7 +18,6 @@ from coxian_app.report.estimates import (
     mean_stays,
     rates_table,
 )
-from coxian_app.report.markers import thinning
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import PHASES_ARE_NOT_STAGES, at_origin
 from coxian_core.data.cohort import even_sample
@@ -86,8 +86,8 @@ def _orders(model: FittedModel) -> list[Block]:
         )
     ]
     rates = rates_table(model).columns
-    cut = f" The first {MOST_ORDERS} of {count(len(others))} are listed."
-    cut *= len(others) > MOST_ORDERS
+    listed = f" The first {MOST_ORDERS} of {count(len(others))} are listed."
+    cut = listed if len(others) > MOST_ORDERS else ""
     return [
         Table(
             "equivalent-orders",

@@ -7,13 +7,13 @@ import numpy as np
 from coxian_app.figures.base import (
     AVERAGE_PATIENT,
     COHORT_AVERAGE,
+    SHARE_AXIS,
     Style,
     Trace,
     band,
     base_figure,
     line,
 )
-from coxian_app.figures.checks import SHARE_AXIS
 from coxian_app.formatting import MISSING, count, four_figures, plural, tenths
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
 from coxian_app.report.estimates import LARGEST_FACTOR, factor, has_plain_effects

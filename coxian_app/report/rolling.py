@@ -4,14 +4,14 @@ from itertools import cycle
 
 import numpy as np
 
-from coxian_app.figures.base import INK, base_figure, line
+from coxian_app.figures.base import INK, base_figure, line, marker_axis
 from coxian_app.figures.checks import cloud
-from coxian_app.figures.transplant import marker_axis
 from coxian_app.formatting import four_figures, p_value
 from coxian_app.report import phases
+from coxian_app.report.clouds import MOST_POINTS, thinning
 from coxian_app.report.content import Block, Chart, Column, Section, Table, Text, with_model
 from coxian_app.report.estimates import candidates_table, competing_rates, rates_table
-from coxian_app.report.markers import MOST_POINTS, term_codings, thinning
+from coxian_app.report.markers import term_codings
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import log_units
 from coxian_core.data.cohort import even_sample

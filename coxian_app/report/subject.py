@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from coxian_app.figures.checks import round_steps
 from coxian_app.formatting import per
 from coxian_app.importing.mapping import Mapping
 from coxian_app.report.wording import as_modelled, time_axis
@@ -79,6 +80,13 @@ class Subject:
         if end <= start:
             raise InputError("These patients were not followed over the model's times.")
         return np.linspace(start, end, 121)
+
+    @property
+    def set_times(self) -> np.ndarray:
+        """Round times for a table, after the first of `times`."""
+        start, end = self.times[[0, -1]]
+        ticks = round_steps(end, 8, start)
+        return ticks[ticks > start]
 
     @cached_property
     def typical_time(self) -> float:

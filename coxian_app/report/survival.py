@@ -7,19 +7,20 @@ from coxian_app.figures.base import (
     AXIS,
     COHORT_AVERAGE,
     EMPIRICAL,
+    SHARE_AXIS,
     band,
     bars,
     base_figure,
     line,
     step,
 )
-from coxian_app.figures.checks import DOTS, SHARE_AXIS, at_risk_axis, round_steps, stepped_band
+from coxian_app.figures.checks import DOTS, at_risk_axis, round_steps, stepped_band
 from coxian_app.formatting import count, number, tenths, trimmed
 from coxian_app.report.content import Block, Chart, Column, Notice, Section, Table
 from coxian_app.report.subject import Subject
 from coxian_app.report.wording import as_censoring
 from coxian_core.curves import Curves, patient_curves
-from coxian_core.data.empirical import Empirical, number_at_risk
+from coxian_core.data.empirical import number_at_risk
 from coxian_core.model import FittedModel
 from coxian_core.uncertainty import positive_limits
 
@@ -50,27 +51,10 @@ def median(times: np.ndarray, survival: np.ndarray) -> float | None:
     return float(np.interp(-0.5, -survival, times)) if survival[-1] <= 0.5 else None
 
 
-def observed_median(seen: Empirical) -> float | None:
-    """The first step at or below a half, if there is one."""
-    halved = seen.times[seen.survival <= 0.5 + 1e-12]
-    return float(halved[0]) if len(halved) else None
-
-
-def steps_until(seen: Empirical, end: float, start: float = 0.0) -> Empirical:
-    return seen.at([start, *seen.times[(seen.times > start) & (seen.times < end)], end])
-
-
-def set_times(subject: Subject) -> np.ndarray:
-    """Round times for a table, after the first of the subject's."""
-    start, end = subject.times[[0, -1]]
-    ticks = round_steps(end, 8, start)
-    return ticks[ticks > start]
-
-
 def _curves(subject: Subject) -> list[Block]:
     """Figures 6 and 9."""
     times = subject.times
-    seen = steps_until(subject.observed.thinned(), times[-1], times[0])
+    seen = subject.observed.thinned().between(times[0], times[-1])
     patient, average = average_patient(subject.model, times), subject.cohort_average
     band_times, low, high, source = _band(subject)
     axis = at_risk_axis(times, subject.watched)
@@ -172,7 +156,7 @@ def _histograms(subject: Subject) -> list[Block]:
 
 
 def _at_times(subject: Subject) -> Table:
-    cohort, ticks = subject.cohort, set_times(subject)
+    cohort, ticks = subject.cohort, subject.set_times
     seen = subject.observed.at(ticks)
     headers = ("Kaplan–Meier", "95% lower", "95% upper", "Cohort average", "Average patient")
     listed = zip(
@@ -196,8 +180,8 @@ def _at_times(subject: Subject) -> Table:
 
 def _summaries(subject: Subject) -> Table:
     times = subject.times
-    seen = steps_until(subject.observed, times[-1], times[0])
-    rows = [("Kaplan–Meier", observed_median(seen), seen.survival[:-1] @ np.diff(seen.times))]
+    seen = subject.observed.between(times[0], times[-1])
+    rows = [("Kaplan–Meier", seen.median, seen.survival[:-1] @ np.diff(seen.times))]
     for name, curves in (
         ("Cohort average", subject.cohort_average),
         ("Average patient", average_patient(subject.model, times)),

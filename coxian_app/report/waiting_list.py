@@ -6,14 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from coxian_app.figures.base import Style, base_figure, line, series_style, translucent
-from coxian_app.figures.transplant import marker_axis
+from coxian_app.figures.base import Style, base_figure, line, marker_axis, series_style, translucent
 from coxian_app.formatting import MISSING, capitalised, count, number, plural
 from coxian_app.report.agreement import risks_figure
 from coxian_app.report.characteristics import share
 from coxian_app.report.content import Chart, Column, Table
 from coxian_app.report.subject import Subject
-from coxian_app.report.survival import observed_median
 from coxian_core.cohort_risks import risks_of
 from coxian_core.data.cohort import Cohort, even_sample
 from coxian_core.data.empirical import aalen_johansen, kaplan_meier
@@ -139,5 +137,5 @@ def _paths(cohort: Cohort, marker: str) -> list[dict]:
 def _median(cohort: Cohort) -> str | None:
     if not cohort.event.any():
         return None
-    half = observed_median(kaplan_meier(cohort.follow_up, cohort.event, cohort.entry))
+    half = kaplan_meier(cohort.follow_up, cohort.event, cohort.entry).median
     return "not reached" if half is None else number(half)

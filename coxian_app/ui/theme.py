@@ -32,6 +32,5 @@ THEME: dict[str, Any] = {
             "defaultProps": {"inputWrapperOrder": ["label", "input", "description", "error"]}
         },
         "Modal": {"defaultProps": {"centered": True, "closeButtonProps": {"aria-label": "Close"}}},
-        "Tooltip": {"defaultProps": {"multiline": True, "maw": 320, "withArrow": True}},
     },
 }

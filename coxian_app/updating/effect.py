@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from coxian_app.clinic.horizons import Horizon, horizons_for
+from coxian_app.clinic.horizons import Horizon, horizons_of
 from coxian_app.formatting import plural, tenths
 from coxian_app.updating.changes import Concern, about
 from coxian_app.updating.ids import places
 from coxian_app.updating.timeline import at_risk
 from coxian_core.assessment import assess
-from coxian_core.data.cohort import Cohort
-from coxian_core.data.eligibility import usable_results
+from coxian_core.data.cohort import Cohort, even_sample
+from coxian_core.data.eligibility import measured, usable_results
 from coxian_core.model import FittedModel
 from coxian_core.standing import obstacles, todays
 
@@ -51,19 +51,12 @@ def effect(
 
 
 def shortest_horizon(model: FittedModel, cohort: Cohort) -> Horizon:
-    """Of those that clinicians see. An entered model has only the cohort to go by."""
-    end = model.scope.until(todays(cohort.in_unit(model.time_unit)).max())
-    return horizons_for(end - model.origin, model.time_unit, model.reach)[0]
+    return horizons_of(model, todays(cohort.in_unit(model.time_unit)).max())[0]
 
 
 def _unread(model: FittedModel, title: str, before: Cohort, after: Cohort) -> list[Concern]:
     """New results without the model's covariates would leave forecasts quietly out of date."""
-
-    def measured(cohort: Cohort) -> int:
-        missing = [np.isnan(cohort.markers[name]) for name in model.spec.markers]
-        return int(np.count_nonzero(~np.all(missing, axis=0)))
-
-    gained = measured(after) - measured(before)
+    gained = int(measured(after, model.spec).sum() - measured(before, model.spec).sum())
     was, now = (len(usable_results(each, model.spec).times) for each in (before, after))
     if (unread := gained - (now - was)) <= max(0, gained / 2):
         return []
@@ -75,7 +68,7 @@ def _moves(model: FittedModel, title: str, before: Cohort, after: Cohort) -> str
     if not (size := len(after)):
         return ""
     horizon = shortest_horizon(model, after)
-    some = np.linspace(0, size - 1, min(size, MOST_COMPARED)).astype(int)
+    some = even_sample(size, MOST_COMPARED)
     was, now = (
         assess(model, each, ahead=[horizon.length], band=False).forecast.risk[:, 0]
         for each in (before.take(some), after.take(some))

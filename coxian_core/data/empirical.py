@@ -31,6 +31,16 @@ class Empirical(Frozen):
         step = np.searchsorted(self.times, when, side="right").clip(1) - 1
         return Empirical(when, *(values[step] for values in list(vars(self).values())[1:]))
 
+    def between(self, start: float, end: float) -> Empirical:
+        """The steps between these times, with a height at each end."""
+        return self.at([start, *self.times[(self.times > start) & (self.times < end)], end])
+
+    @property
+    def median(self) -> float | None:
+        """The first step at or below a half, if there is one."""
+        halved = self.times[self.survival <= 0.5 + 1e-12]
+        return float(halved[0]) if len(halved) else None
+
     def thinned(self, most: int = 400) -> Empirical:
         """For drawing: no more than `most` of the steps, evenly spread over time."""
         if len(self.times) <= most:

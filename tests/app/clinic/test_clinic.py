@@ -17,7 +17,7 @@ from coxian_app.clinic.forms import Form
 from coxian_app.clinic.horizons import horizons_for
 from coxian_app.clinic.labels import in_a_hundred
 from coxian_app.clinic.listing import Listing
-from coxian_app.clinic.outlook import VIEWS, Question
+from coxian_app.clinic.outlook import FROM_TODAY, FROM_ZERO, HELD, Question
 from coxian_app.formatting import percent
 from coxian_app.service import entries, erasure, patients, unit
 from coxian_app.service.access import LISTED, Denied
@@ -28,6 +28,8 @@ from coxian_app.store.tables import AuditRow
 from coxian_app.ui.patient import ids, reply, summary
 from coxian_core.errors import InputError
 from coxian_core.linear.model import LinearModel
+
+VIEWS = FROM_TODAY, FROM_ZERO, HELD
 
 
 def last_chance(outlook):

@@ -16,9 +16,11 @@ from coxian_app.clinic.forms import Form, Implausible
 from coxian_app.clinic.listing import Listing
 from coxian_app.clinic.outlook import Question
 from coxian_app.clinic.risks import risk_table
+from coxian_app.figures.patient import survivor_figure
 from coxian_app.importing.mapping import Mapping
 from coxian_app.service import entries, patients, unit
 from coxian_app.ui.patient import chances, ids, panels, reply, summary, unit_list
+from coxian_core.assessment import assess
 from coxian_core.errors import InputError
 from coxian_core.examples.kidney import kidney_cohort
 from coxian_core.standing import LIVING, last_result, standings
@@ -256,3 +258,11 @@ def test_a_competing_event_that_nobody_had_is_not_said_to_be_censored(accounts, 
     assert not [
         note for note in flags(outlook) + risk_table(model(), cohort, 1, 1)[1] if "emig" in note
     ]
+
+
+def test_the_curve_is_grey_from_where_its_figures_would_be_withheld(look):
+    for at in (0.5, model().scope.support - 0.1):  # its reach ends first, then the follow-up
+        outlook = look(data().ids[data().follow_up.argmax()], at=at)
+        [grey] = [s for s in survivor_figure(outlook)["layout"]["shapes"] if s["type"] == "rect"]
+        ahead = grey["x0"] - at + np.array([-0.01, 0.01])
+        assert assess(model(), outlook.known, at, ahead).supported.tolist() == [[True, False]]
