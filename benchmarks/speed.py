@@ -11,9 +11,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from coxian_app.cli import use_one_blas_thread
+from coxian_app.cli import set_up_libraries
 
-PARTS = ("python", "command-line", "browser", "patient-page", "transplant")
+PARTS = ("python", "command-line", "browser", "patient-page", "wide-pages", "transplant")
 
 
 def script(name: str) -> None:
@@ -27,7 +27,7 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
-    use_one_blas_thread()  # before numpy loads
+    set_up_libraries()  # before numpy loads
 
     import against_peers
     import whole_job
@@ -38,6 +38,7 @@ def main() -> None:
         lambda: whole_processes.main(args.data),
         whole_job.main,
         lambda: script("patient_page.py"),
+        lambda: script("wide_pages.py"),
         lambda: script("transplant_speed.py"),
     )
     for part, run in zip(PARTS, runs, strict=True):

@@ -30,6 +30,19 @@ def megabytes(process: int) -> float:
     return 0.0
 
 
+@contextmanager
+def analyst_page(data_dir: Path) -> Iterator[tuple[Page, int]]:
+    """A signed-in tab on a new server, and that server's process."""
+    with processes.serving(data_dir, demo=0) as server, sync_playwright() as playwright:
+        context = browser.launch(playwright).new_context(
+            base_url=server.url, viewport=browser.DESKTOP
+        )
+        context.set_default_timeout(600_000)
+        context.add_init_script(browser.COUNT_REQUESTS)
+        browser.sign_in(context, server.url, "analyst")
+        yield context.new_page(), server.child.pid
+
+
 def steps(page: Page, data: Path, small: bool) -> dict[str, float]:
     found: dict[str, float] = {}
 
@@ -74,21 +87,15 @@ def measure(size: int, folder: Path) -> dict[str, float]:
     (folder / "cohort.csv").write_bytes(to_csv(haemodialysis(size, 2027)))
     installation.connect(Settings(data_dir=folder / "data"))
     installations.add_accounts()
-    with processes.serving(folder / "data", demo=0) as server, sync_playwright() as playwright:
+    with analyst_page(folder / "data") as (page, server):
         used, done = [0.0], threading.Event()
 
         def watch() -> None:
-            while not done.wait(0.5):
-                used.append(megabytes(server.child.pid))
+            while not done.wait(0.2):
+                used.append(megabytes(server))
 
         threading.Thread(target=watch, daemon=True).start()
-        context = browser.launch(playwright).new_context(
-            base_url=server.url, viewport=browser.DESKTOP
-        )
-        context.set_default_timeout(600_000)
-        context.add_init_script(browser.COUNT_REQUESTS)
-        browser.sign_in(context, server.url, "analyst")
-        found = steps(context.new_page(), folder / "cohort.csv", small=size < 1000)
+        found = steps(page, folder / "cohort.csv", small=size < 1000)
         done.set()
     return found | {"The server's peak memory, MB": max(used)}
 

@@ -132,7 +132,7 @@ def bootstrap(
         return found if refitted.converged and np.isfinite(found[len(names) :]).all() else None
 
     own = summary(model, cohort)
-    found = on_all_cores(replicate, range(replicates), progress, "Replicate")
+    found = on_all_cores(replicate, range(replicates), progress, "Replicate", len(cohort.times))
     draws = np.array([row for row in found if row is not None]).reshape(-1, len(own))
     amounts = [place for place, effect in effects.items() if effect.column not in references]
     draws = draws[~_runaway(draws[:, amounts]).any(axis=1)]

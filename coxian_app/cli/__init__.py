@@ -37,15 +37,18 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def use_one_blas_thread() -> None:
-    """Our matrices are tiny, so BLAS threads only contend. Call this before numpy is imported."""
+def set_up_libraries() -> None:
+    """Call this before numpy is imported."""
+    # Our matrices are tiny, so BLAS threads only contend.
     for setting in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM"):
         os.environ.setdefault(f"{setting}_THREADS", "1")
+    # Arrow's own allocator keeps what each thread has freed: 230 MB for reading one large cohort.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    use_one_blas_thread()
+    set_up_libraries()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a redirect on Windows has no minus sign or χ
     try:

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from threading import Event, Thread
 
+import pyarrow as pa
+
 from coxian_app.jobs import bell, queue
 from coxian_app.jobs.processes import Launcher
 from coxian_app.jobs.running import attempt, run_next
@@ -67,4 +69,5 @@ class Worker:
         retention.remove_expired()
         scratch.remove_abandoned()
         purge.run_if_overdue()
+        pa.system_memory_pool().release_unused()  # all that malloc holds free, so numpy's too
         self._stopping.wait(TIDY_EVERY_SECONDS)

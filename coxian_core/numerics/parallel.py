@@ -19,16 +19,23 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 LARGEST_BATCH = 8  # a hand-over costs a millisecond, but larger batches make progress jerky
+# Bytes for all the workers together, and about what one needs to refit: a part for each result.
+MEMORY, PER_WORKER, PER_RESULT = 1_000_000_000, 30_000_000, 200
 
 _work: Callable[[Any], Any]  # set in each worker process
 
 
 def on_all_cores(
-    work: Callable[[Task], Result], tasks: Sequence[Task], progress: Progress, what: str
+    work: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    progress: Progress,
+    what: str,
+    cohort_results: int = 0,
 ) -> list[Result]:
     """Results in the order of `tasks`. An error, or a cancel from `progress`, stops the rest.
 
-    `work` runs in other processes, so it must act only through what it returns.
+    `work` runs in other processes, so it must act only through what it returns. Each copies
+    the cohort, so the more results that has, the fewer are started, down to two.
     """
     results: list[Result] = []
     reported = 0.0
@@ -39,7 +46,8 @@ def on_all_cores(
             reported = time.monotonic()
             progress(len(results) / len(tasks), f"{what} {len(results):,} of {len(tasks):,}")
 
-    cores = loky.cpu_count()
+    most = max(2, MEMORY // (PER_WORKER + PER_RESULT * cohort_results))
+    cores = min(loky.cpu_count(), most)
     if min(cores, len(tasks)) < 2 or multiprocessing.parent_process():
         for task in tasks:
             results.append(work(task))
@@ -51,7 +59,7 @@ def on_all_cores(
     # With few tasks, extra workers share out the remainder, or cores would idle at the end.
     spare = len(tasks) % cores if len(tasks) < 4 * cores else 0
     pool = loky.ProcessPoolExecutor(
-        min(len(tasks), cores + spare),
+        min(len(tasks), cores + spare, most),
         context=multiprocessing.get_context("fork") if alone else None,
         initializer=_start_worker,
         initargs=(work, os.getpid()),

@@ -86,7 +86,7 @@ def cross_forecast(
     fits = [partial(_fold, cohort, study, k, start) for k in range(FOLDS)]
     what = "Fitting each fold and the comparators:"
     *folds, comparators = _together(
-        spec, [*fits, study.comparator_chances], progress, what, parallel
+        study, [*fits, study.comparator_chances], progress, what, parallel
     )
     fitted = [fold for fold in folds if isinstance(fold, Fold)]
     if len(fitted) < FEWEST_FOLDS:
@@ -136,7 +136,7 @@ def forecast_others(
     study = Study.of(_trimmed(cohort, (*spec.columns, *by)), spec, landmarks, horizon, by)
     parts = [partial(study.model_chances, model, study.folds == k) for k in range(FOLDS)]
     comparators, *made = _together(
-        spec, [study.comparator_chances, *parts], progress, "Forecasting:", parallel
+        study, [study.comparator_chances, *parts], progress, "Forecasting:", parallel
     )
     own, scope, chances = study.cohort, model.scope, np.fmax.reduce(made)
     cautions = _unlike(own, scope) + _other_causes(own, chances)
@@ -210,7 +210,7 @@ def _trimmed(cohort: Cohort, used: Sequence[str]) -> Cohort:
 
 
 def _together(
-    spec: ModelSpec,
+    study: Study,
     tasks: Sequence[Callable[[], Any]],
     progress: Progress,
     what: str,
@@ -220,9 +220,10 @@ def _together(
         progress(FORECASTING_SHARE * share, step)
 
     report(0.0, "Preparing")
-    warm_up([spec.method])  # here, or each process would compile the kernels after a fresh install
+    warm_up([study.spec.method])  # here, or after an install each process would compile the kernels
     if parallel:
-        return on_all_cores(lambda k: tasks[k](), range(len(tasks)), report, what)
+        size = len(study.cohort.times)
+        return on_all_cores(lambda k: tasks[k](), range(len(tasks)), report, what, size)
     results: list[Any] = []
     for task in tasks:
         results.append(task())

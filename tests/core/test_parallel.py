@@ -21,6 +21,16 @@ def test_results_keep_their_order_and_progress_ends_at_one():
     assert steps[-1] == (1.0, "Fold 7 of 7")
 
 
+@pytest.mark.parametrize(("results", "workers"), [(1000, 5), (1_000_000, 4), (50_000_000, 2)])
+def test_a_large_cohort_gets_fewer_workers_than_cores(results, workers, monkeypatch):
+    monkeypatch.setattr("loky.cpu_count", lambda: 32)
+    seen = []
+    watch = lambda *step: seen.append(len(multiprocessing.active_children()))  # noqa: E731
+    monkeypatch.setattr(threading, "active_count", lambda: 1)  # so that they are forked
+    assert on_all_cores(abs, range(5), watch, "Fold", results) == list(range(5))
+    assert max(seen) == workers
+
+
 def test_a_program_may_redirect_its_standard_error():
     program = """
 import contextlib, io
