@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Final, Literal
 
 from coxian_app.formatting import duration, joined, number, percent
 from coxian_core.validation.result import (
@@ -26,7 +26,7 @@ KIND = "validation"  # the first on its own cohort, which other times do not rep
 OTHER_TIMES = f"{KIND} at other times"
 _OWN = KIND, OTHER_TIMES
 OTHERS = "other_validations"  # in model.json, every kind but KIND
-STRAYS = "strays"  # in a validation on its own cohort, or beside them: that caution, or None
+STRAYS: Final = "strays"  # that caution or None, in a check on its own cohort or beside them
 
 Attachments = Mapping[str, Any]
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from coxian_app.accounts.account import ROLES
-from coxian_app.cli.serve import add_data_dir, settings_of
+from coxian_app.cli.data_dir import add_data_dir, settings_of
 from coxian_core.errors import InputError
 
 
@@ -46,7 +46,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from coxian_app.accounts import directory, passwords
-    from coxian_app.service import people, sign_in
+    from coxian_app.service import cohort_names, people, sign_in
     from coxian_app.service.people import OPERATOR
     from coxian_app.store import database
 
@@ -55,9 +55,8 @@ def run(arguments: argparse.Namespace) -> None:
     password = sys.stdin.readline().rstrip("\r\n") if arguments.password_stdin else None
     if password is not None:
         passwords.check(password, name)
-    known = people.cohort_names(OPERATOR)
-    cohorts = {_cohort_id(known, given) for given in arguments.cohort}
-    cohorts.update(known if arguments.all_cohorts else ())
+    cohorts = {cohort_names.id_of(OPERATOR, given) for given in arguments.cohort}
+    cohorts.update(people.cohort_names(OPERATOR) if arguments.all_cohorts else ())
     if person := next((each for each in people.everyone(OPERATOR) if each.name == name), None):
         roles, cohorts = {*person.roles, *arguments.role}, {*person.cohorts, *cohorts}
         to_password = arguments.password_stdin or arguments.password_link
@@ -78,11 +77,3 @@ def run(arguments: argparse.Namespace) -> None:
     elif not (person.single_sign_on or arguments.keep_password):
         address = settings.public_url.rstrip("/") or "http://127.0.0.1:8050"
         print(f"Choose a password at {address}/welcome/{people.issue_link(OPERATOR, person.id)}")
-
-
-def _cohort_id(names: dict[str, str], given: str) -> str:
-    found = [cohort_id for cohort_id, name in names.items() if given in (cohort_id, name)]
-    if len(found) != 1:
-        choices = ", ".join(f"'{name}' ({cohort_id})" for cohort_id, name in names.items())
-        raise InputError(f"'{given}' does not name one cohort. There are: {choices or 'none'}.")
-    return found[0]

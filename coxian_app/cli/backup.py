@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from coxian_app.cli.data_dir import add_data_dir, settings_of
 from coxian_app.cli.output import output_file
-from coxian_app.cli.serve import add_data_dir, settings_of
 from coxian_core.errors import InputError
 
 

@@ -55,9 +55,8 @@ def run(args: argparse.Namespace) -> None:
         from coxian_app.verdict import verdict_on
 
         model, mapping, document = read_model(args.model)
-        signed = model.origin < 0
-        if args.at is not None and args.at < 0 and not signed:
-            raise InputError(f"--at must be a number{'' if signed else ' of zero or more'}.")
+        if args.at is not None and args.at < 0 <= model.origin:
+            raise InputError("--at must be a number of zero or more.")
         until = math.inf if args.at is None else args.at
         cohort = load_with_mapping(args, mapping, scoring=True, until=until)[0]
         table, notes = risk_table(model, cohort, args.at, args.horizon)

@@ -1,11 +1,8 @@
 """`coxian serve`: the dashboard, with a worker for its jobs."""
 
 import argparse
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from coxian_app.settings import Settings
+from coxian_app.cli.data_dir import add_data_dir, settings_of
 
 
 def register(subparsers: argparse._SubParsersAction) -> None:
@@ -24,21 +21,6 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     )
     add_data_dir(parser)
     parser.set_defaults(run=run, lasting=True)
-
-
-def add_data_dir(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--data-dir",
-        type=Path,
-        metavar="DIR",
-        help="where the database is kept (default: COXIAN_DATA_DIR, or your user data folder)",
-    )
-
-
-def settings_of(arguments: argparse.Namespace) -> "Settings":
-    from coxian_app.settings import Settings
-
-    return Settings.from_environment(arguments.data_dir)
 
 
 def run(arguments: argparse.Namespace) -> None:

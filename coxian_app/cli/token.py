@@ -3,7 +3,7 @@
 import argparse
 
 from coxian_app.accounts.account import ANALYST, CLINICIAN
-from coxian_app.cli.serve import add_data_dir, settings_of
+from coxian_app.cli.data_dir import add_data_dir, settings_of
 from coxian_core.errors import InputError
 
 
@@ -29,17 +29,14 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from coxian_app.service import api_tokens, feeds
+    from coxian_app.service import api_tokens, cohort_names
     from coxian_app.service.people import OPERATOR
     from coxian_app.store import database
 
     database.connect_to_existing(settings_of(arguments))
     if arguments.action == "issue":
-        if not (found := feeds.cohort_named(feeds.SCHEDULER, arguments.cohort)):
-            raise InputError(f"There is no cohort '{arguments.cohort}'. Check its name.")
-        print(
-            api_tokens.issue(OPERATOR, arguments.account, arguments.role, found[0], arguments.name)
-        )
+        given = arguments.account, arguments.role, cohort_names.id_of(OPERATOR, arguments.cohort)
+        print(api_tokens.issue(OPERATOR, *given, arguments.name))
     elif arguments.action == "list":
         for token in api_tokens.every(OPERATOR):
             print(token.id, token.name, token.owner, token.role, token.cohort, sep="\t")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coxian_app.cli import inputs
-from coxian_app.cli.serve import add_data_dir, settings_of
+from coxian_app.cli.data_dir import add_data_dir, settings_of
 from coxian_core.errors import InputError
 
 if TYPE_CHECKING:

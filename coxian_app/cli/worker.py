@@ -3,7 +3,7 @@
 import argparse
 import signal
 
-from coxian_app.cli.serve import add_data_dir, settings_of
+from coxian_app.cli.data_dir import add_data_dir, settings_of
 
 
 def register(subparsers: argparse._SubParsersAction) -> None:

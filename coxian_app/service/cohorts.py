@@ -25,7 +25,7 @@ from coxian_app.service.suitability import mismatch
 from coxian_app.spreadsheet import to_csv
 from coxian_app.store import cache, cohorts, fits, retention, uploads
 from coxian_app.store.database import transaction
-from coxian_app.store.tables import CohortRow, Document, ExtractRow, FitRow
+from coxian_app.store.tables import CohortRow, Document, ExtractRow
 from coxian_app.updating.changes import Changes
 from coxian_core.errors import InputError
 
@@ -162,8 +162,7 @@ def unpack_problems(problems: Document) -> bytes:
 
 
 def _listed(db: Session, cohort: CohortRow) -> Listed:
-    rows, published = cohorts.extracts(db, cohort.id), fits.published(db, cohort.id)
-    model = db.get_one(FitRow, published.fit_id) if published else None
+    rows, model = cohorts.extracts(db, cohort.id), fits.published_fit(db, cohort.id)
     needed = retention.needed(db, cohort.id) if rows else set()
     extracts = [
         Extract(

@@ -198,15 +198,15 @@ def _remove_from_extracts(db: Session, cohort: CohortRow, spellings: list[str]) 
     for holder in holders:
         if holder.mapping and "levels" in holder.mapping:
             levels = {
-                name: [level for level in spellings if (name, level) not in gone]
-                for name, spellings in holder.mapping["levels"].items()
+                name: [level for level in known if (name, level) not in gone]
+                for name, known in holder.mapping["levels"].items()
             }
             holder.mapping = holder.mapping | {"levels": levels}
 
 
 def _categories(data: Cohort) -> set[tuple[str, str]]:
-    columns = {**data.patient_covariates, **data.result_covariates}
-    return {(name, c) for name, each in columns.items() for c in getattr(each, "categories", ())}
+    columns = data.covariates.items()
+    return {(name, c) for name, each in columns for c in getattr(each, "categories", ())}
 
 
 def _remove_files_and_jobs(db: Session, cohort_id: str) -> None:

@@ -26,7 +26,7 @@ from coxian_app.service.cohorts import add_imported
 from coxian_app.service.fits import extract_of
 from coxian_app.service.import_steps import files_of, note, opening, run, sources_of
 from coxian_app.service.people import OPERATOR
-from coxian_app.store import cache, cohorts, erased, retention, uploads
+from coxian_app.store import cache, cohorts, erased, fits, retention, uploads
 from coxian_app.store.columns import now
 from coxian_app.store.database import DiskFull, transaction
 from coxian_app.store.tables import UploadRow
@@ -65,13 +65,10 @@ def cohort_named(account: Account, name: str) -> tuple[str, Mapping] | None:
     """For the command line: the cohort with this name or id, and the mapping of its next file."""
     require_role(account, ANALYST)
     with transaction() as db:
-        sought = names.plain(name)[: cohort_names.LONGEST_NAME].casefold()
-        ids = [c.id for c in cohorts.every(db) if sought in (c.id, names.plain(c.name).casefold())]
-        if len(ids) > 1:
-            raise InputError(f"Several cohorts are called '{name}'. Give an id: {', '.join(ids)}.")
-        if not ids:
+        if not (cohort_id := cohort_names.find(db, name)):
             return None
-        return ids[0], updates.next_mapping(db, require_cohort(db, account, ids[0], ANALYST))
+        cohort = require_cohort(db, account, cohort_id, ANALYST)
+        return cohort_id, updates.next_mapping(db, cohort)
 
 
 def send(
@@ -213,7 +210,7 @@ def _leave_waiting(
         store(db)
         upload, stops = require_upload(db, account, upload.id), receipt.stops
         lost = [] if append else (upload.details or {}).get("lost", [])
-        if (fit := updates.published_fit(db, cohort)) and (
+        if (fit := fits.published_fit(db, cohort.id)) and (
             needed := [name for name in ModelSpec(**fit.spec).columns if name in lost]
         ):
             stops = [f"The published model '{fit.name}' needs {names.listed(needed)}.", *stops]

@@ -7,7 +7,6 @@ import pandas as pd
 from sqlalchemy.orm import Session
 
 from coxian_app import verdict as wording
-from coxian_app.importing.mapping import Mapping
 from coxian_app.jobs.kinds import Job, Save, job_kind
 from coxian_app.service import jobs
 from coxian_app.service.access import (
@@ -26,7 +25,7 @@ from coxian_app.store import cache, cohorts, fits, held_out
 from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import CohortRow, Document, ExtractRow, FitRow
-from coxian_app.verdict import KIND, OTHER_TIMES, Verdict
+from coxian_app.verdict import KIND, OTHER_TIMES, STRAYS, Verdict
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import Progress
 from coxian_core.errors import InputError
@@ -176,7 +175,7 @@ def validate_demo(db: Session, fit: FitRow, extract: ExtractRow, data: Cohort) -
     else:
         made = forecast_others(model, data, parallel=False)
     result = _labelled(made.result(), cohort, extract)
-    result["strays"] = strays(model, data)
+    result[STRAYS] = strays(model, data)
     _keep(db, fit, extract, result, made.to_frame())
 
 
@@ -196,7 +195,7 @@ def _run(job: Job, progress: Progress) -> Save:
         made = forecast_others(model, data, progress=progress, parallel=len(data) > FEW, **asked)
     result, forecasts = _labelled(made.result(progress), cohort, extract), made.to_frame()
     if cohort.id == own.id:
-        result["strays"] = strays(model, data)
+        result[STRAYS] = strays(model, data)
 
     def save(db: Session) -> Document:
         if cohort.id != own.id:  # an erasure in the job's own cohort would have removed the job
@@ -247,7 +246,7 @@ def _labelled(result: Result, cohort: CohortRow, extract: ExtractRow) -> Result:
             "cohort": cohort.name,
             "extract": extract.number,
             "simulated": cohort.simulated,
-            "event_name": Mapping.from_dict(extract.mapping).event_name,
+            "event_name": extract.mapping["event_name"],
             "made_at": now().isoformat(),
         }
     )

@@ -47,8 +47,8 @@ def of_published(account: Account, cohort_id: str) -> Watched | None:
 def warnings(account: Account, cohort_id: str) -> list[str]:
     with transaction() as db:
         cohort = require_cohort(db, account, cohort_id, ANALYST)
-        published = fits.published(db, cohort.id)
-        found = current(db, cohort, db.get_one(FitRow, published.fit_id)) if published else None
+        fit = fits.published_fit(db, cohort.id)
+        found = current(db, cohort, fit) if fit else None
         return wording.warnings(found, extract_of(db, cohort).mapping["event_name"])
 
 
@@ -75,22 +75,16 @@ def current(db: Session, cohort: CohortRow, fit: FitRow) -> Watch | None:
 
 def caution(db: Session, cohort: CohortRow, fit: FitRow) -> str:
     """For other services: what clinicians are told, which is nothing until the gap is clear."""
-
     found = current(db, cohort, fit)
-    gap = found and found.gap
-    return (
-        wording.gap_sentence(gap, extract_of(db, cohort).mapping["event_name"])
-        if gap and gap.clear
-        else ""
-    )
+    if not (found and (gap := found.gap) and gap.clear):
+        return ""
+    return wording.gap_sentence(gap, extract_of(db, cohort).mapping["event_name"])
 
 
 def on(db: Session, cohort: CohortRow, fit: FitRow, data: Cohort) -> Watch | None:
     """For other services: the watch as it is, or would be, with this data."""
-    basis, stored = (
-        retention.basis(fit, cohorts.extracts(db, cohort.id)),
-        fits.attachment(db, fit.id, KIND),
-    )
+    basis = retention.basis(fit, cohorts.extracts(db, cohort.id))
+    stored = fits.attachment(db, fit.id, KIND)
     fitted = cache.extract_data(db, cohort, basis.id)
     earlier = Watch.from_dict(stored) if stored else None
     try:

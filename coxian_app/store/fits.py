@@ -66,6 +66,11 @@ def published(db: Session, cohort_id: str) -> PublicationRow | None:
     return next((row for row in publications(db, cohort_id) if not row.rolled_back_at), None)
 
 
+def published_fit(db: Session, cohort_id: str) -> FitRow | None:
+    row = published(db, cohort_id)
+    return db.get_one(FitRow, row.fit_id) if row else None
+
+
 def publish(
     db: Session, fit: FitRow, *, by: str, validations: Document | None = None
 ) -> PublicationRow:
