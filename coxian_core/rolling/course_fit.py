@@ -17,6 +17,7 @@ from coxian_core.rolling.course import Course, Series
 
 MOST_KNOTS, RESULTS_PER_KNOT = 6, 40
 MOST_RESULTS = 100_000  # a larger cohort's eight variance parameters come from an even sample
+BLOCK = 2000  # patients
 PRIOR_SPREAD = np.array([1.5, 1.0, 1.5, 1.0, 1.0, 1.0, 1.0, 1.0])
 LEAST_NOISE = 1e-4  # of the marker's variance; or repeated values would make the likelihood endless
 LOOSE, TIGHT = 0.05, 1e-6  # gains in log-likelihood at which each of the two rounds stops
@@ -32,21 +33,31 @@ def fit_course(name: str, series: Series, terms: Sequence[str]) -> tuple[Course,
     times, guess = (series.times - middle) / span, _guess(gaps / span, steps / size)
     count = int(np.clip(len(times) // RESULTS_PER_KNOT, 2, MOST_KNOTS))
     knots = np.unique(np.quantile(series.times, np.linspace(0.005, 0.995, count), method="lower"))
-    pieces = [np.interp(series.times, knots, one) for one in np.eye(len(knots))]
     units = np.append(np.ones(len(knots)), series.x.std(axis=1))
-    columns = np.vstack(
-        [np.vstack([*pieces, series.x]) / units[:, None], (series.values - centre) / size]
-    )
+    # A few patients at a time, since the columns of a large cohort would be most of its memory.
+    blocks = [series.offsets[k : k + BLOCK + 1] for k in range(0, len(series.offsets) - 1, BLOCK)]
+
+    def columns_of(block: np.ndarray) -> np.ndarray:
+        own = slice(block[0], block[-1])
+        pieces = [np.interp(series.times[own], knots, one) for one in np.eye(len(knots))]
+        design = np.vstack([*pieces, series.x[:, own]]) / units[:, None]
+        return np.ascontiguousarray(np.vstack([design, (series.values[own] - centre) / size]))
+
     offsets, rows = _sample(series)
     sampled = times[rows]
 
     def regress(point: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Generalised least squares: the coefficients, their covariance and the residuals."""
-        white = kalman.whiten(series.offsets, times, columns, _theta(point)[0])
-        products = white @ white.T
+        products, theta = np.zeros((len(units) + 1, len(units) + 1)), _theta(point)[0]
+        for block in blocks:
+            own = times[block[0] : block[-1]]
+            white = kalman.whiten(block - block[0], own, columns_of(block), theta)
+            products += white @ white.T
         covariance = np.linalg.pinv(products[:-1, :-1], rcond=1e-12, hermitian=True)
         fixed = covariance @ products[:-1, -1]
-        return fixed, covariance, columns[-1] - fixed @ columns[:-1]
+        mean = np.interp(series.times, knots, fixed[: len(knots)])
+        mean += (fixed / units)[len(knots) :] @ series.x
+        return fixed, covariance, (series.values - centre) / size - mean
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         theta, jacobian = _theta(point)
