@@ -12,7 +12,7 @@
   const root = new URL("..", document.currentScript.src).pathname;
   const plainFetch = window.fetch.bind(window);
 
-  let known = null; // the account, its roles and each granted cohort's count of erasures
+  let known = null; // the account, its roles and each cohort's count of erasures
   let updates = 0; // under way
   let endsAt = Infinity;
   let nextLookAt = 0;
@@ -71,6 +71,8 @@
     if (lostRole || session.patient_gone || shown.some((id) => !(id in session.erasures))) {
       return withdraw();
     }
+    const trailChanged = Object.entries(known.trail).some(([id, n]) => session.trail[id] !== n);
+    if (trailChanged && path() === "admin/audit") return leave(() => location.reload());
     if (showsPatients && shown.some((id) => session.erasures[id] !== known.erasures[id])) {
       if (!named || !asked("patient")) return leave(() => location.reload());
       if (!aboutPatient) return reviewNow(); // another's erasure must not lose what is being typed

@@ -10,14 +10,15 @@ from dash.development.base_component import Component
 from flask import url_for
 
 from coxian_app.accounts.invitations import VALID_DAYS
-from coxian_app.formatting import moment
-from coxian_app.service import people
+from coxian_app.formatting import day, moment
+from coxian_app.service import api_tokens, people
 from coxian_app.service.people import Person, Rights
 from coxian_app.ui.components import (
     Content,
     aria,
     badge,
     card,
+    caution_notice,
     error_notice,
     page,
     page_header,
@@ -64,6 +65,7 @@ def layout(**_: str) -> Component:
             "Roles say what someone may do. They see only the cohorts granted to them.",
             actions=actions,
         ),
+        _ending_tokens(),
         card(html.Div(_list(), id=LIST)),
         dmc.Modal(
             id=DIALOG,
@@ -72,6 +74,16 @@ def layout(**_: str) -> Component:
             closeButtonProps={"aria-label": "Close"},
         ),
     )
+
+
+def _ending_tokens() -> Component | None:
+    ending = [
+        f"'{token.name}', for {token.cohort}, {'expired' if token.expired else 'expires'} on "
+        f"{day(token.expires_at)}."
+        for token in api_tokens.every(current_account())
+        if token.ending
+    ]
+    return caution_notice(ending, "Replace or revoke these API tokens")
 
 
 def _list() -> Component:

@@ -6,6 +6,7 @@ from coxian_app.clinic.flags import flags
 from coxian_app.clinic.listing import Listing
 from coxian_app.clinic.outlook import Outlook
 from coxian_app.clinic.setting import Setting
+from coxian_app.formatting import plural
 from coxian_app.service import patients, unit, validation
 from coxian_app.service.access import (
     CLINICIAN,
@@ -48,7 +49,7 @@ def unit_page(
         cohort = require_cohort(db, account, cohort_id, *VIEWERS)
     page = unit.page(_as_clinician(account), cohort_id, listing, start, stop)
     with transaction() as db:
-        record(db, account, "exported unit list", cohort, detail=f"{len(page.rows)} rows")
+        record(db, account, "exported unit list", cohort, detail=plural(len(page.rows), "row"))
         record_listed(db, account, cohort, page.rows["id"])
     return page, _warnings(page.setting)
 

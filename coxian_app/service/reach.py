@@ -1,7 +1,14 @@
 """What an open page asks, to learn whether it may go on showing what it shows."""
 
 from coxian_app.accounts.account import ROLES
-from coxian_app.service.access import ANALYST, CLINICIAN, Account, require_cohort, require_role
+from coxian_app.service.access import (
+    ADMINISTRATOR,
+    ANALYST,
+    CLINICIAN,
+    Account,
+    require_cohort,
+    require_role,
+)
 from coxian_app.store import cohorts, presence
 from coxian_app.store.database import transaction
 
@@ -11,6 +18,13 @@ def erasures(account: Account) -> dict[str, int]:
     require_role(account, *ROLES)
     with transaction() as db:
         return {cohort.id: cohort.erasures for cohort in cohorts.granted_to(db, account.id)}
+
+
+def erasures_in_trail(account: Account) -> dict[str, int]:
+    """The same for every cohort, since the audit trail names the patients of all."""
+    require_role(account, ADMINISTRATOR)
+    with transaction() as db:
+        return {cohort.id: cohort.erasures for cohort in cohorts.every(db)}
 
 
 def lacks(account: Account, cohort_id: str, patient_id: str) -> bool:

@@ -9,6 +9,7 @@ import pandas as pd
 from coxian_app.clinic import unit
 from coxian_app.clinic.listing import GROUPS, Listing, members, select
 from coxian_app.clinic.setting import Setting
+from coxian_app.formatting import plural
 from coxian_app.service import scores
 from coxian_app.service.access import Account, record, record_listed
 from coxian_app.service.caseload import open_caseload
@@ -93,6 +94,6 @@ def _taken_away(
         caseload = open_caseload(db, account, cohort_id, fit_id)
         table = scores.table(caseload, listing.horizon)
         rows = table.iloc[select(table, listing)[:most]]
-        record(db, account, action, caseload.cohort, detail=f"{len(rows)} rows")
+        record(db, account, action, caseload.cohort, detail=plural(len(rows), "row"))
         record_listed(db, account, caseload.cohort, rows["id"])
     return caseload.setting, rows

@@ -6,7 +6,6 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
 
@@ -212,7 +211,9 @@ def _bring_up_to_date(opened: Engine, create: bool) -> None:
             f"The database {opened.url} cannot be opened: {cause}. "
             "Check COXIAN_DATABASE_URL or the data directory."
         ) from error
-    except (UnicodeDecodeError, JSONDecodeError) as error:  # met by a migration
+    except InputError:
+        raise
+    except ValueError as error:  # met by a migration
         raise Damaged("a stored value cannot be read") from error
 
 

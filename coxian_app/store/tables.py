@@ -253,6 +253,7 @@ class ApiTokenRow(Row):
     role: Mapped[str]
     minute: Mapped[int] = mapped_column(default=0)  # of its latest use, since 1970
     requests: Mapped[int] = mapped_column(default=0)  # in that minute
+    ends_at: Mapped[datetime | None]  # None: it lasts while it is used
     created_by: Mapped[str]
     created_at: Mapped[Stamp]
 

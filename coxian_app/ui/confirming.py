@@ -6,7 +6,7 @@ import dash_mantine_components as dmc
 from dash.development.base_component import Component
 
 
-def confirm_button(label: str, consequence: str, verb: str, id: str, **props: Any) -> Component:
+def confirm_button(label: str, consequence: str, verb: str, id: Any, **props: Any) -> Component:
     """Only the second button, which has this `id`, acts. Clicking elsewhere closes the question."""
     question = dmc.Stack([dmc.Text(consequence, size="sm"), dmc.Button(verb, id=id)], gap="sm")
     return dmc.Popover(

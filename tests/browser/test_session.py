@@ -64,6 +64,19 @@ def test_an_erased_patient_leaves_the_screen_and_another_stays(ward, site_store)
     assert_emptied(page)
 
 
+def test_an_erased_id_leaves_an_open_audit_trail(ward, site_store, page_of):
+    page, cohort_id = page_of("administrator"), ward[2]
+    page.clock.install()
+    visit(page, "/admin/audit")
+    own = page.get_by_role("row").filter(has_text=ward[1].name)
+    expect(own.filter(has_text="MRN-0003")).not_to_have_count(0)
+    erasure.erase_patient(site_store.analyst, cohort_id, "MRN-0003")
+    with page.expect_navigation():
+        page.clock.run_for(5000)
+    expect(own.filter(has_text="erased patient")).to_have_count(1)
+    expect(own.filter(has_text="MRN-0003")).to_have_count(0)
+
+
 def test_signing_in_after_a_time_out_returns_to_the_patient(ward, watch):
     page, clinician, _ = ward
     watch.allow("status of 401")

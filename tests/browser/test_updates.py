@@ -73,9 +73,14 @@ def test_an_administrator_issues_and_revokes_a_token(site, demo, administrator_p
         page.locator(f"#token-{field}").click()
         page.get_by_role("option", name=keys).last.click()
     page.click("#token-issue")
-    header = {"Authorization": f"Bearer {page.locator('#token-secret').inner_text()}"}
+    secret = page.locator("#token-secret").inner_text()
+    page.click("#token-issue")
+    expect(page.get_by_text("already has a token called 'Record system'")).to_be_visible()
+    expect(page.locator("#token-secret")).to_have_text(secret)
+    header = {"Authorization": f"Bearer {secret}"}
     assert accessibility_faults(page) == []
     assert page.request.get(f"{site.url}/api/v1/cohorts", headers=header).status == 200
     page.get_by_role("button", name="Revoke Record system").click()
+    page.get_by_role("button", name="Revoke the token").click()
     expect(page.get_by_text("No tokens")).to_be_visible()
     assert page.request.get(f"{site.url}/api/v1/cohorts", headers=header).status == 401

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +62,21 @@ def assert_whole(saved):
 def test_a_data_directory_opens(saved, tmp_path):
     database.connect_to_existing(Settings(shutil.copytree(saved, tmp_path / "saved")))
     assert_whole(saved)
+
+
+@pytest.mark.parametrize(
+    "damage", ["substr({}, 1, 99)", "CAST(zeroblob(99) || substr({}, 100) AS BLOB)"]
+)
+def test_an_extract_that_a_migration_cannot_read_is_reported_and_kept(tmp_path, damage):
+    folder = shutil.copytree(SAVED / "0.1", tmp_path / "saved")
+    with closing(sqlite3.connect(folder / "coxian.sqlite")) as db:
+        with db:
+            db.execute(
+                f"UPDATE extracts SET patients_parquet = {damage.format('patients_parquet')}"
+            )
+        with pytest.raises(database.Damaged, match="restore a backup"):
+            database.connect_to_existing(Settings(folder))
+        assert db.execute("SELECT * FROM alembic_version").fetchall() == [("0001",)]
 
 
 @folders_with("backup.sqlite")

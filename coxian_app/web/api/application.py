@@ -63,7 +63,11 @@ def _admit() -> Response | None:
     g.account = api_tokens.admit(secret, request.remote_addr or "") if secret else None
     if g.account:
         return None
-    refusal = _error(401, "Send a valid token, in the header 'Authorization: Bearer TOKEN'.")
+    return _unknown("Send a valid token, in the header 'Authorization: Bearer TOKEN'.")
+
+
+def _unknown(message: str) -> Response:
+    refusal = _error(401, message)
     refusal.headers["WWW-Authenticate"] = "Bearer"
     return refusal
 
@@ -74,6 +78,8 @@ def _add_headers(response: Response) -> Response:
 
 
 def _failed(error: Exception) -> Response:
+    if isinstance(error, api_tokens.Expired):
+        return _unknown(str(error))
     if isinstance(error, Erased):
         return _error(410, str(error))
     if isinstance(error, Denied):

@@ -6,6 +6,7 @@ from flask import Blueprint, redirect, render_template, request, session, url_fo
 from flask.typing import ResponseReturnValue
 from flask_login import current_user
 
+from coxian_app.accounts.account import ADMINISTRATOR
 from coxian_app.accounts.passwords import SHORTEST
 from coxian_app.accounts.throttle import Throttled
 from coxian_app.service import reach, sign_in
@@ -133,6 +134,7 @@ def clock() -> ResponseReturnValue:
         "seconds_left": seconds_left,
         "roles": sorted(account.roles),
         "erasures": erasures,
+        "trail": reach.erasures_in_trail(account) if ADMINISTRATOR in account.roles else {},
         "patient_gone": bool(
             patient and cohort in erasures and reach.lacks(account, cohort, patient)
         ),

@@ -1,10 +1,14 @@
 """Every route of the API, tried with each token that should not get through."""
 
+from datetime import timedelta
+from itertools import count
+
 import pytest
 from sqlalchemy import delete, select, update
 from support.stored import add_fitted_cohort
 
 from coxian_app.service import api_tokens
+from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import AccountRow, ApiTokenRow, AuditRow, GrantRow
 
@@ -32,8 +36,12 @@ def walk(dashboard, accounts):
         assert (SECRET in listed.text) == (statuses["GET"] == {200})
         return statuses
 
-    def token(role, cohort=cohort_id):
-        secret = api_tokens.issue(accounts.administrator, "everything", role, cohort, "Walk")
+    names = map(str, count())
+
+    def token(role, cohort=cohort_id, days=None):
+        secret = api_tokens.issue(
+            accounts.administrator, "everything", role, cohort, next(names), days
+        )
         return {"Authorization": f"Bearer {secret}"}
 
     run.token = token
@@ -76,3 +84,22 @@ def test_a_token_loses_at_once_what_its_account_loses(walk, change, status):
     with transaction() as db:
         db.execute(change)
     assert walk(token) == only(status)
+
+
+def test_a_token_expires_when_idle_or_at_its_set_time(walk, dashboard, accounts, monkeypatch):
+    monthly, forgotten, timed = (walk.token("clinician", days=days) for days in (None, None, 365))
+    began, client = now(), dashboard.server.test_client()
+
+    def ask(header, day):
+        then = began + timedelta(day)
+        monkeypatch.setattr(api_tokens, "now", lambda: then)
+        monkeypatch.setattr(api_tokens, "time", then.timestamp)
+        return client.get("/api/v1/cohorts", headers=header)
+
+    for day in range(0, 361, 30):
+        assert ask(monthly, day).status_code == ask(timed, day).status_code == 200
+    listed = [(each.ending, each.expired) for each in api_tokens.every(accounts.administrator)]
+    assert listed == [(False, False), (True, True), (True, False)]
+    assert ask(monthly, 390).status_code == 200
+    for refused in (ask(forgotten, 390), ask(timed, 390), ask(forgotten, 391)):
+        assert refused.status_code == 401 and "This token expired on" in refused.json["message"]

@@ -47,5 +47,10 @@ def upgrade() -> None:
 def _start_days(patients_parquet: bytes) -> dict[str, float]:
     import pandas as pd
 
-    patients = pd.read_parquet(BytesIO(patients_parquet))
-    return dict(zip(patients["id"], patients.get("start_day", ()), strict=False))
+    try:
+        patients = pd.read_parquet(BytesIO(patients_parquet))
+        return dict(zip(patients["id"], patients.get("start_day", ()), strict=False))
+    except MemoryError:
+        raise
+    except Exception as error:  # damaged Parquet fails in many ways
+        raise ValueError("an unreadable extract") from error
