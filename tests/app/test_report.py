@@ -10,9 +10,9 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from support.public_data import pbcseq, pbcseq_frame
+from support.public_data import pbcseq, pbcseq_frame, pbcseq_with_transplants
+from support.reports import keyed, subject_of
 
-from coxian_app.importing import Mapping
 from coxian_app.report import (
     agreement,
     card,
@@ -26,7 +26,6 @@ from coxian_app.report import (
 )
 from coxian_app.report.content import Chart, Table
 from coxian_app.report.example import PAPER, Example, example_blocks
-from coxian_app.report.subject import Subject
 from coxian_core import Coxian, InputError, ModelSpec, fit, worked_example
 from coxian_core.bootstrap import bootstrap
 from coxian_core.examples.kidney import kidney_cohort
@@ -37,18 +36,8 @@ BILIRUBIN = ModelSpec(("bili",), ("bili",), method="two-stage", max_phases=2)
 HAEMOGLOBIN = ModelSpec(("haemoglobin",), method="two-stage", max_phases=2)
 
 
-def subject_of(model, cohort, **more):
-    event = "graft failure" if "death" in cohort.competing else "death"
-    mapping = Mapping(id="id", time="time", markers=tuple(cohort.markers), event_name=event)
-    return Subject(model, cohort, mapping, "A fit", "A cohort", **more)
-
-
 def chapters_of(subject):
     return [(section, outline.blocks(section, subject)) for section in outline.chapters(subject)]
-
-
-def keyed(blocks, kind):
-    return {block.key: block for block in blocks if isinstance(block, kind)}
 
 
 def column(table, header):
@@ -165,8 +154,7 @@ def test_the_characteristics_by_outcome_are_those_of_the_table(liver):
 
 @pytest.fixture(scope="module")
 def liver():
-    status = pbcseq_frame().groupby("id")["status"].first().to_numpy()
-    return replace(pbcseq(), competing={"transplant": status == 1})
+    return pbcseq_with_transplants()
 
 
 def test_each_causes_risk_and_the_follow_up_match_survfit(liver):

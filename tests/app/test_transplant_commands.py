@@ -1,6 +1,7 @@
 """The transplant method on the command line, with a status code and with transplant times."""
 
 import json
+import re
 import shlex
 
 import pandas as pd
@@ -27,16 +28,21 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_a_status_code_means_transplant_in_a_fit_and_its_validation(tmp_path):
+def test_a_status_code_means_transplant_in_a_fit_and_its_validation(tmp_path, capsys):
     pbcseq_frame().to_csv("pbcseq.csv", index=False)
     assert not main(["fit", *PBCSEQ, "--out", "model.json"])
     model = json.loads((tmp_path / "model.json").read_text("utf-8"))
     assert (model["events"], model["transplants"]["count"], model["converged"]) == (140, 29, True)
     assert model["survival"]["zeta"]["age"] > 0
+    printed = re.search(r"Log risk: age \(ζ\) +(\S+)", capsys.readouterr().out)[1]
+    assert printed == f"{model['survival']['zeta']['age']:.3g}"
 
     times = ["--landmark", "730", "--horizon", "1095"]
     assert not main(["validate", *PBCSEQ, *times, "--out", "validation.json"])
-    assert "transplant" in (tmp_path / "validation.json").read_text("utf-8")
+    [scored] = json.loads((tmp_path / "validation.json").read_text("utf-8"))["landmarks"]
+    ends = pbcseq_frame().drop_duplicates("id").query("730 < futime <= 1825")["status"]
+    assert (scored["events"], scored["censored"]) == ((ends == 2).sum(), (ends < 2).sum())
+    assert (scored["competing_events"], (ends == 1).any()) == (0, True)
 
 
 def test_the_simulated_list_is_fitted_resampled_scored_and_reported(tmp_path, capsys):

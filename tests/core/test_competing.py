@@ -9,7 +9,7 @@ import pytest
 from scipy.integrate import quad
 from statsmodels.duration.survfunc import CumIncidenceRight
 from support.algebra import marker_posterior
-from support.public_data import pbcseq, pbcseq_frame
+from support.public_data import pbcseq, pbcseq_frame, pbcseq_with_transplants
 
 from coxian_core import Cohort, InputError, ModelSpec, fit, forecast, model_from_dict
 from coxian_core.assessment import assess
@@ -26,21 +26,16 @@ CMPRSK = {
 }
 
 
-def with_transplants():
-    status = pbcseq_frame().groupby("id", sort=False)["status"].first().to_numpy()
-    return replace(pbcseq(), competing={"transplant": status == 1})
-
-
 @cache
 def fitted(method):
     return fit(
-        with_transplants(),
+        pbcseq_with_transplants(),
         ModelSpec(["bili"], ["bili"], risk_covariates=["age"], **CHOICES[method], max_phases=2),
     )
 
 
 def test_observed_incidence_matches_cmprsk_and_statsmodels():
-    cohort = with_transplants()
+    cohort = pbcseq_with_transplants()
     seen = aalen_johansen(cohort)
     assert seen.risks[:, seen.steps(YEARS)] == pytest.approx(np.array(CMPRSK["risk"]), abs=1e-6)
     theirs = CumIncidenceRight(cohort.follow_up, cohort.event + 2 * cohort.competed)
@@ -67,7 +62,7 @@ def test_observed_incidence_allows_for_late_entry():
 
 @BOTH
 def test_mean_forecasts_match_cmprsk_within_sampling_error_and_add_to_one(method):
-    found = forecast(fitted(method), with_transplants(), 0, YEARS)
+    found = forecast(fitted(method), pbcseq_with_transplants(), 0, YEARS)
     means = np.array([found.risk.mean(axis=0), found.risks["transplant"].mean(axis=0)])
     assert (np.abs(means - CMPRSK["risk"]) < 2 * np.array(CMPRSK["error"])).all()
     assert found.survival + found.risk + found.competing_risk == pytest.approx(1, abs=1e-12)
@@ -76,7 +71,7 @@ def test_mean_forecasts_match_cmprsk_within_sampling_error_and_add_to_one(method
 
 @BOTH
 def test_a_risk_is_the_integral_of_its_hazard_whatever_else_is_asked(method):
-    model, one = fitted(method), with_transplants().take([3])
+    model, one = fitted(method), pbcseq_with_transplants().take([3])
 
     def density(ahead):
         found = forecast(model, one, 2, ahead, band=False)
@@ -88,7 +83,7 @@ def test_a_risk_is_the_integral_of_its_hazard_whatever_else_is_asked(method):
 
 
 def test_two_stage_combines_the_causes_before_averaging_over_two_markers():
-    cohort = with_transplants()
+    cohort = pbcseq_with_transplants()
     model = fit(cohort, ModelSpec(["bili", "albumin"], ["bili"], method="two-stage", phases=1))
     one = cohort.take([4]).up_to(1.0)
     values = np.array([np.log(one.markers["bili"]), one.markers["albumin"]])
@@ -146,7 +141,7 @@ def test_known_hazards_of_two_causes_are_recovered(method):
 
 @BOTH
 def test_a_rare_cause_gets_one_constant_hazard_and_a_caution(method):
-    cohort = with_transplants()
+    cohort = pbcseq_with_transplants()
     few = cohort.competed & (cohort.competed.cumsum() <= 4)
     model = fit(
         replace(cohort, competing={"moved": few, "nobody": few & False}), fitted(method).spec
@@ -169,7 +164,7 @@ def test_the_joint_method_says_that_it_censors_them():
 
 @pytest.mark.parametrize("method", ["rolling", "two-stage", "joint"])
 def test_nobody_is_forecast_after_any_event(method):
-    cohort = with_transplants()
+    cohort = pbcseq_with_transplants()
     found = assess(fitted(method), cohort, 5, [1])
     ended = (cohort.event | cohort.competed) & (cohort.follow_up <= 5)
     assert (ended & cohort.competed).any()

@@ -97,16 +97,19 @@ def test_the_published_link_holds_the_multiplier():
 
 
 def test_every_forecast_starts_at_one_and_never_rises(fitted):
-    found = forecast(fitted, pbcseq().take(np.arange(60)), 3.0, np.linspace(0, 40, 21))
-    for curve in (found.lower, found.survival, found.upper):
-        assert (curve[:, 0] == 1).all()
-        assert (np.diff(curve) <= 0).all()
-    assert (found.lower[:, 1] < found.survival[:, 1]).all()
-    assert (found.survival[:, 1] < found.upper[:, 1]).all()
+    """Each horizon is asked for alone, so no ordering of the curve can hide a rise."""
+    some = pbcseq().take(np.arange(30))
+    found = [forecast(fitted, some, 3.0, ahead) for ahead in (0, 0.1, 0.5, 2, 4, 8)]
+    lower, survival, upper = curves = np.dstack([[f.lower, f.survival, f.upper] for f in found])
+    assert (curves[..., 0] == 1).all()
+    assert (np.diff(survival) < 0).all()
+    assert (np.diff(lower) <= 0).all()
+    # The upper end is pointwise, and can turn back once survival is near zero.
+    assert (np.diff(forecast(fitted, some, 3.0, np.linspace(0, 40, 21)).upper) <= 0).all()
+    assert ((lower < survival) & (survival < upper))[:, 1:].all()
 
 
 def test_survival_falls_by_its_own_hazard(fitted):
-    """Each horizon is asked for alone, so no ordering of the curve can hide a rise."""
     some = pbcseq().take(np.arange(60))
     for ahead in (0.5, 3.0, 12.0):
         before, now, after = (
@@ -129,7 +132,8 @@ def test_neither_company_nor_later_results_move_a_forecast(fitted):
 def test_the_drivers_multiply_to_the_multiplier(fitted):
     factors = drivers(fitted, pbcseq(), 2.0)
     assert list(factors)[3:] == ["albumin: trend", "age", "sex"]
-    expected = forecast(fitted, pbcseq(), 2.0, 1.0, band=False).multiplier
+    level, drift = fitted.central_clocks(fitted.prepare(pbcseq().up_to(2.0), np.full(312, 2.0)))
+    expected = np.exp(np.dot(fitted.average_clock, [1, 2]) - level - 2 * drift)
     assert np.prod(list(factors.values()), axis=0) == pytest.approx(expected)
 
 

@@ -155,6 +155,12 @@ def test_what_is_left_out_is_counted():
     assert f"left out: {1945 - len(frame)}." in " ".join(model.cautions)
 
 
+def test_only_the_published_link_counts_from_time_zero_when_everyone_enters_later():
+    late, spec = pbcseq().since(-2), replace(BILIRUBIN, phases=1)
+    origins = [fit(late, replace(spec, link=link)).origin for link in ("published", "deviations")]
+    assert origins == [0, 2]
+
+
 def test_a_transplant_ends_the_time_at_risk():
     cohort = pbcseq()
     early = np.where(np.arange(len(cohort)) < 30, cohort.follow_up / 2, np.nan)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import clinic, installations
+from support.reports import trace_of
 
 import coxian_core
 from coxian_app.clinic import unit as scoring
@@ -16,7 +17,7 @@ from coxian_app.clinic.forms import Form, Implausible
 from coxian_app.clinic.listing import Listing
 from coxian_app.clinic.outlook import Question
 from coxian_app.clinic.risks import risk_table
-from coxian_app.figures.patient import survivor_figure
+from coxian_app.figures.patient import incidence_figure, survivor_figure
 from coxian_app.importing.mapping import Mapping
 from coxian_app.service import entries, patients, unit
 from coxian_app.ui.patient import chances, ids, panels, reply, summary, unit_list
@@ -41,7 +42,6 @@ def model(**choices):
 
 @pytest.fixture
 def cohort_id(accounts):
-
     cohort_id = installations.add_cohort(data(), mapping=MAPPING)
     clinic.publish(cohort_id, model())
     return cohort_id
@@ -96,6 +96,18 @@ def test_the_page_the_list_and_predict_agree(who, look, dashboard):
     tile = chances.chances(outlook)[-1]
     shown = [tile.children[1].children[0], *(li.children[1] for li in tile.children[-1].children)]
     assert sum(int(each.children.replace("<1", "0")) for each in shown) == 100
+
+
+def test_each_event_has_its_own_curve_beside_that_of_the_others(look):
+    outlook = look(living()[0])
+    figure, last = incidence_figure(outlook), outlook.chances[-1]
+    then, others = outlook.at + last.horizon.length, counted(outlook.at, last.horizon.length)
+    for name, risk, seen in zip(
+        ("graft failure", "death"), (last.risk, last.risks["death"]), others[1:], strict=True
+    ):
+        own, steps = trace_of(figure, name.capitalize()), trace_of(figure, f"Others: {name}")
+        assert np.interp(then, own["x"], own["y"]) == pytest.approx(risk)
+        assert steps["y"][np.searchsorted(steps["x"], then) - 1] == pytest.approx(seen)
 
 
 def test_nobody_who_has_died_is_forecast(who, look):

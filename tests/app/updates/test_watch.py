@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 from support.monthly import NOV, OCT, SPEC, Unit, day_of
+from support.reports import trace_of
 
 import coxian_core
+from coxian_app.figures.watch import outcomes_figure
 from coxian_app.updating.watch import Month, Watch, watch
 
 TODAY, LATER = date(2022, 10, 31), "2022-10-31"
@@ -46,6 +48,14 @@ def test_the_p_value_is_the_exact_test_of_two_rates():
     assert gap.p_value == pytest.approx(binomtest(30, 130, 13.2 / 113.2, "greater").pvalue)
     assert Watch([Month("2027-01", 1, 0.0001)], 100, True, []).gap is None
     assert Watch([Month("2027-01", 110_000, 1e5)], 10**6, True, []).gap is None
+
+
+def test_the_figure_has_running_totals_at_each_months_end():
+    months = [Month("2027-01", 3, 1.5), Month("2027-02", 4, 2.0)]
+    figure = outcomes_figure(Watch(months, 100, True, []), "death")
+    observed, expected = (trace_of(figure, name) for name in ("Observed", "Expected"))
+    assert observed["x"] == ["2027-01-01", "2027-01-31", "2027-02-28"]
+    assert (observed["y"], expected["y"]) == ([0, 3, 7], [0, 1.5, 3.5])
 
 
 def test_a_corrected_start_date_brings_no_fitted_time_back():
