@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -20,7 +20,7 @@ from coxian_core.data.cohort import Cohort, just_after, require_cohort
 from coxian_core.data.eligibility import eligible
 from coxian_core.data.spec import Z95
 from coxian_core.errors import InputError
-from coxian_core.forecasting import forecast
+from coxian_core.forecasting import forecast, forecaster
 from coxian_core.model import FittedModel
 from coxian_core.uncertainty import standard_errors
 
@@ -112,24 +112,30 @@ def ratios(
     known = known.by_id()
     risk = forecast(model, known, at, steps[-1:], band=False).risk[:, 0]
 
+    without = [replace(c, value=c.reference) if c.reference is not None else None for c in chosen]
+    arms = list(dict.fromkeys([*without, *chosen]))  # None is the patients as they are
+    pairs = [[arms.index(arm) for arm in side] for side in (without, chosen)]
+
     def sample(size: int) -> tuple[Cohort, np.ndarray]:
         places, weights = _by_risk(risk, size)
-        return _arms(known.take(places), chosen), weights
+        return known.take(places), weights
 
-    def means(near: FittedModel, arms: Cohort, weights: np.ndarray) -> np.ndarray:
+    def means(curves: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(2, 2, C, T): mean risks, then hazards, without the difference and with it."""
-        found, shape = forecast(near, arms, at, steps, band=False), (2, len(chosen), -1, len(steps))
+        risks, hazards, alive = curves.reshape(3, len(arms), -1, len(steps))[:, pairs]
         # Both arms take the first's survivors, or the ratio would fade as the frail left one arm.
-        hazards = found.hazard.reshape(shape) * found.survival.reshape(shape)[0]
-        return np.average([found.risk.reshape(shape), hazards], 3, weights).clip(TINY)
+        return np.average([risks, hazards * alive[0]], 3, weights).clip(TINY)
 
     def log_ratios(mean: np.ndarray) -> np.ndarray:
         return np.log(mean[:, 1]) - np.log(mean[:, 0])
 
     size = min(len(known), MOST_PATIENTS, NODES // model.node_count)
-    mean = means(model, *sample(size))
-    few = sample(max(FEWEST_FOR_ERRORS, NODES_FOR_ERRORS // model.node_count))
-    margin = Z95 * standard_errors(model, lambda near: log_ratios(means(near, *few)))
+    many, weights = sample(size)
+    each_arm = [forecaster(model, _copies(many, [arm]), at, steps)(model) for arm in arms]
+    mean = means(np.hstack(each_arm), weights)
+    few, weights = sample(max(FEWEST_FOR_ERRORS, NODES_FOR_ERRORS // model.node_count))
+    under = forecaster(model, _copies(few, arms), at, steps)
+    margin = Z95 * standard_errors(model, lambda near: log_ratios(means(under(near), weights)))
     centre = log_ratios(mean)
     with np.errstate(over="ignore"):
         risk_ratio, hazard_ratio = np.exp(np.stack([centre, centre - margin, centre + margin], 1))
@@ -181,23 +187,20 @@ def _by_risk(risk: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     return ranked[picked], chances.mean() / chances[picked]
 
 
-def _arms(patients: Cohort, chosen: Sequence[Contrast]) -> Cohort:
-    """A copy of the patients for each contrast without its difference, then for each with it."""
-    copies = 2 * len(chosen)
-    arms = patients.take(np.tile(np.arange(len(patients)), copies))
+def _copies(patients: Cohort, arms: Sequence[Contrast | None]) -> Cohort:
+    """The patients once for each arm, with its difference."""
+    copies = patients.take(np.tile(np.arange(len(patients)), len(arms)))
     # `take` has copied every column, so they are changed in place.
-    for place, contrast in enumerate(chosen):
-        name = contrast.column
-        for columns in (arms.markers, arms.patient_covariates, arms.result_covariates):
-            if name not in columns:
+    for place, contrast in enumerate(arms):
+        for columns in (copies.markers, copies.patient_covariates, copies.result_covariates):
+            if contrast is None or contrast.column not in columns:
                 continue
-            values = columns[name]
-            copy = np.arange(len(values)) * copies // len(values)
-            without, within = ((copy == k) & pd.notna(values) for k in (place, place + len(chosen)))
+            values = columns[contrast.column]
+            own = (np.arange(len(values)) * len(arms) // len(values) == place) & pd.notna(values)
             if contrast.kind == "level":
-                values[without], values[within] = contrast.reference, contrast.value
+                values[own] = contrast.value
             elif contrast.kind == "times":
-                values[within] *= contrast.value
+                values[own] *= contrast.value
             else:
-                values[within] += contrast.value
-    return arms
+                values[own] += contrast.value
+    return copies

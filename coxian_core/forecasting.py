@@ -5,7 +5,7 @@ P(T > u | alive at s, results) = E[S(u | b)] / E[S(s | b)],  b given the results
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
@@ -142,13 +142,9 @@ def forecast(
     cohort, today = known_by(model, cohort, at)
     steps, causes = _horizons(ahead), len(model.causes)
     grid, moves = _Grid.of(model, steps), _moves(model, shift, len(cohort))
-    size = max(1, BATCH // ((len(grid.times) + 1) * causes * model.node_count))
     curves = np.full((7 + causes, len(cohort), len(steps)), np.nan)
     multiplier = np.empty(len(cohort))
-    for first in range(0, len(cohort), size):
-        some = slice(first, first + size)
-        patients = cohort if len(cohort) <= size else cohort.take(np.arange(len(cohort))[some])
-        history = model.prepare(patients, today[some], None if moves is None else moves[some])
+    for some, history in _batches(model, cohort, today, grid, moves):
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             clocks = model.clocks(history)
             weights, (cumulative, hazard) = clocks.weights[:, None], clocks.hazards(grid.times)
@@ -181,6 +177,30 @@ def forecast(
         risks=dict(zip(model.competing, others, strict=True)),
         ahead=steps,
     )
+
+
+def forecaster(
+    model: FittedModel, cohort: Cohort, at: ArrayLike, ahead: ArrayLike
+) -> Callable[[FittedModel], np.ndarray]:
+    """(3, n, T) risk, hazard and survival, under the model or one of its `neighbours`.
+
+    The results are read once, which with many markers is nearly all of a forecast's work.
+    """
+    grid = _Grid.of(model, _horizons(ahead))
+    histories = [history for _, history in _batches(model, *known_by(model, cohort, at), grid)]
+
+    def curves(clocks: Clocks) -> list[np.ndarray]:
+        cumulative, hazards = clocks.hazards(grid.times)
+        hazard, _, total, risk, *_ = _averaged(
+            clocks.weights[:, None], cumulative, hazards[0], grid
+        )
+        return [risk, hazard, np.exp(-total)]
+
+    @np.errstate(over="ignore", invalid="ignore", divide="ignore")
+    def under(near: FittedModel) -> np.ndarray:
+        return np.concatenate([curves(near.clocks(history)) for history in histories], axis=1)
+
+    return under
 
 
 def drivers(
@@ -276,6 +296,21 @@ def _moves(model: FittedModel, shift: ArrayLike | None, patients: int) -> np.nda
     if moves.shape not in ((1, size), (patients, size)) or not np.isfinite(moves).all():
         raise InputError(f"A shift needs a number for each of the model's {size} levers.")
     return np.broadcast_to(moves, (patients, size))
+
+
+def _batches(
+    model: FittedModel,
+    cohort: Cohort,
+    today: np.ndarray,
+    grid: _Grid,
+    moves: np.ndarray | None = None,
+) -> Iterator[tuple[slice, Any]]:
+    """Some patients at a time, and their history."""
+    size = max(1, BATCH // ((len(grid.times) + 1) * len(model.causes) * model.node_count))
+    for first in range(0, len(cohort), size):
+        some = slice(first, first + size)
+        patients = cohort if len(cohort) <= size else cohort.take(np.arange(len(cohort))[some])
+        yield some, model.prepare(patients, today[some], None if moves is None else moves[some])
 
 
 def _averaged(
