@@ -24,6 +24,5 @@ def normal_chart(values: np.ndarray, part: str, k: int, marker: str, advice: str
     scores, ordered = normal_plot((values - values.mean()) / values.std())
     figure = normal_figure(scores, ordered, f"Ordered {part} (SD)")
     thinned = " The middle is thinned." if len(scores) < len(values) else ""
-    return [
-        Chart(f"normal-{part}-{k + 1}", f"Normal plot of {marker} {part}", figure, advice + thinned)
-    ]
+    title = f"Normal plot of {marker} {part}"
+    return [Chart(f"normal-{part}-{k + 1}", title, figure, advice + thinned, marker=marker)]

@@ -63,6 +63,7 @@ class Chart:
     wide: bool = False  # otherwise it shares a row with the charts next to it
     # The patient behind each point, by trace. Only the dashboard uses them, as links.
     patients: Sequence[Sequence[str]] = ()
+    marker: str = ""  # if each marker has such a chart. All of those follow one another.
 
 
 @dataclass(frozen=True)

@@ -130,7 +130,9 @@ def _residuals(subject: Subject) -> list[Block]:
                 x_title, RESIDUAL, cloud(x[drawn], errors[drawn]), shapes=[rule(y=0)]
             )
             title = f"Residuals of {marker} against {against}"
-            charts.append(Chart(f"residuals-{key}-{k + 1}", title, figure, advice + thinned))
+            charts.append(
+                Chart(f"residuals-{key}-{k + 1}", title, figure, advice + thinned, marker=marker)
+            )
         advice = "Points far off the line at the ends are outlying results."
         charts += normal_chart(errors, "residuals", k, marker, advice)
     return charts

@@ -189,6 +189,7 @@ def _deviations(subject: Subject, model: LinearModel) -> list[Block]:
                 + thinning(len(drawn), len(cohort), "patient"),
                 wide=True,
                 patients=[cohort.ids[some].tolist() for some, _, _ in groups],
+                marker=marker,
             )
         )
         shrunk = "Predictions are drawn toward zero, so heavy tails are usual with few results."

@@ -65,7 +65,9 @@ def _course_chart(subject: Subject, place: int, marker: str, course: Course) -> 
     )
     note = "The curve also counts the expected course of patients who have left."
     thinned = thinning(len(drawn), len(measured), "result")
-    return Chart(f"course-{place}", f"The course of {marker}", figure, note + thinned)
+    return Chart(
+        f"course-{place}", f"The course of {marker}", figure, note + thinned, marker=marker
+    )
 
 
 def _variances(subject: Subject, courses: dict[str, Course]) -> Table:

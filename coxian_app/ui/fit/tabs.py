@@ -1,14 +1,16 @@
 """The tabs of a fit's page: each shows a section of the report, some with controls."""
 
 from collections.abc import Callable
+from itertools import groupby
 from typing import Any
 
 import dash_mantine_components as dmc
-from dash import ALL, Input, Output, State, callback, html, no_update
+from dash import ALL, Input, Output, State, callback, dcc, html, no_update
 from dash.development.base_component import Component
 
 from coxian_app.formatting import per, plural
 from coxian_app.numerals import read_number, read_whole
+from coxian_app.report.content import Block, Chart
 from coxian_app.report.example import Example, default_example, example_blocks
 from coxian_app.service import bootstraps, fits, jobs, reports
 from coxian_app.ui.components import Content, card, error_notice, number_field, options, page
@@ -30,7 +32,9 @@ RESAMPLED = "report-resampled"
 DEVIATION = "report-deviation"
 AT = "report-at"
 EXAMPLE = "report-example"
+MARKER, MARKER_SECTION, MARKER_CHARTS = "report-marker", "report-marker-of", "report-marker-charts"
 BOOTSTRAP = JobPanel("bootstrap")
+MOST_MARKERS = 3  # whose charts are shown together; with more, one is chosen
 
 
 def tab(fit_id: str, key: str) -> Content:
@@ -41,7 +45,44 @@ def tab(fit_id: str, key: str) -> Content:
 
 
 def section(fit_id: str, key: str) -> list[Content]:
-    return render(reports.section(current_account(), fit_id, key), csv_addresses(fit_id, key))
+    blocks, addresses = reports.section(current_account(), fit_id, key), csv_addresses(fit_id, key)
+    charts = _by_marker(blocks)
+    if len(charts) <= MOST_MARKERS:
+        return render(blocks, addresses)
+    places, first = [k for k, block in enumerate(blocks) if _marker_of(block)], next(iter(charts))
+    choice = dmc.Select(
+        id=MARKER,
+        label=f"Figures of one of the {plural(len(charts), 'marker')}",
+        data=list(charts),
+        value=first,
+        searchable=True,
+        allowDeselect=False,
+    )
+    return [
+        *render(blocks[: places[0]], addresses),
+        card(html.Div(choice, className="fit-start"), dcc.Store(MARKER_SECTION, data=key)),
+        page(render(charts[first]), id=MARKER_CHARTS),
+        *render(blocks[places[-1] + 1 :], addresses),
+    ]
+
+
+@callback(
+    Output(MARKER_CHARTS, "children"),
+    Input(MARKER, "value"),
+    State(MARKER_SECTION, "data"),
+    State(FIT, "data"),
+    prevent_initial_call=True,
+)
+def show_marker(marker: str, key: str, fit_id: str) -> Content:
+    return render(_by_marker(reports.section(current_account(), fit_id, key)).get(marker, []))
+
+
+def _marker_of(block: Block) -> str:
+    return block.marker if isinstance(block, Chart) else ""
+
+
+def _by_marker(blocks: list[Block]) -> dict[str, list[Block]]:
+    return {marker: list(own) for marker, own in groupby(blocks, _marker_of) if marker}
 
 
 def _phases(fit_id: str) -> Component:
