@@ -94,15 +94,26 @@ class Analysis:
         survival, marker = joint.split(smaller.point) if smaller else (None, joint.marker_start)
         close = found.optima[0].log_likelihood - JOINT_REACH
         starts = [start for start in found.optima[:3] if start.log_likelihood > close]
-        climbs = [joint.climb(np.append(start.point, marker)) for start in starts]
+        ridges = smaller.ridges if smaller else joint.ridges
+        climbs = [joint.climb(np.append(start.point, marker), ridges) for start in starts]
         best = max(climbs, key=lambda climb: climb.log_likelihood)
         if smaller and survival is not None and best.log_likelihood < smaller.log_likelihood:
             while len(survival) < len(found.optima[0].point):  # a size between may have failed
                 survival = stage2.extended(self.survival, survival)
-            best = joint.climb(np.append(survival, marker))
+            same = replace(smaller, point=np.append(survival, marker))
+            best = joint.climb(same.point, ridges)
+            if best.log_likelihood < same.log_likelihood - stage2.AGREEMENT:  # it met a new ridge
+                best = same
         if best.log_likelihood > self.markers.log_likelihood + LOG_RANGE * self.size[1]:
             raise Unsound  # no density is that high: the climb has exploited the quadrature
-        candidate = self._candidate(best.point, joint.objective(best.nodes), joint.natural, found)
+        candidate = self._candidate(
+            best.point,
+            best.ridges.holding(joint.objective(best.nodes)),
+            lambda point: joint.natural(best.ridges.levelled(point)),
+            found,
+        )
+        if best.ridges.held.any():
+            candidate = self._with_held(candidate, best.ridges.undetermined)
         vector = candidate.estimates[-len(self.markers.model.vector) :]
         each = self._each_marker(MarkerModel.from_vector(vector, len(self.spec.markers)))
         return replace(candidate, marker_log_likelihoods=each), best
@@ -125,6 +136,22 @@ class Analysis:
             survival_parameters=len(survival_point),
             starts=(found.starts, found.starts_agreed),
         )
+
+    def _with_held(self, candidate: Candidate, places: np.ndarray) -> Candidate:
+        """With a caution, and no standard errors, for coefficients that a held ridge touches."""
+        names = ", ".join(f"'{self.link.terms[place]}'" for place in places)
+        caution = (
+            f"The results cannot tell patients apart in {names} well enough to estimate "
+            + (
+                "its effect, which is"
+                if len(places) == 1
+                else "each effect, so what they cannot separate is"
+            )
+            + " held at zero. A marker may repeat another, or have no trend of its own."
+        )
+        loose = {*candidate.undetermined, *(2 * candidate.phases - 1 + places).tolist()}
+        cautions = (*candidate.cautions, caution)
+        return replace(candidate, undetermined=tuple(sorted(loose)), cautions=cautions)
 
     def _each_marker(self, model: MarkerModel) -> tuple[float, ...]:
         return tuple(

@@ -8,16 +8,17 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from coxian_core.linear.joint_kernel import expected_survival
+from coxian_core.linear.joint_nodes import Nodes
 from coxian_core.linear.links import Link
 from coxian_core.linear.marker_fit import MarkerFit
 from coxian_core.linear.mixed import MarkerModel, Posterior
 from coxian_core.linear.model import History
+from coxian_core.linear.ridges import Ridges
 from coxian_core.numerics import quadrature
 from coxian_core.numerics.matrices import square_root
 from coxian_core.numerics.optimiser import Objective, curvature, minimise, to_rates
@@ -25,13 +26,16 @@ from coxian_core.phase_type.likelihood import FASTEST, FEATURES
 from coxian_core.phase_type.table import FINENESS, LOWEST, OCTAVES, rate_gradient, tabulate
 from coxian_core.stage2 import SurvivalProblem
 
-# The first score carries nearly all of the variation. Few results or a strong link need more.
-RULES = [quadrature.gauss_hermite(*size) for size in ((7, 3), (11, 3), (17, 5), (31, 7), (55, 9))]
+STAGE, MOST_STAGES = 40, 25  # calls of the likelihood on one choice of nodes, and such choices
 
 
-class Nodes(NamedTuple):
-    rule: np.ndarray
-    placing: np.ndarray
+class Effort(NamedTuple):
+    error: float  # allowed in the integrals, for each thousand patients
+    tolerance: float  # of the optimiser
+    last_gain: float  # a stage that gains more has left the place that its nodes were chosen for
+
+
+ROUGH, FINE = Effort(0.5, 1e-3, math.inf), Effort(0.004, 1e-8, 0.1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +43,19 @@ class JointOptimum:
     point: np.ndarray
     log_likelihood: float  # in the survival problem's unit of time
     nodes: Nodes
+    ridges: Ridges
+
+
+class _Integrand(NamedTuple):
+    """The survival term at a point, and the steps to it that its gradient retraces."""
+
+    moments: np.ndarray  # as `expected_survival` takes them
+    tabulated: tuple[np.ndarray, np.ndarray, np.ndarray]
+    posterior: Posterior
+    factor: np.ndarray
+    loading: np.ndarray
+    features: np.ndarray
+    covariances: np.ndarray
 
 
 class JointProblem:
@@ -67,52 +84,59 @@ class JointProblem:
         model = MarkerModel(fixed, factor @ factor.T, variances)
         return np.concatenate([self.survival.natural(survival), model.vector])
 
-    def climb(self, start: np.ndarray) -> JointOptimum:
+    @cached_property
+    def ridges(self) -> Ridges:
+        """As they are known before any climb."""
+        model, history, products = self.markers.model, self.history, self.history.products
+        z = self.link.features(self.markers.deviations.T, model.fixed_effects, history.x, history.w)
+        measured = (products.zz[::2, ::2].sum(axis=1) > 0).sum(axis=1)
+        noise = np.sqrt(model.residual_variances * measured / products.counts)
+        return Ridges.of(self.link, z, noise, self.survival, len(self.marker_start))
+
+    def climb(self, start: np.ndarray, ridges: Ridges, again: bool = False) -> JointOptimum:
         """The local maximum near `start`, in canonical order, with nodes that suit it.
 
-        The nodes stay still while the optimiser runs, so that its gradient is exact. So a rough
-        climb comes first, and the nodes are chosen again at its end.
+        The nodes stay still while the optimiser runs, so that its gradient is exact. So it runs in
+        stages, between which they are chosen again. If an effect runs away, the climb starts afresh
+        with it at zero: first free to move, since the start may have misled it, and then held.
         """
-        nodes = Nodes(RULES[0], quadrature.unplaced(len(self.spells)))
-        for _ in range(2):
-            nodes = nodes._replace(placing=self.evaluate(start, nodes)[2])
-        rough = minimise(self.objective(nodes), start, self._first_inverse(start), 1e-3)
-        nodes = self._fine_enough(rough.point, self.evaluate(rough.point, nodes)[2])
-        found = minimise(self.objective(nodes), rough.point, rough.inverse_hessian, 1e-8)
-        survival, marker = self.split(found.point)
-        return JointOptimum(
-            np.append(self.survival.in_order(survival), marker), -found.value, nodes
-        )
+        point, effort = ridges.levelled(start), ROUGH
+        nodes, inverse = Nodes.coarsest(len(self.spells)), self._first_inverse(point)
+        for _ in range(MOST_STAGES):
+            if more := ridges.met_at(point):
+                calm = more.levelled(start)
+                return self.climb(calm, more if again else ridges, again=True)
+            nodes = self.suited(point, nodes, effort.error)
+            objective = ridges.holding(self.objective(nodes))
+            found = minimise(objective, point, inverse, effort.tolerance, STAGE)
+            point, inverse = ridges.levelled(found.point), found.inverse_hessian
+            stuck = not found.gain > 10 * effort.tolerance
+            if stuck or (found.settled and found.gain < effort.last_gain):
+                if effort is FINE and not ridges.met_at(point):
+                    break
+                effort = FINE
+        survival, marker = self.split(point)
+        point = np.append(self.survival.in_order(survival), marker)
+        return JointOptimum(point, -found.value, nodes, ridges)
+
+    def suited(self, point: np.ndarray, nodes: Nodes, error: float) -> Nodes:
+        """These nodes made fit for a point, to about `error` for each thousand patients."""
+        at = self._integrand(point)
+        tolerance = error / min(self.patients, 1000)
+        return nodes.suited(at.moments, self.spells, at.tabulated[0], tolerance)
 
     def objective(self, nodes: Nodes) -> Objective:
-        return lambda point: self.evaluate(point, nodes)[:2]
+        return lambda point: self.evaluate(point, nodes)
 
-    def evaluate(self, point: np.ndarray, nodes: Nodes) -> tuple[float, np.ndarray, np.ndarray]:
-        """The negative log-likelihood, its gradient, and a placing that suits this point."""
+    def evaluate(self, point: np.ndarray, nodes: Nodes) -> tuple[float, np.ndarray]:
+        """The negative log-likelihood and its gradient."""
         survival, history, link = self.survival, self.history, self.link
-        survival_part, marker_part = self.split(point)
-        roots, turned = survival.split(survival_part)
+        roots = survival.split(self.split(point)[0])[0]
         if not np.abs(roots).max() < FASTEST:
-            return math.inf, point, nodes.placing
-        rates, coefficients = to_rates(roots), survival.basis @ turned
-        fixed, factor, variances = self._marker_parameters(marker_part)
-        posterior = Posterior(history.products, factor, variances, fixed)
-
-        n, q, loading = self.patients, len(factor), coefficients @ link.selector
-        features = link.features(posterior.means, fixed, history.x, history.w)
-        covariances = posterior.covariances
-        if self.late:
-            unseen = link.features(np.zeros((q, n)), fixed, history.x, history.w)
-            features = np.hstack([features, unseen])
-            covariances = np.dstack([covariances, (factor @ factor.T)[:, :, None] + np.zeros(n)])
-        moments = quadrature.clock_moments(loading, features, covariances)[:, self.source]
-        moments[0] -= coefficients @ survival.centres
-
-        table, states, steps = tabulate(rates, LOWEST, OCTAVES, FINENESS)
-        timed = quadrature.at_times(moments, survival.spells.times)
-        total, by_timed, by_table, better = expected_survival(
-            timed, self.spells, *nodes, table, LOWEST, FINENESS
-        )
+            return math.inf, np.zeros(len(point))
+        timed, tabulated, posterior, factor, loading, features, covariances = self._integrand(point)
+        n, q, rates, (table, states, steps) = self.patients, len(factor), to_rates(roots), tabulated
+        logs, by_timed, by_table, _ = nodes.integrate(timed, self.spells, table)
 
         by_rate = rate_gradient(rates, LOWEST, FINENESS, states, steps, by_table)
         by_moment = np.zeros((5, features.shape[1]))
@@ -137,16 +161,28 @@ class JointProblem:
                 self.markers.scale.pull_back(factor, by_prior, by_log_variance),
             ]
         )
-        return -posterior.log_likelihood - total, -gradient, better
+        return -posterior.log_likelihood - logs @ survival.spells.signs, -gradient
 
-    def _fine_enough(self, point: np.ndarray, placing: np.ndarray) -> Nodes:
-        """The first rule that the next one confirms, to 0.005 for each thousand patients."""
-        value = self.evaluate(point, Nodes(RULES[0], placing))[0]
-        for rule, finer in pairwise(RULES):
-            previous, value = value, self.evaluate(point, Nodes(finer, placing))[0]
-            if abs(value - previous) < 0.005 * max(1.0, self.patients / 1000):
-                return Nodes(rule, placing)
-        return Nodes(RULES[-1], placing)
+    def _integrand(self, point: np.ndarray) -> _Integrand:
+        survival, history, link = self.survival, self.history, self.link
+        survival_part, marker_part = self.split(point)
+        roots, turned = survival.split(survival_part)
+        coefficients = survival.basis @ turned
+        fixed, factor, variances = self._marker_parameters(marker_part)
+        posterior = Posterior(history.products, factor, variances, fixed)
+
+        n, q, loading = self.patients, len(factor), coefficients @ link.selector
+        features = link.features(posterior.means, fixed, history.x, history.w)
+        covariances = posterior.covariances
+        if self.late:
+            unseen = link.features(np.zeros((q, n)), fixed, history.x, history.w)
+            features = np.hstack([features, unseen])
+            covariances = np.dstack([covariances, (factor @ factor.T)[:, :, None] + np.zeros(n)])
+        moments = quadrature.clock_moments(loading, features, covariances).take(self.source, 1)
+        moments[0] -= coefficients @ survival.centres
+        timed = quadrature.at_times(moments, survival.spells.times)
+        tabulated = tabulate(to_rates(roots), LOWEST, OCTAVES, FINENESS)
+        return _Integrand(timed, tabulated, posterior, factor, loading, features, covariances)
 
     def _marker_parameters(self, part: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """beta, L and sigma^2."""

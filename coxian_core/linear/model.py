@@ -175,9 +175,10 @@ class LinearModel(FittedModel):
         # Long survival against the odds moves the weight far from where the results put it.
         table, timed = self.baseline.table, quadrature.at_times(moments, at)
         spells = np.column_stack([at * table.scale, np.zeros(len(at)), np.ones(len(at))])
-        placing = quadrature.unplaced(len(at))
+        placing, spans = quadrature.unplaced(len(at)), np.tile([0, len(_SCOUT)], (len(at), 1))
         for _ in range(4):
-            placing[:, :2] = expected_survival(timed, spells, _SCOUT, placing, *table[:3])[3][:, :2]
+            better = expected_survival(timed, spells, _SCOUT, spans, placing, *table[:3])[3]
+            placing[:, :2] = better[:, :2]
         return self._nodes(z, covariances, at, _DENSE[:, None] + placing.T[:2, :, None])
 
     def rough_clocks(self, history: History) -> Clocks:

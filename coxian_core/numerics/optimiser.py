@@ -20,6 +20,7 @@ FLAT = 1e-3  # curvature below this (a standard error above 30) is no informatio
 class Minimum:
     point: np.ndarray
     value: float
+    gain: float  # since the start
     settled: bool
     inverse_hessian: np.ndarray  # BFGS's estimate: a good start for a nearby problem
 
@@ -44,15 +45,17 @@ def minimise(
     size = len(start)
     state = quasi_newton.begin(np.array(start, dtype=float))
     inverse = np.array(inverse_hessian, dtype=float, order="C")
-    status = quasi_newton.RUNNING
+    status, first = quasi_newton.RUNNING, np.inf
     with np.errstate(all="ignore"):  # a trial step may overflow; the line search then backs off
-        for _ in range(most_calls):
+        for call in range(most_calls):
             value, gradient = objective(state[quasi_newton.TRIAL, :size].copy())
+            first = first if call else value
             status = quasi_newton.advance(state, inverse, float(value), gradient, tolerance)
             if status != quasi_newton.RUNNING:
                 break
     value = float(state[quasi_newton.NUMBERS, quasi_newton.VALUE])
-    return Minimum(state[quasi_newton.BEST, :size], value, status == quasi_newton.SETTLED, inverse)
+    best, settled = state[quasi_newton.BEST, :size], status == quasi_newton.SETTLED
+    return Minimum(best, value, float(first) - value, settled, inverse)
 
 
 def curvature(objective: Objective, point: np.ndarray) -> Curvature:

@@ -7,11 +7,13 @@ import pytest
 from support.algebra import finite_differences, marker_posterior, normal_grid, survival_and_density
 from support.public_data import pbcseq
 
-from coxian_core import Coxian, InputError, ModelSpec, fit
+from coxian_core import Cohort, Coxian, InputError, ModelSpec, fit
 from coxian_core.candidates import candidate_at
 from coxian_core.linear.fit import Analysis
-from coxian_core.linear.joint import RULES, Nodes
+from coxian_core.linear.joint_nodes import Nodes
 from coxian_core.numerics import quadrature
+from coxian_core.numerics.vectorised import exp
+from coxian_core.phase_type.table import FINENESS, LOWEST, OCTAVES, tabulate
 from coxian_core.simulate import Truth, simulate
 
 JOINT = ModelSpec(("bili",), log_markers=("bili",), method="joint")
@@ -73,8 +75,7 @@ def test_the_gradient_matches_finite_differences(link):
     joint, generator = Analysis(cohort, spec).joint, np.random.default_rng(0)
     survival = generator.uniform(0.2, 0.6, 5 + joint.survival.coefficient_count)
     point = np.append(survival, joint.marker_start + 0.05)
-    nodes = Nodes(RULES[0], quadrature.unplaced(len(joint.spells)))
-    objective = joint.objective(nodes._replace(placing=joint.evaluate(point, nodes)[2]))
+    objective = joint.objective(joint.suited(point, Nodes.coarsest(len(joint.spells)), 0.1))
     expected = finite_differences(lambda p: objective(p)[0], point)
     assert objective(point)[1] == pytest.approx(expected, abs=1e-4)
 
@@ -107,3 +108,61 @@ def test_one_size_that_fails_does_not_end_the_search(monkeypatch):
     assert model.converged
     with pytest.raises(InputError, match="run off"):
         fit(pbcseq(), replace(JOINT, link="value", phases=2))
+
+
+def test_each_spell_gets_the_nodes_that_its_integral_needs():
+    baseline = Coxian([0.3, 0.0], [0.5])  # it levels off, so wide integrands have a step
+    table = tabulate(baseline.rates, LOWEST, OCTAVES, FINENESS)[0]
+    cases = [(sd, died) for sd in (0.02, 0.5, 3.0) for died in (0, 1)]
+    spells = np.array([(2.0, died, 1.0) for _, died in cases])
+    moments = np.array([(0.3, -0.2, sd**2, -0.1 * sd**2, 0.25 * sd**2) for sd, _ in cases]).T
+    timed = quadrature.at_times(moments, spells[:, 0])
+    nodes = Nodes.coarsest(len(cases)).suited(timed, spells, table, 1e-5)
+    expected = []
+    for (*mean, level, both, drift), (_, died) in zip(moments.T, cases, strict=True):
+        grid, weights = normal_grid(np.array(mean), np.array([[level, both], [both, drift]]), 301)
+        expected.append(np.log(weights @ survival_and_density(baseline, *grid, 2.0)[died]))
+    assert nodes.integrate(timed, spells, table)[0] == pytest.approx(expected, abs=1e-4)
+    assert not nodes.grades[:2].any()
+
+
+def test_the_kernels_own_exp_is_as_good_as_the_librarys():
+    points = np.append(np.random.default_rng(0).uniform(-708, 708, 2000), [0.0, -1e-9, 0.35])
+    assert [exp(x) for x in points] == pytest.approx(np.exp(points), rel=1e-15, abs=0)
+    assert np.isnan(exp(np.nan))
+
+
+@pytest.mark.parametrize("link", ["deviations", "value"])
+def test_a_marker_given_twice_shares_its_effect(link):
+    cohort, spec = pbcseq(), replace(JOINT, link=link, phases=1)
+    twice = replace(cohort, markers=dict.fromkeys(("bili", "again"), cohort.markers["bili"]))
+    model = fit(twice, replace(spec, markers=("bili", "again"), log_markers=("bili", "again")))
+    first, second = np.split(model.coefficients, 2)
+    assert model.converged
+    assert first == pytest.approx(second, rel=1e-3)
+    # Each result counts twice, so it is trusted a little more than alone.
+    assert first + second == pytest.approx(fit(cohort, spec).coefficients, rel=0.2)
+    assert np.isnan(model.chosen.standard_errors[1 : 1 + 2 * len(first)]).all()
+    assert any("'again: " in caution for caution in model.cautions)
+
+
+def test_the_effect_of_a_trend_that_nobody_has_is_held_at_zero():
+    # Simulated, with effects 0.5 and 0. Left free, the second runs into the millions.
+    generator, patient = np.random.default_rng(0), np.repeat(np.arange(400), 10)
+    level = generator.normal(size=400)
+    death = generator.exponential(5 * np.exp(0.5 * level))
+    cohort = Cohort.from_arrays(
+        ids=np.arange(400).astype(str),
+        patient=patient,
+        times=np.tile(np.linspace(0, 0.95, 10), 400) * death.clip(max=8)[patient],
+        markers={"y": level[patient] + generator.normal(0, 0.5, 4000)},
+        follow_up=death.clip(max=8),
+        event=death < 8,
+    )
+    model = fit(cohort, ModelSpec(("y",), method="joint", max_phases=2))
+    error, none = model.chosen.standard_errors[1:3]
+    assert model.converged and np.isnan(none) and error < 0.1
+    assert model.coefficients == pytest.approx([0.5, 0.0], abs=2 * error)
+    assert model.coefficients[1] == pytest.approx(0.0, abs=1e-9)
+    assert any("'y: trend'" in caution and "zero" in caution for caution in model.cautions)
+    assert model.candidates[1].log_likelihood >= model.candidates[0].log_likelihood
