@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from coxian_app.formatting import plural
-from coxian_app.importing.covariates import MOST_LEVELS
 from coxian_app.importing.findings import Findings
 from coxian_app.importing.mapping import Mapping
 from coxian_app.importing.names import listed
 from coxian_core.data.cohort import Cohort
+from coxian_core.data.design import MOST_LEVELS
 from coxian_core.data.eligibility import few_event_times
 
 FEW_EVENTS = 30  # ten for each parameter of the smallest model with both deviations

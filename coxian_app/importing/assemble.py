@@ -19,7 +19,13 @@ from coxian_app.importing.measures import Measure, read_marker
 from coxian_app.importing.names import listed, matches
 from coxian_app.importing.outcomes import Outcomes, just_past
 from coxian_app.importing.periods import settle_periods
-from coxian_app.importing.selection import derived_rows, left_out, other_episodes, select
+from coxian_app.importing.selection import (
+    derived_rows,
+    left_out,
+    other_episodes,
+    select,
+    withdrawn_rows,
+)
 from coxian_app.importing.sources import File, read_tables
 from coxian_app.importing.status import Status, StatusValue, name_causes
 from coxian_app.importing.table import Table, spread
@@ -100,12 +106,14 @@ def check(
         files.result_days = spread(clock.start, flow.owner, np.nan) + times.values / clock.day
         files.result_days = files.result_days.round(5)
     elsewhere, derived = other_episodes(periods, outcomes, flow), derived_rows(files)
-    files.findings.unused[files.results] = after_forecast | elsewhere
+    withdrawn = withdrawn_rows(files)
+    files.findings.unused[files.results] = after_forecast | elsewhere | withdrawn
     markers = {name: read_marker(files, name, times.values) for name in mapping.markers}
     covariates = [
         c for name in mapping.covariates if (c := read_covariate(files, name, times.values))
     ]
     flow.drop_rows("In another episode", elsewhere)
+    flow.drop_rows("Cancelled by the lab", withdrawn)
     rows, values = select(files, flow, outcomes, times, markers, derived)
     cohort = None
     if flow.patients.any():

@@ -137,6 +137,15 @@ class Clock:
     def _read_numbers(self, column: Column) -> None:
         files, name = self.files, column.name
         values, unit = files.figures(column)[0], files.mapping.time_unit
+        first_cells, largest = column.cells.drop_null()[:200], np.fmax.reduce(values, initial=0)
+        if name not in files.mapping.column_units and dates.are_serials(
+            first_cells.to_pylist(), largest
+        ):
+            raise InputError(
+                f"Column '{column.header}' seems to hold a spreadsheet's dates as numbers. Choose "
+                "the date that each patient's time counts from (--start COL), or give the column "
+                "a unit of its own (--unit-of COL=UNIT)."
+            )
         self._bad[column] = self._unreadable(column, values, "a number")
         # Two tables may each have a column called 'time'.
         bounds = files.mapping.bounds if column is files.time or name != files.time.name else {}

@@ -1,5 +1,6 @@
 """Covariates: a number or a category, for each patient or for each result."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +14,7 @@ from coxian_app.importing.measures import find_test, read_numbers
 from coxian_app.importing.table import factorize, spread
 from coxian_app.importing.visits import in_order, number_visits
 from coxian_core.data.cohort import Column as Values
-
-MOST_LEVELS = 50  # more are names or notes, and must not be written into a mapping
+from coxian_core.data.design import MOST_LEVELS
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,14 +160,25 @@ def _categories(files: Files, name: str, column: Column) -> tuple[np.ndarray, li
         each if names.code(each) in saved else column.labels.get(names.code(each), each)
         for each in spellings
     ]
+    same = _sameness({*saved, *map(names.code, spellings)}, saved)
     counts = np.bincount(codes[codes >= 0], minlength=len(spellings))
     ranked = [spelling for _, spelling in sorted(zip(counts, spellings, strict=True))]
-    chosen = {names.code(each): each for each in (*ranked, *files.mapping.levels.get(name, ()))}
+    chosen = {same(each): each for each in (*ranked, *files.mapping.levels.get(name, ()))}
     levels = sorted(chosen.values())
-    if len(levels) <= MOST_LEVELS:
+    if len(levels) <= MOST_LEVELS:  # more are names or notes, which no mapping may hold
         files.mapping.levels[name] = levels
-    position = {names.code(level): i for i, level in enumerate(levels)}
-    return spread([position[names.code(each)] for each in spellings], codes, np.nan), levels
+    position = {same(level): i for i, level in enumerate(levels)}
+    return spread([position[same(each)] for each in spellings], codes, np.nan), levels
+
+
+def _sameness(levels: set[str], saved: set[str]) -> Callable[[str], str]:
+    """What makes two spellings one level: 'F' is 'Female', unless a model knows them as two."""
+    initials = (
+        {"female": "f", "male": "m"} if levels & {"female", "male"} else {"yes": "y", "no": "n"}
+    )
+    if len({initials.get(level, level) for level in saved}) < len(saved):
+        return names.code
+    return lambda text: initials.get(names.code(text), names.code(text))
 
 
 def _shared_by_visit(values: np.ndarray, owner: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -1,8 +1,9 @@
 """Text -> days since 1970, and the time of day."""
 
-import calendar
 import datetime
 import re
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,13 +21,28 @@ _OTHER_CLOCKS = {
     r"^(.{7,}\d) (\d\d?)[.h]([0-5]\d)(?:\.(\d\d))?($|[ .APap])": r"\1 \2:\3:0\4\5",
     r"^(\S{8,}) ([0-2]\d)([0-5]\d)$": r"\1 \2:\3",
 }
-_MONTHS = [name.lower() for name in calendar.month_name[1:]]
-_YEAR_FIRST = re.compile(r"(\d{4})([-/. ]?)(\d\d?)\2(\d\d?)", re.ASCII)
+# In English, Dutch, French, German, Italian, Portuguese and Spanish, without accents.
+_MONTHS = (
+    "january januari janvier januar janner gennaio janeiro enero",
+    "february februari fevrier februar febbraio fevereiro febrero",
+    "march maart mrt mars marz mrz marzo marco",
+    "april avril aprile abril",
+    "may mei mai maggio maio mayo",
+    "june juni juin giugno junho junio",
+    "july juli juillet luglio julho julio",
+    "august augustus aout agosto",
+    "september septembre settembre setembro septiembre",
+    "october oktober octobre ottobre outubro octubre",
+    "november novembre novembro noviembre",
+    "december decembre dezember dicembre dezembro diciembre",
+)
+_WEEKDAY = re.compile(r"^(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?\b[,. ]*", re.I)
+_YEAR_FIRST = re.compile(r"(\d{4})(\. |[-/. ]?)(\d\d?)\2(\d\d?)", re.ASCII)
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)", re.ASCII)
 _NAMED = [
     re.compile(pattern, re.ASCII | re.IGNORECASE)
     for pattern in (
-        r"(?P<d>\d\d?)(st|nd|rd|th)?[-/. ]*(?P<m>[a-z]{3,9})[-/., ]*(?P<y>\d{4}|\d\d)",
+        r"(?P<d>\d\d?)(st|nd|rd|th)?[-/. ]*(?P<m>[a-z]{3,10})[-/., ]*(?P<y>\d{4}|\d\d)",
         r"(?P<m>[a-z]{3,9})[-/. ]*(?P<d>\d\d?)(st|nd|rd|th)?[-/, ]+(?P<y>\d{4}|\d\d)",
         r"(?P<y>\d{4})[-/ ]?(?P<m>[a-z]{3,9})[-/ ]?(?P<d>\d\d?)",
     )
@@ -113,6 +129,11 @@ def mostly_dates(cells: Cells, serials: bool) -> bool:
     )
 
 
+def are_serials(texts: Sequence[str], largest: float) -> bool:
+    """Whether numbers can only be a spreadsheet's dates: as days, they would outlast any life."""
+    return 40_000 < largest < 60_000 and all(map(_SERIAL.fullmatch, texts))
+
+
 def day_number(date: datetime.date) -> int:
     return (date - _EPOCH).days
 
@@ -158,7 +179,10 @@ def swapped(days: np.ndarray) -> np.ndarray:
 
 
 def _read(text: str, serials: bool) -> tuple[float, float]:
-    day = np.nan
+    if not text.isascii():
+        text = unicodedata.normalize("NFKD", re.sub("[年月년월] ?", "-", text).rstrip("日일"))
+        text = "".join(each for each in text if not unicodedata.combining(each))
+    day, text = np.nan, _WEEKDAY.sub("", text).removesuffix(".")
     if match := _YEAR_LAST.fullmatch(text):
         first, second = int(match[1]), int(match[3])
         day = _day(match[4], second, first)
@@ -169,8 +193,8 @@ def _read(text: str, serials: bool) -> tuple[float, float]:
     elif match := _SERIAL.fullmatch(text):
         day = _SERIAL_ZERO + float(text.replace(",", ".")) if serials else np.nan
     elif match := next(filter(None, (pattern.fullmatch(text) for pattern in _NAMED)), None):
-        month = next((i for i, m in enumerate(_MONTHS, 1) if m.startswith(match["m"].lower())), 0)
-        day = _day(match["y"], month, int(match["d"]))
+        months = [i for i, m in enumerate(_MONTHS, 1) if f" {match['m'].lower()}" in f" {m}"]
+        day = _day(match["y"], months[0] if len(months) == 1 else 0, int(match["d"]))
     return day, day
 
 

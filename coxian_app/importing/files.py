@@ -15,8 +15,8 @@ from coxian_app.importing import names, numbers
 from coxian_app.importing.findings import Column, Findings
 from coxian_app.importing.mapping import Mapping
 from coxian_app.importing.patients import identify
-from coxian_app.importing.shapes import one_parameter
-from coxian_app.importing.table import Table, factorize, matching
+from coxian_app.importing.shapes import SITES, one_parameter
+from coxian_app.importing.table import Table, factorize, matching, spread
 from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
 
@@ -36,11 +36,12 @@ class Files:
         for table in tables:
             name = mapping.patients_id or mapping.id if ids else mapping.id
             column = self.require(name, "the patient's id", [table])
-            own = one_parameter(column, self.mapping, self.findings, of_results=not ids)
-            ids.append(self.require(name, "the patient's id", [own]))
+            chosen = one_parameter(column, self.mapping, self.findings, of_results=not ids)
+            ids.append(self.require(name, "the patient's id", [chosen]))
         self.tables = [column.table for column in ids]
         self.results = self.tables[0]
-        self.patients = identify(ids, self.findings)
+        own = (mapping.start, mapping.follow_up, mapping.event_time)
+        self.patients = identify(ids, self.findings, list(filter(None, map(self.find, own))))
         self.time = self.require(mapping.time, "the result's time", [self.results])
 
     def find(self, name: str | None, tables: Sequence[Table] = ()) -> Column | None:
@@ -124,6 +125,22 @@ class Files:
         column = self.require(self.mapping.test or "", "the test's name", [self.results])
         codes, tests = factorize(column.cells)
         return codes, tests.to_pylist()
+
+    @cached_property
+    def sites(self) -> np.ndarray | None:
+        """For each result, a code for where it comes from, if a column seems to say."""
+        for table in self.tables:
+            keys = {names.key(header): at for at, header in enumerate(table.headers)}
+            for at in (keys[name] for name in SITES if keys.get(name) in table.cells):
+                codes, places = factorize(table.cells[at])
+                if table is not self.results:
+                    own = self.patients.extreme(np.fmax, table, codes)
+                    codes = spread(
+                        np.nan_to_num(own, nan=-1), self.patients.owners[self.results], -1
+                    )
+                if 2 <= len(places) <= len(self.patients) / 5:
+                    return codes
+        return None
 
     def test_values(self, name: str, rows: np.ndarray) -> Column:
         """A lab extract's value column, empty on the rows of other tests."""

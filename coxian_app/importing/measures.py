@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coxian_app.importing import names, numbers, second_units, suspects
+from coxian_app.importing import analytes, names, numbers, second_units, suspects
 from coxian_app.importing.files import Files
 from coxian_app.importing.findings import Column
 from coxian_app.importing.rules import positive_number
@@ -55,7 +55,7 @@ def read_marker(files: Files, name: str, times: np.ndarray) -> Measure:
 
 
 def find_test(files: Files, name: str, times: np.ndarray) -> np.ndarray:
-    """A test's rows, with those of one that took over from it, if the analyst agrees."""
+    """A test's rows, with those of one that stands in for it, if the analyst agrees."""
     rows, (codes, tests) = files.test_rows(name), files.tests
     owner = files.patients.owners[files.results]
     last = files.patients.extreme(np.fmax, files.results, np.where(rows, times, np.nan))
@@ -63,11 +63,13 @@ def find_test(files: Files, name: str, times: np.ndarray) -> np.ndarray:
     later = other & ~(times <= spread(last, owner, np.nan))
     counts, after = (np.bincount(codes[each], minlength=len(tests)) for each in (other, later))
     used = (*files.mapping.markers, *files.mapping.covariates)
-    following = [
-        i
-        for i in np.flatnonzero(after > 0.9 * counts).tolist()
-        if not names.matches(tests[i], used)
-    ]
+    unused = [i for i, test in enumerate(tests) if counts[i] and not names.matches(test, used)]
+    following = [i for i in unused if after[i] > 0.9 * counts[i]]
+    visits = None
+    for i in np.flatnonzero(counts).tolist():  # two labs may each have a name for it
+        if i not in following and tests[i] not in used and _synonyms(tests[i], name):
+            visits = owner + 1j * times if visits is None else visits
+            following += [i] * bool(np.isin(visits[codes == i], visits[rows]).mean() < 0.1)
     if not following or (files.scoring and not rows.any()):
         return rows
     column = files.test_values(name, rows | np.isin(codes, following))
@@ -79,7 +81,7 @@ def find_test(files: Files, name: str, times: np.ndarray) -> np.ndarray:
         if not (usual and len(own) >= 3):
             return False
         same_size = abs(np.log(np.median(own) / usual[0])) < 0.1 + 4 * usual[1] / np.sqrt(len(own))
-        return same_size or names.abbreviates(tests[i], name)
+        return same_size or (i in unused and names.abbreviates(tests[i], name))
 
     if not (found := sorted(tests[i] for i in following if alike(i))):
         return rows
@@ -88,7 +90,7 @@ def find_test(files: Files, name: str, times: np.ndarray) -> np.ndarray:
         "renamed",
         replace(files.require(files.mapping.test or "", "the test's name"), name=name),
         np.isin(codes, [tests.index(test) for test in found]),
-        f"'{name}' may have a new name: {names.listed(found, 5)} takes its place on {{rows}}.",
+        f"'{name}' may have another name: {names.listed(found, 5)} takes its place on {{rows}}.",
         rule="renamed",
         ask_again=chosen not in (*found, "separate"),
         values=found,
@@ -100,10 +102,16 @@ def find_test(files: Files, name: str, times: np.ndarray) -> np.ndarray:
     return rows
 
 
+def _synonyms(one: str, other: str) -> bool:
+    analyte = analytes.find(one)
+    return bool(analyte and analyte is analytes.find(other)) or names.abbreviates(one, other)
+
+
 def read_numbers(
     files: Files, column: Column, times: np.ndarray | None, with_unit: bool
 ) -> np.ndarray:
     """The column after its rules. `times` are given if it is in the results table."""
+    column = replace(column, cells=numbers.without_remarks(column.cells))
     values, mark = files.figures(column)
     text = filled(column.cells) & np.isnan(values)
     advice = "" if column.name in files.mapping.markers else _IF_CATEGORY
@@ -201,14 +209,15 @@ class _Screen:
             spread = 0.12 if name in mapping.markers else 0.075
             mapping.usual[name] = suspects.usual_size(self.rest, spread) if steady else 0.0
         usual = mapping.sizes.get(name)
-        apart = self._apart(self.rest, order)
+        origin = self._origin(times)
+        apart = self._apart(self.rest, order, origin)
         if apart and self.files.scoring:  # later rows may show that early values were real
             whole = in_order(self.owner, times, ~np.isnan(self.values))
-            apart = apart if self._apart(self.values, whole) else None
+            apart = apart if self._apart(self.values, whole, origin) else None
         decades = np.log10(apart.ratio) if apart else 0
         if apart and not (mapping.usual[name] and abs(decades - round(decades)) < 0.12):
             problem = f"is {_times(apart.ratio)} its usual size, as in a second unit,"
-            self._settle("unstated_unit", apart.rows, problem, ratio=apart.ratio)
+            self._settle("unstated_unit", apart.rows, problem, ratio=apart.ratio, advice=apart.sign)
         self._tenfold(mapping.usual[name])
         odd = suspects.isolated(self.rest, self.owner)
         if name in mapping.bounds:  # a file of one patient has no others to stand apart from
@@ -219,12 +228,25 @@ class _Screen:
             odd |= self.rest > suspects.OLDEST
         self._settle("extreme", odd, "lies far from all its other values")
 
-    def _apart(self, values: np.ndarray, order: np.ndarray) -> second_units.Apart | None:
+    def _origin(self, times: np.ndarray) -> second_units.Origin:
+        files, name = self.files, self.name
+        if self.column.table is not files.results:
+            return second_units.Origin()
+        return second_units.Origin(
+            days=times if files.result_days is None else files.result_days,
+            dated=files.result_days is not None,
+            sites=files.sites,
+            is_test=name in files.mapping.markers or bool(analytes.find(name)),
+            units=analytes.units_of(name),
+        )
+
+    def _apart(
+        self, values: np.ndarray, order: np.ndarray, origin: second_units.Origin
+    ) -> second_units.Apart | None:
         """Some of these values from the others, or all of them from those of the first import."""
         usual = self.files.mapping.sizes.get(self.name)
-        days = self.files.result_days if self.column.table is self.files.results else None
         centre = usual[0] if usual else None
-        if apart := second_units.second_unit(values, self.owner, order, centre, days):
+        if apart := second_units.second_unit(values, self.owner, order, centre, origin):
             return apart
         ratio = (
             second_units.differ_in_size(values, self.owner, usual, drift=True) if usual else None

@@ -11,7 +11,10 @@ from coxian_core.errors import InputError
 DAYS_PER = {"hours": 1 / 24, "weeks": 7.0, **DAYS_IN}
 """Units that a column of elapsed times may be in."""
 
-MISSING_WORDS = ("", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", ".", "<NA>")
+MISSING_WORDS = (
+    *("", ".", "NA", "na", "N/A", "n/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NaT"),
+    *("NULL", "Null", "null", "(null)", "#NULL!", "\\N"),
+)
 
 _UNIT = re.compile(r"(.+?)\s*(?:[(\[]([^()\[\]]+)[)\]]|,\s*(\S+/\S+))")
 _TIME_WORDS = {
@@ -98,6 +101,14 @@ def code(text: str) -> str:
     """
     folded = level(unicodedata.normalize("NFKC", text)).casefold().removesuffix(".")
     return {"true": "1", "false": "0"}.get(folded, folded)
+
+
+def loosely(patient_id: str) -> str:
+    """Without letter case, spaces, leading zeros or a spreadsheet's '.0'.
+
+    The digests of erased ids are made from this, so it must not change.
+    """
+    return re.sub(r"(?<!\d)0+(?=\d)|\.0+$|\s", "", patient_id.casefold())
 
 
 def says_unknown(label: str) -> bool:

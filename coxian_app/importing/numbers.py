@@ -8,11 +8,13 @@ import pyarrow.compute as pc
 
 from coxian_app.importing.table import Cells, factorize, matching, spread
 
-LIMIT = r"^(?:<=?|>=?|≤|≥)\s*"
+LIMIT = r"^(?:<=?|>=?|≤|≥)\s*|\+$"
 LOWER_LIMIT = r"^(?:<|≤)"
 FIGURE = r"^(?:[<>≤≥]=?\s*)?[+\-−]?[.,]?\d[\d.,'’ \x{a0}\x{202f}]*(?:[eE][+-]?\d+)?$"
 """Looks like a number in some convention."""
 
+_FLAG = r"^([<>≤≥=+\-\d\s.,]*\d)\s*(?:\(?(?:HH?|LL?)\)?|[*!↑↓]+)$"
+_WITH_UNIT = r"^(?P<figure>[<>≤≥=+\-\d\s.,]*\d)\s*(?P<unit>%|\pL+(?:/\S+)?)$"
 _SAMPLE = 50_000
 _MOST_BANDS = 12
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}
@@ -40,6 +42,21 @@ def parse(cells: Cells, mark: str = "point") -> np.ndarray:
         text = pc.replace_substring(pc.replace_substring_regex(text, group, ""), ",", ".")
         values = spread(text.cast(pa.float64()).to_numpy(zero_copy_only=False), codes, np.nan)
     return np.where(np.isfinite(values), values, np.nan)
+
+
+def without_remarks(cells: Cells) -> Cells:
+    """Numbers without a lab's flag after them, as in '179 H', or the one unit that most have."""
+    if _cast(cells) is not None:
+        return cells
+    codes, written = factorize(cells)
+    bare = pc.replace_substring_regex(written, _FLAG, r"\1")
+    units = pc.struct_field(pc.extract_regex(bare, _WITH_UNIT), "unit")
+    counts = pc.value_counts(units.drop_null())
+    if len(counts) == 1 and 2 * counts[0]["counts"].as_py() > len(bare):
+        bare = pc.replace_substring_regex(bare, _WITH_UNIT, r"\1")
+    if bare.equals(written):
+        return cells
+    return pa.chunked_array([bare.take(pa.array(codes, mask=codes < 0))])
 
 
 def has_commas(cells: Cells) -> bool:
@@ -78,8 +95,12 @@ def may_group_by_points(cells: Cells) -> bool:
 
 
 def mostly_figures(cells: Cells) -> bool:
+    """A few values with a unit, such as 10mg and 20mg, are a category's names."""
     sample = cells.drop_null()[:_SAMPLE]
-    return 2 * int(matching(sample, FIGURE).sum()) >= len(sample)
+    if 2 * int(matching(sample, FIGURE).sum()) >= len(sample):
+        return True
+    many = pc.count_distinct(sample).as_py() > _MOST_BANDS
+    return many and 2 * int(matching(without_remarks(sample), FIGURE).sum()) >= len(sample)
 
 
 def are_bands(cells: Cells) -> bool:

@@ -17,7 +17,7 @@ from coxian_app.importing.table import Cells, Source, Table, distinct_codes, fac
 
 MOST_VALUES = 500  # a column with more is not a status
 MOST_TESTS = 5_000
-TEST_NAMES = r"\b(test|analyte|assay|param\w*|component|item ?id|loinc|code|lbtest\w*)\b"
+TEST_NAMES = r"\b(test|analyte|assay|param\w*|component|item ?id|loinc|concept|code|lbtest\w*)\b"
 _SAMPLE = 100_000
 _ID_NAMES = (
     r"usubjid|(patient|pat|pt|subject|subj|person|participant|record)(id|no|nr|number)",

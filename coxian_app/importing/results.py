@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from coxian_app.importing import suspects
+from coxian_app.importing import names, suspects
 from coxian_app.importing.files import Files
 from coxian_app.importing.findings import few
 from coxian_app.importing.flow import Flow
@@ -31,6 +31,7 @@ def settle_repeats(
         flag("tenfold_step", rows[steps], summary, advice="Check for a change of unit.")
     new = run_starts(visit)
     repeats, too_many = suspects.carried_forward(values[rows[new]], flow.owner[rows[new]])
+    too_many &= "dose" not in names.words(name).split()  # it holds until someone changes it
     if too_many or files.findings.chosen("carried", name):
         summary = f"'{name}' equals the result before on {{rows}}, as when it is carried forward."
         # What counts as a measurement was settled when the model was fitted.

@@ -270,9 +270,16 @@ RULES = {
         bounded=("censor", "drop"),
         implied={("incomplete", "drop"): "drop"},
     ),
+    "no_id": Rule(
+        "--on-no-id",
+        "rows with no patient id",
+        {"above": "give each the id above it", "drop": "leave them out"},
+        default="drop",
+        per_column=False,
+    ),
     "padded_id": Rule(
         "--on-padded-id",
-        "ids that differ between the tables only by padding or letter case",
+        "ids that differ only by padding or letter case",
         {"match": "treat them as the same patient", "separate": "treat them as different"},
         per_column=False,
     ),

@@ -1,14 +1,29 @@
 """Values that seem to be in a second unit, though nothing says so."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from coxian_app.importing.analytes import Units
+from coxian_app.importing.clusters import LEAST_RATIO, shifted, stretches, two_clusters, valley
 from coxian_app.importing.visits import run_starts
 
-_LEAST_RATIO = np.log(1.4)  # between two units: g/dL and mmol/L of haemoglobin differ by 1.6
+_OVERLAP = "Where two units overlap, only the source can say which rows are in which."
+_IN_A_ROW = "Their patients follow one another, in the file or in time."
+_BEYOND_ILLNESS = np.log(5)
 _Parts = tuple[np.ndarray, np.ndarray]  # the rows in each unit
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """What is known of a column's rows besides their values. Only a test's come from a lab."""
+
+    days: np.ndarray | None = None  # their dates, or else their times since the start
+    dated: bool = False
+    sites: np.ndarray | None = None  # a code for the hospital or lab; -1 if unknown
+    is_test: bool = False
+    units: Units | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +32,7 @@ class Apart:
 
     rows: np.ndarray
     ratio: float  # of their size to that of the rest
+    sign: str = ""  # what shows it, besides their size
 
 
 def differ_in_size(
@@ -32,40 +48,51 @@ def differ_in_size(
     count = len(np.unique(patient[known]))
     ratio = np.median(values[known]) / usual[0]
     real = min(2.5 * usual[1], np.log(6)) if drift else 0.0
-    least = max(_LEAST_RATIO, real + 3.5 * usual[1] / np.sqrt(count))
+    least = max(LEAST_RATIO, real + 3.5 * usual[1] / np.sqrt(count))
     if drift and count < 10 and usual[2] < ratio * usual[0] < usual[3]:
         return None
     return float(ratio) if abs(np.log(ratio)) > least else None
 
 
 def second_unit(
-    values: np.ndarray,
-    patient: np.ndarray,
-    order: np.ndarray,
-    usual: float | None,
-    days: np.ndarray | None,
+    values: np.ndarray, patient: np.ndarray, order: np.ndarray, usual: float | None, origin: Origin
 ) -> Apart | None:
     """A change of unit copies the logs at a distance. The surest sign of which rows is used.
 
-    `order` lists the rows by patient and time, and `days` are their dates if those are known.
+    `order` lists the rows by patient and time.
     """
     order = order[values[order] > 0]
     if len(order) < 30 or (values < 0).any():
         return None
     logs = np.log(values[order])
     whose = np.cumsum(run_starts(patient[order])) - 1
-    parts = None if days is None else _by_date(logs, whose, days[order])
-    parts = parts or _by_valley(logs, whose)
-    if not parts and (np.diff(logs) != 0)[np.diff(whose) == 0].any():
-        parts = _by_decimals(values[order], whose) or _by_mixture(logs, whose)
-    if not parts or not all(part.any() for part in parts):
-        return None
-    centre = np.log(usual) if usual else np.median(logs)
-    usual_part, odd = sorted(parts, key=lambda part: abs(np.median(logs[part]) - centre))
-    rows = np.zeros(len(values), bool)
-    rows[order[odd]] = True
-    distance = np.median(logs[odd]) - np.median(logs[usual_part])
-    return Apart(rows, float(np.exp(distance))) if abs(distance) > _LEAST_RATIO else None
+    days, sites = (None if each is None else each[order] for each in (origin.days, origin.sites))
+
+    def signs() -> Iterator[tuple[str, _Parts | None]]:
+        if days is not None and (origin.dated or origin.is_test):
+            yield "The change comes at one time.", _by_date(logs, whose, days)
+        if origin.is_test and sites is not None:
+            yield "They come from other sites than the rest.", _by_site(logs, whose, sites)
+        yield _OVERLAP, _by_valley(logs, whose)
+        if (np.diff(logs) != 0)[np.diff(whose) == 0].any():
+            yield "They have another number of decimals.", _by_decimals(values[order], whose)
+            if origin.is_test:
+                yield _IN_A_ROW, _by_stretch(logs, whose, days if origin.dated else None)
+            yield _OVERLAP, _by_mixture(logs, whose)
+        if origin.units:
+            yield f"No one unit allows them all. {_OVERLAP}", _by_range(logs, whose, origin.units)
+
+    for sign, parts in signs():
+        if not parts or not all(part.any() for part in parts):
+            continue
+        centre = np.log(usual) if usual else np.median(logs)
+        usual_part, odd = sorted(parts, key=lambda part: abs(np.median(logs[part]) - centre))
+        distance = np.median(logs[odd]) - np.median(logs[usual_part])
+        if abs(distance) > LEAST_RATIO:
+            rows = np.zeros(len(values), bool)
+            rows[order[odd]] = True
+            return Apart(rows, float(np.exp(distance)), sign)
+    return None
 
 
 def _by_date(logs: np.ndarray, whose: np.ndarray, days: np.ndarray) -> _Parts | None:
@@ -86,25 +113,69 @@ def _by_date(logs: np.ndarray, whose: np.ndarray, days: np.ndarray) -> _Parts | 
     if spans.sum() < 5 or spans.mean() > 0.5:
         return None
     step, noise = np.median(steps[spans]), max(steps[spans].std(), steps[~spans].std())
-    # Patients who began together also respond to treatment together.
+    # Patients who began together also respond to treatment together, and soon.
     began = days[run_starts(whose)][whose[at[spans]]]
     staggered = np.ptp(np.quantile(began, [0.25, 0.75])) > np.median(np.diff(days)[at[spans]])
-    if not staggered or abs(step) < max(_LEAST_RATIO, noise, 5.5 * noise / np.sqrt(spans.sum())):
+    late = np.mean(days <= cuts[best]) > 0.4
+    least = LEAST_RATIO if staggered else _BEYOND_ILLNESS if late else np.inf
+    if abs(step) < max(least, noise, 5.5 * noise / np.sqrt(spans.sum())):
         return None
     return days <= cuts[best], days > cuts[best]
+
+
+def _by_site(logs: np.ndarray, whose: np.ndarray, sites: np.ndarray) -> _Parts | None:
+    """Sites whose patients lie further from the others' than a different case mix would."""
+    pairs, pair = np.unique(whose * (sites.max() + 2) + sites + 1, return_inverse=True)
+    site = np.unique(pairs % (sites.max() + 2), return_inverse=True)[1]
+    levels, counts = _means(logs, pair), np.bincount(site)
+    if len(counts) < 2:
+        return None
+    ranked = np.argsort(means := _means(levels, site))
+    below = np.cumsum(counts[ranked])[:-1]
+    excess = np.cumsum((counts * (means - levels.mean()))[ranked])[:-1]
+    high = np.isin(site, ranked[(excess**2 / below / (len(levels) - below)).argmax() + 1 :])
+    # Results that are mixed within the sites need another sign to sort them.
+    apart = shifted(levels, high, 1.5) and shifted(logs, high[pair], 1)
+    return (~high[pair], high[pair]) if apart else None
+
+
+def _by_stretch(logs: np.ndarray, whose: np.ndarray, days: np.ndarray | None) -> _Parts | None:
+    """Patients who follow one another: in time, or in the file, as where two were joined."""
+    levels = _means(logs, whose)
+    # A file may also be sorted by dose or diagnosis, so its order needs a ratio that those lack.
+    orders = [(np.arange(len(levels)), _BEYOND_ILLNESS)]
+    if days is not None:
+        orders.insert(0, (np.argsort(days[run_starts(whose)], kind="stable"), LEAST_RATIO))
+    for order, least in orders:
+        for inside in stretches(levels[order]):
+            if shifted(levels[order], inside, 1.8, least):
+                other = np.isin(whose, order[inside])
+                return ~other, other
+    return None
+
+
+def _by_range(logs: np.ndarray, whose: np.ndarray, units: Units) -> _Parts | None:
+    """More values than slips explain are too small for one unit, and too large for the other."""
+    least, most = np.log(units)
+    for beyond in (logs < least, logs > most):
+        if beyond.sum() < max(3, 0.002 * len(logs)) or len(np.unique(whose[beyond])) < 2:
+            return None
+    run = _runs(logs, whose, most - least)
+    high = _means(logs, run)[run] > (least + most) / 2
+    return ~high, high
 
 
 def _by_valley(logs: np.ndarray, whose: np.ndarray) -> _Parts | None:
     """Two clusters among the values, or among the steps from each result to the next."""
     first = run_starts(whose)
     steps = np.where(first, 0, np.diff(logs, prepend=0))
-    if (cut := _valley(logs, whose)) is not None and not _bridged(logs, whose, cut):
+    if (cut := valley(logs, whose)) is not None and not _bridged(logs, whose, cut):
         # Where the two overlap, a run of results without a jump stays together.
         run = _runs(logs, whose, np.median(logs[logs > cut]) - np.median(logs[logs <= cut]))
-        high = (np.bincount(run, logs) / np.bincount(run))[run] > cut
+        high = _means(logs, run)[run] > cut
         return ~high, high
     held = 2 * np.count_nonzero(steps) < (~first).sum()  # as a dose is, between its real steps
-    if not held and (cut := _valley(steps[~first], whose[~first])) is not None:
+    if not held and (cut := valley(steps[~first], whose[~first])) is not None:
         level = np.cumsum(np.sign(steps) * (np.abs(steps) > abs(cut)))
         starts = np.flatnonzero(first)
         high = level > np.minimum.reduceat(level, starts)[whose]
@@ -115,7 +186,7 @@ def _by_valley(logs: np.ndarray, whose: np.ndarray) -> _Parts | None:
 def _by_decimals(values: np.ndarray, whose: np.ndarray) -> _Parts | None:
     """Patients whose results are written to another number of decimals, and differ in size."""
     counts, logs = np.bincount(whose), np.log(values)
-    levels, parts = np.bincount(whose, logs) / counts, values - np.floor(values)
+    levels, parts = _means(logs, whose), values - np.floor(values)
     for scale in (1, 10, 100):
         longer = np.abs(parts * scale - np.round(parts * scale)) > 1e-6
         fine = np.bincount(whose, longer) > 0
@@ -125,7 +196,7 @@ def _by_decimals(values: np.ndarray, whose: np.ndarray) -> _Parts | None:
         near, far = np.median(levels[fine]), np.median(levels[coarse])
         # A lab may also drop a decimal from every large value.
         among = longer[fine[whose] & (logs >= np.quantile(logs[coarse[whose]], 0.1))]
-        if abs(far - near) > 2 * levels[fine].std() and len(among) > 4 and among.mean() > 0.6:
+        if abs(far - near) > 1.5 * levels[fine].std() and len(among) > 4 and among.mean() > 0.6:
             other = (coarse | (~fine & (abs(levels - far) < abs(levels - near))))[whose]
             return ~other, other
     return None
@@ -133,8 +204,8 @@ def _by_decimals(values: np.ndarray, whose: np.ndarray) -> _Parts | None:
 
 def _by_mixture(logs: np.ndarray, whose: np.ndarray) -> _Parts | None:
     """Two clusters that overlap: of the patients' levels, or of results that go to and fro."""
-    levels = np.bincount(whose, logs) / np.bincount(whose)
-    if (cut := _two_clusters(levels, 3.5, lambda cut: not _bridged(logs, whose, cut))) is not None:
+    levels = _means(logs, whose)
+    if (cut := two_clusters(levels, 3.5, lambda cut: not _bridged(logs, whose, cut))) is not None:
         return levels[whose] <= cut, levels[whose] > cut
 
     def to_and_fro(cut: float) -> bool:
@@ -142,7 +213,7 @@ def _by_mixture(logs: np.ndarray, whose: np.ndarray) -> _Parts | None:
         crossings = (run_starts(high) & ~run_starts(whose)).sum()
         return crossings > 0.75 * min(high.sum(), (~high).sum()) and not _bridged(logs, whose, cut)
 
-    cut = _two_clusters(logs, 10, to_and_fro)
+    cut = two_clusters(logs, 10, to_and_fro)
     return None if cut is None else (logs <= cut, logs > cut)
 
 
@@ -158,95 +229,10 @@ def _bridged(logs: np.ndarray, whose: np.ndarray, cut: float) -> bool:
     return bool(bridges > max(2, 0.1 * min(sides)))
 
 
+def _means(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    return np.bincount(group, values) / np.bincount(group)
+
+
 def _runs(logs: np.ndarray, whose: np.ndarray, distance: float) -> np.ndarray:
     """A number for each run of one patient's results that has no jump of about this distance."""
     return np.cumsum(run_starts(whose) | (np.abs(np.diff(logs, prepend=0)) > distance / 2)) - 1
-
-
-def _two_clusters(logs: np.ndarray, gain: float, fits: Callable[[float], bool]) -> float | None:
-    """The point between two normal clusters, if they `gain` in log-likelihood on a skewed one."""
-    x = logs[:: len(logs) // 2_000 + 1]
-    if len(np.unique(x)) < 20 or np.unique(x, return_counts=True)[1].max() > 0.1 * len(x):
-        return None
-    upper = 1.0 * (x > np.quantile(x, [[0.03], [0.15], [0.5], [0.85], [0.97]]))
-    for _ in range(25):  # expectation-maximisation, from five starts at once
-        weights = np.array([1 - upper, upper]) + 1e-12
-        shares = weights.mean(axis=2, keepdims=True)
-        means = (weights * x).mean(axis=2, keepdims=True) / shares
-        variance = (weights * (x - means) ** 2).sum(axis=0).mean(axis=1, keepdims=True) + 1e-12
-        each = np.log(shares) - (x - means) ** 2 / (2 * variance) - np.log(variance) / 2
-        both = np.logaddexp(*each)
-        upper = np.exp(each[1] - both)
-    best = both.sum(axis=1).argmax()
-    (low, high), (below, above) = means[:, best, 0], shares[:, best, 0]
-    cut = (low + high) / 2 + variance[best, 0] * np.log(below / above) / max(high - low, 1e-9)
-    share = min(below, above)  # a small one may be no more than a real tail
-    if (
-        high - low < max(_LEAST_RATIO, (3.5 if share > 0.06 else 6) * np.sqrt(variance[best, 0]))
-        or share * len(x) < 3.5
-        or not (x.min() < cut < x.max() and fits(cut))
-        or both[best].sum() < _one_cluster(x) + gain
-    ):
-        return None
-    return float(cut)
-
-
-def _one_cluster(x: np.ndarray) -> float:
-    """The greatest log-likelihood of a sinh-arcsinh distribution, without its 2π."""
-    from scipy.optimize import minimize
-
-    def loss(shape: np.ndarray) -> float:
-        centre, log_scale, skew, log_tail = shape.clip(-3, 3)
-        u = ((x - np.median(x)) / x.std() - centre) * np.exp(-log_scale)
-        y = (np.exp(log_tail) * np.arcsinh(u) - skew).clip(-30, 30)
-        slope = np.log(np.cosh(y)) + log_tail - log_scale - np.log1p(u**2) / 2
-        return float((np.sinh(y) ** 2 / 2 - slope).sum())
-
-    simplex = np.vstack([np.zeros(4), 0.3 * np.eye(4)])
-    found = minimize(loss, simplex[0], method="Nelder-Mead", options={"initial_simplex": simplex})
-    return float(-found.fun - len(x) * np.log(x.std()))
-
-
-def _valley(logs: np.ndarray, patient: np.ndarray) -> float | None:
-    """The point between two clusters of like spread, if many patients bear out the dip there."""
-    every = len(logs) // 40_000 + 1
-    logs, patient = logs[::every], np.unique(patient[::every], return_inverse=True)[1]
-    if len(logs) < 30:
-        return None
-    weights = np.bincount(patient)[patient] ** -0.5
-    for valley, peak, cut in _dips(logs, weights):
-        excess = np.bincount(patient, weights * (peak.astype(int) - valley))
-        parts = logs[logs <= cut], logs[logs > cut]
-        if (
-            excess.sum() < 3 * np.sqrt((excess**2).sum())
-            or min(len(np.unique(p)) for p in parts) < 5
-            or len(np.unique(logs[peak])) < 3  # one rounded value, or an assay's limit
-        ):
-            continue
-        low, high = (np.quantile(part, [0.15, 0.5, 0.85]) for part in parts)
-        spreads = sorted([np.ptp(low), np.ptp(high)])
-        if (
-            high[1] - low[1] > max(_LEAST_RATIO, 0.8 * sum(spreads))
-            and spreads[1] < 2.5 * spreads[0]
-        ):
-            return cut
-    return None
-
-
-def _dips(logs: np.ndarray, weights: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
-    """On each side of the mode, the clearest dip: its rows, those of the rise beyond, and where."""
-    ordered, part = np.sort(logs), int(0.4 * len(logs))
-    at = int(np.argmin(ordered[part:] - ordered[:-part]))
-    mode, width = ordered[at + part // 2], max(ordered[at + part] - ordered[at], 0.04)
-    for step in np.outer([1.5, 1, 0.5, 0.25], [width, -width]).flat:
-        bins = np.floor((logs - mode) / step).astype(int)
-        side = bins >= 0
-        counts = np.convolve(np.bincount(bins[side], weights[side]), [1, 1])[1:]
-        lowest = np.minimum.accumulate(counts)
-        rise = np.where(2 * lowest <= counts, (counts - lowest) / np.sqrt(counts + lowest + 1), 0)
-        if rise.max() > 0:
-            peak = int(rise.argmax())
-            floor = np.flatnonzero(counts[:peak] == lowest[peak])
-            dip = floor[len(floor) // 2]
-            valley, top = (np.isin(bins, [i, i + 1]) for i in (dip, peak))
-            yield valley, top, mode + (dip + 1) * step

@@ -19,6 +19,7 @@ from coxian_app.importing.table import filled, matching, spread
 from coxian_core.data.cohort import just_after
 
 _OTHER_TESTS, _NO_VALUE, _BLANKED = "Other tests, or no value", "No value", "Treated as missing"
+_WITHDRAWN = r"(?i)^(cancel+ed|deleted|invalid|rejected|retracted|superseded|void|wrong)|in.error$"
 
 
 def other_episodes(periods: Periods, outcomes: Outcomes, flow: Flow) -> np.ndarray:
@@ -35,6 +36,17 @@ def derived_rows(files: Files) -> np.ndarray:
     rows = filled(column.cells) & ~matching(column.cells, r"(?i)^(0(\.0*)?|no?|false|observed)$")
     summary = f"Column '{column.header}' marks {{rows}} as carried forward or otherwise derived."
     return rows & (files.flag("derived", column, rows, summary, rule="derived") != "keep")
+
+
+def withdrawn_rows(files: Files) -> np.ndarray:
+    """Results that the lab has cancelled, but still lists."""
+    column = shapes.unasked_column(files.results, shapes.STATES, files.mapping)
+    if column is None:
+        return np.zeros(len(files.results), bool)
+    rows = matching(column.cells, _WITHDRAWN)
+    summary = f"Column '{column.header}' marks {{rows}} as cancelled or wrong: left out."
+    files.flag("withdrawn", column, rows, summary)
+    return rows
 
 
 def select(

@@ -16,6 +16,13 @@ from coxian_app.importing.table import Table, factorize, filled
 
 PARAMETERS = ("PARAMCD", "PARAM", "LBTESTCD", "endpoint", "etype")
 DERIVED = ("DTYPE", "LOCF", "imputed", "carried forward")
+STATES = tuple(
+    kind + ending
+    for kind in ("result", "test", "lab", "observation", "obs", "obx", "order", "")
+    for ending in ("status", "state")
+)
+_PLACES = "lab laboratory analyser analyzer site centre center hospital clinic institution source"
+SITES = tuple(place + ending for place in _PLACES.split() for ending in ("", "id", "name", "code"))
 """Columns that are read unasked, since they change what the rows beside them mean."""
 
 VISIT_NUMBER = "visit number"

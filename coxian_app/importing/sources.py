@@ -15,7 +15,8 @@ File = Source | Path | str
 
 def read_tables(results: File, mapping: Mapping, patients: File | None) -> list[Table]:
     hours = [each for name in mapping.time_columns for each in names.hour_columns(name)]
-    wanted = [*mapping.columns, *shapes.PARAMETERS, *shapes.DERIVED, *hours * bool(mapping.start)]
+    unasked = [*shapes.PARAMETERS, *shapes.DERIVED, *shapes.STATES, *shapes.SITES]
+    wanted = [*mapping.columns, *unasked, *hours * bool(mapping.start)]
     first = read_table(results, mapping.sheet, wanted)
     wide = shapes.visit_columns(first.headers)
     plain = [name for name in mapping.markers if names.matches(name, first.headers)]

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from coxian_app.importing import names, wording
+from coxian_app.importing import analytes, dates, names, wording
 from coxian_app.importing.mapping import FIRST_RESULT
 from coxian_app.importing.profile import ColumnProfile, Profile, Value
-from coxian_core.data.spec import DAYS_IN
+from coxian_core.data.spec import DAYS_IN, MOST_JOINED_MARKERS
 
 # Matched against a header's words, the surest pattern first.
 _DEATH = wording.DEATH
@@ -17,8 +17,9 @@ _PATTERNS = {
     "test": [
         r"^(lb ?test|param)$",
         r"\b(test|analyte|assay|parameter|component|paramcd|item ?id|loinc)\b",
+        r"^(measurement|observation) concept",
     ],
-    "value": [r"^(lb ?stresn|aval|valuenum)$", r"\b(value?|val|result|lborres)\b"],
+    "value": [r"^(lb ?stresn|aval|valuenum|value as number)$", r"\b(value?|val|result|lborres)\b"],
     "unit": [r"\b(units?|uom|valueuom|lbstresu)\b"],
     "status": [
         r"^(status|cnsr|vital status|event|outcome)$",
@@ -46,9 +47,8 @@ _PATTERNS = {
         r"sampled|collected|taken|visit|wave",
     ],
 }
-_MARKERS = (r"ha?emoglobin|^hb$|^hgb$|ha?ematocrit|bili|cd4|gfr|psa|meld|prothro", r"creat|albumin")
+_DATED_ROLES = ("time", "start", "follow_up", "event_time", "entry", "transplant_time")
 _STOP = r"t?(stop|end)(time|date|day)?|time2"
-_SKEWED = r"bili|psa|\bcrp\b|ferritin|bnp|troponin|\bafp\b|viral load"
 _NOT_COVARIATES = r"\b((sur|fore)?name|address|postcode|phone|dob|birth|notes?|comments?|id)\b"
 MOST_SUGGESTED_COVARIATES = 30
 
@@ -87,7 +87,7 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
     found["time"] = take("time", lambda c: of_result(c) and timed(c) and not steady(c)) or take(
         "interval", lambda c: of_result(c) and timed(c) and not steady(c)
     )
-    found["status"] = take("status", lambda c: c.kind != "date" and c.distinct <= 8 and steady(c))
+    found["status"] = take("status", lambda c: _is_status(c) and steady(c))
     found["transplant_time"] = take("transplant_time", lambda c: timed(c) and steady(c))
     found["follow_up"] = take("follow_up", lambda c: timed(c) and steady(c))
     found["event_time"] = take("event_time", lambda c: steady(c) and (timed(c) or _is_date(c)))
@@ -98,9 +98,7 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
     if not found["follow_up"] and found["status"]:
         found["follow_up"], found["event_time"] = found["event_time"], None
     found["time"] = found["time"] or take("time", lambda c: of_result(c) and timed(c))
-    found["status"] = found["status"] or take(
-        "status", lambda c: c.kind != "date" and c.distinct <= 8
-    )
+    found["status"] = found["status"] or take("status", _is_status)
     dated = any(column and _is_date(column) for column in found.values())
     if dated:
         found["start"] = take("start", lambda c: _is_date(c) and steady(c))
@@ -111,11 +109,13 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
         fields["start"] = FIRST_RESULT
     if found.get("test") and test:
         candidates = [value.text for value in test.values]
+        common = [value.text for value in test.values if 2 * value.patients >= results.patients]
     else:
         measured = [c for c in free if of_result(c) and c.kind == "number"]
         measured.sort(key=lambda c: (c.distinct <= 10, steady(c), c.missing > results.rows / 2))
         candidates = [c.header for c in [c for c in measured if c.changes] or measured]
-    markers = _likeliest_marker(candidates)
+        common = sorted((c.header for c in measured if c.changes > 0.1), key=len)
+    markers = _likeliest_markers(candidates, common)
     covariates = [
         column.header
         for column in free
@@ -140,7 +140,7 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
         "sheet": results.sheet if len(results.sheets) > 1 else None,
         "patients_sheet": patients.sheet if patients and len(patients.sheets) > 1 else None,
         "markers": markers,
-        "log_markers": [name for name in markers if suggests_log(name)],
+        "log_markers": [name for name in markers if analytes.is_skewed(name)],
         "covariates": list(dict.fromkeys(covariates))[:MOST_SUGGESTED_COVARIATES],
         "event_name": event_name,
         "competing_values": competing,
@@ -151,11 +151,6 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
             for meaning in ("event", "transplant", "censored")
         },
     }
-
-
-def suggests_log(marker: str) -> bool:
-    words = names.words(marker)
-    return bool(re.search(_SKEWED, words)) and not re.search(r"log|\bln\b|sqrt", words)
 
 
 def suggest_meanings(header: str, values: Sequence[Value]) -> dict[str, str | None]:
@@ -191,19 +186,35 @@ def suggest_meanings(header: str, values: Sequence[Value]) -> dict[str, str | No
 
 
 def _is_date(column: ColumnProfile) -> bool:
-    serial = "date" in names.words(column.header) and 20_000 < (column.largest or 0) < 80_000
-    return column.kind == "date" or serial
+    if column.kind != "number" or not 20_000 < (column.largest or 0) < 80_000:
+        return column.kind == "date"
+    words = names.words(column.header)
+    timed = any(re.search(each, words) for role in _DATED_ROLES for each in _PATTERNS[role])
+    return "date" in words or (timed and dates.are_serials(column.examples, column.largest or 0))
+
+
+def _is_status(column: ColumnProfile) -> bool:
+    other = r"\b(result|order|test|lab|smok\w+|marital|performance|ecog|hiv|cmv|employ\w+) stat"
+    return (
+        column.kind != "date"
+        and column.distinct <= 8
+        and not re.search(other, names.words(column.header))
+    )
 
 
 def _is_code(column: ColumnProfile) -> bool:
     return column.kind == "number" and bool(re.search(r"code|id$|loinc", names.key(column.header)))
 
 
-def _likeliest_marker(candidates: list[str]) -> list[str]:
-    for pattern in _MARKERS:
-        for name in candidates:
-            if re.search(pattern, names.words(names.split_unit(name)[0])):
-                return [name]
+def _likeliest_markers(candidates: list[str], common: list[str]) -> list[str]:
+    """Each known test that is `common`, once. Failing that, the one likeliest candidate.
+
+    An unknown column that changes may be a dose, or a count of the days until death.
+    """
+    for choices, most in ((common, MOST_JOINED_MARKERS), (candidates, 1)):
+        known = {analytes.find(name): name for name in choices[::-1]}
+        if found := [known[each] for each in analytes.ANALYTES if each in known]:
+            return found[:most]
     return candidates[:1]
 
 

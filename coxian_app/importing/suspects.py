@@ -112,7 +112,7 @@ def carried_forward(values: np.ndarray, patient: np.ndarray) -> tuple[np.ndarray
     limits = [end for end in (values.min(), values.max()) if (values == end).mean() > 0.02]
     inner = same_patient & ~np.isin(values, limits)
     repeats = inner & (steps == 0)
-    others = np.unique(steps[inner & ~repeats].round(9), return_counts=True)[1]
+    others = np.unique(steps[inner & ~repeats].clip(0, 1e290).round(9), return_counts=True)[1]
     return repeats, bool(repeats.sum() > max(20, 0.1 * inner.sum(), 3 * others.max(initial=0)))
 
 

@@ -4,7 +4,7 @@ import re
 
 from coxian_app.importing import names
 
-DEATH = r"death|died|dead|deceased|dth|dod|expired|mortality"
+DEATH = r"death|died|dead|deceased|dth|dod|expired|mortality|\brip\b"
 _DENIED = r"^(n|false|none)\b|\b(no|not|never|without|free)\b|^non (event|fail)|\bcensor"
 _ALIVE = (
     rf"\b(no|non|without) ({DEATH})|\b(not|never)( (yet|known|recorded|to|have|be|as))* ({DEATH})"

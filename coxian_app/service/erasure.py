@@ -8,6 +8,7 @@ import numpy as np
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
+from coxian_app.importing.names import loosely
 from coxian_app.jobs import queue
 from coxian_app.service.access import (
     ADMINISTRATOR,
@@ -31,7 +32,7 @@ from coxian_app.store.tables import (
     TombstoneRow,
     UploadRow,
 )
-from coxian_app.updating.ids import loosely, places
+from coxian_app.updating.ids import places
 from coxian_core.data.cohort import Cohort
 from coxian_core.errors import InputError
 

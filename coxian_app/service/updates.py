@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 from coxian_app.formatting import day, plural
 from coxian_app.importing.assemble import Imported, check
 from coxian_app.importing.mapping import Mapping
-from coxian_app.importing.names import listed
+from coxian_app.importing.names import listed, loosely
 from coxian_app.importing.problems import problem_rows
 from coxian_app.importing.table import Source
 from coxian_app.service import watch
@@ -36,10 +36,11 @@ from coxian_app.updating.changes import (
     about,
     after_events,
     compare,
+    skipped_file,
     too_far_ahead,
 )
 from coxian_app.updating.effect import effect
-from coxian_app.updating.ids import loosely, places
+from coxian_app.updating.ids import places
 from coxian_app.updating.mappings import after_adding, with_columns_of
 from coxian_app.updating.watch import Watch
 from coxian_core.data.cohort import Cohort
@@ -277,7 +278,7 @@ def _added(old: Cohort, added: Cohort, event_name: str, concerns: list[Concern])
         or not known.isdisjoint(map(loosely, merged.strangers)),
     )
     concerns += after_events(merged.late, merged.cohort, event_name, "")
-    concerns += too_far_ahead(old, merged.cohort)
+    concerns += [*too_far_ahead(old, merged.cohort), *skipped_file(old, merged.cohort)]
     left_out = (f"Of the rows added on {day(now())}: {each}" for each in added.left_out)
     return replace(merged.cohort, left_out=tuple(dict.fromkeys((*old.left_out, *left_out))))
 

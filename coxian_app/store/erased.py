@@ -8,10 +8,10 @@ import numpy as np
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from coxian_app.importing.names import loosely
 from coxian_app.store import facts
 from coxian_app.store.database import changed
 from coxian_app.store.tables import ErasedRow, FactRow
-from coxian_app.updating.ids import loosely
 
 KEY = "erasure key"
 

@@ -11,10 +11,10 @@ import pandas as pd
 
 from coxian_app.formatting import percent, plural
 from coxian_app.importing.dates import today
-from coxian_app.importing.names import listed
+from coxian_app.importing.names import listed, loosely
 from coxian_app.importing.wording import says_death
 from coxian_app.updating import supply
-from coxian_app.updating.ids import loosely, places
+from coxian_app.updating.ids import places
 from coxian_app.updating.matching import Matched, Matcher
 from coxian_app.updating.timeline import at_risk, closed, ended, patient_days, result_days, slack
 from coxian_core.data.cohort import Cohort
@@ -115,6 +115,17 @@ def too_far_ahead(old: Cohort, new: Cohort) -> list[Concern]:
         ahead |= patient_days(new, now) > today()
     summary = "A new date or time is in the future, or far beyond all follow-up, for {patients}."
     return about("too_far_ahead", new.ids[ahead], summary, "Check the year, or the unit of time.")
+
+
+def skipped_file(old: Cohort, new: Cohort) -> list[Concern]:
+    """For added rows. What an unsent file held, deaths included, would never arrive."""
+    if not (gap := supply.silence(old, new)):
+        return []
+    summary = (
+        f"A file seems to have been skipped: the {gap.days:,.0f} days before these rows hold "
+        f"{plural(gap.observed, 'result')}, where any such time before held {gap.least:,} or more."
+    )
+    return [Concern("skipped", summary, "Send that file first, or the whole history.", gap.covered)]
 
 
 def compare(

@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coxian_app.updating.ids import places
 from coxian_app.updating.timeline import at_risk, patient_days, result_days, slack
 from coxian_core.data.cohort import Cohort
+from coxian_core.standing import todays
 
 FEWEST_PATIENTS = 10
 SHORTEST_DAYS = 14  # a daily feed is judged on a fortnight, so that holidays pass
+SHORTEST_SILENCE = 7  # days
 DRY_SHARE = 0.25  # of the patients who were due a result
 JUMP = 1.5  # the median step, in standard deviations of earlier steps
 
@@ -22,6 +25,49 @@ class Jump(NamedTuple):
     patients: int
     upward: bool
     share: float  # who moved that way
+
+
+class Silence(NamedTuple):
+    days: float
+    observed: int  # results in that time
+    least: int  # in any such time of the year before
+    covered: bool  # the new rows pass for a whole record of the time after it
+
+
+def silence(old: Cohort, new: Cohort) -> Silence | None:
+    """A time between the cohort's results and those added to it that has almost none.
+
+    Without dates, each patient's time counts from the end of what the cohort knew of them.
+    """
+    place = places(old.ids, new.ids)
+    old, new = old.take(place >= 0), new.take(place[place >= 0])
+    reached = patient_days(old, todays(old))
+    days, followed = result_days(new), patient_days(new, new.follow_up) - reached
+    added = days > reached[new.patient] + slack(old)
+    heard = np.bincount(new.patient[added], minlength=len(new)) > 0
+    if heard.sum() < FEWEST_PATIENTS:
+        return None
+    if old.start_day is None:
+        rows = (heard | (followed > slack(old)))[new.patient]
+        days, added = (days - reached[new.patient])[rows], added[rows]
+    days = days.round(3)
+    before, after = np.sort(days[~added]), np.sort(days[added])
+    strays = len(after) // 50
+    if len(before) <= strays:
+        return None
+    opens, closes = before[-1 - strays], after[strays]
+    length, days = closes - opens, np.sort(days)
+    # The quietest stretch takes in holidays, and clinics that test everyone on one day a month.
+    starts = np.arange(opens - length, max(opens - length - 365, np.quantile(before, 0.1)), -1.0)
+    if length < SHORTEST_SILENCE or not len(starts):
+        return None
+    starts = np.append(opens, starts)
+    counts = np.searchsorted(days, starts + length - 0.5) - np.searchsorted(days, starts + 0.5)
+    observed, least = int(counts[0]), int(counts[1:].min())
+    if least < FEWEST_PATIENTS or observed >= DRY_SHARE * least:
+        return None
+    covered = (followed > length).sum() >= FEWEST_PATIENTS or np.ptp(after) >= SHORTEST_SILENCE
+    return Silence(float(length), observed, least, bool(covered))
 
 
 def dried_up(before: Cohort, after: Cohort, marker: str) -> Shortfall | None:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from coxian_app.updating.ids import loosely, places
+from coxian_app.importing.names import loosely
+from coxian_app.updating.ids import places
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import DAYS_IN
 

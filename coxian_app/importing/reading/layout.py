@@ -18,7 +18,9 @@ HEAD_ROWS = 100  # the header is looked for among these
 
 _FIGURE = re.compile(r"[<>≤≥+\-\s]*\d[\d\s.,:/eE+\-TZ]*")
 _UNIT = re.compile(r"[(\[].*[)\]]|\S+/\S+|%|units?|kg|[cm]m|mmHg|fL|pg|date|text|[dmy\-/.]+", re.I)
-_DASHES = pa.array(["-", "--", "---", "–", "—", "/  /", "/ /", "0000-00-00", "00/00/0000"])
+_DASHES = pa.array(
+    ["-", "--", "---", "–", "—", "/  /", "/ /", "0000-00-00", "00/00/0000", "00/01/1900"]
+)
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt|mean|average", re.I)
 
 
@@ -69,6 +71,12 @@ def _is_units(row: Sequence[str]) -> bool:
     units = sum(bool(_UNIT.fullmatch(cell) or names.time_unit_in(cell)) for cell in cells)
     dashes = sum(cell == "-" for cell in row)
     return all(map(_is_word, cells)) and 2 * (units + dashes) > len(cells) + dashes
+
+
+def _is_remark(row: Sequence[str | None]) -> bool:
+    """Under a table: '(1702 rows affected)', or 'End of report'."""
+    texts = list(filter(None, row))
+    return len(row) > 2 and len(texts) == 1 and bool(re.search(r"[^\W\d]{3}\S* |^\W+$", texts[0]))
 
 
 def _without_dashes(cells: Cells) -> Cells:
@@ -132,7 +140,16 @@ class Collector:
             order = np.argsort(rows)
             rows, cells = rows[order], {i: column.take(order) for i, column in cells.items()}
         notes, cells = [*notes], {i: _without_dashes(column) for i, column in cells.items()}
+        end = len(rows)
         if self.total_row[1]:
             notes.append(f"Row {rows[-1]} of {self.name} holds totals and was not read as data.")
-            rows, cells = rows[:-1], {i: column[:-1] for i, column in cells.items()}
+            end -= 1
+        while end > max(1, len(rows) - 10) and _is_remark(
+            [c[end - 1].as_py() for c in cells.values()]
+        ):
+            notes.append(
+                f"Row {rows[end - 1]} of {self.name} is a remark and was not read as data."
+            )
+            end -= 1
+        rows, cells = rows[:end], {i: column[:end] for i, column in cells.items()}
         return Table(self.name, self.header.names, cells, rows, notes=notes, **details)

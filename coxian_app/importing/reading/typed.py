@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from coxian_app.importing import limits, names
 from coxian_app.importing.reading.layout import Collector, Header
 from coxian_app.importing.table import Source, Table, wanted_positions
+from coxian_core.data.design import MOST_LEVELS
 from coxian_core.errors import InputError
 
 _BATCH_CELLS = 5_000_000
@@ -94,7 +95,9 @@ def _read_statistical(source: Source, kind: str, wanted: Sequence[str] | None) -
             written = formats[headers[at]]
             if not re.fullmatch(_SAS_AMOUNT, written, re.IGNORECASE):
                 codes = pc.unique(cells).drop_null().to_pylist()
-                if len(codes) <= 20 and all(code.lstrip("-").isdecimal() for code in codes):
+                if len(codes) <= MOST_LEVELS and all(
+                    code.lstrip("-").isdecimal() for code in codes
+                ):
                     labels[table.headers[at]] = {code: code for code in codes}
     return table
 

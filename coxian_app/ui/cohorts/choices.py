@@ -8,10 +8,10 @@ from dash import html
 from dash.development.base_component import Component
 
 from coxian_app.formatting import count
-from coxian_app.importing import names, wording
+from coxian_app.importing import analytes, names, wording
 from coxian_app.importing.mapping import MEANINGS
 from coxian_app.importing.proposal import Form, find_column
-from coxian_app.importing.suggestions import suggest_meanings, suggests_log
+from coxian_app.importing.suggestions import suggest_meanings
 from coxian_app.service.imports import Draft
 from coxian_app.ui.components import Content, aria, caution_notice, page
 from coxian_app.ui.tables import table
@@ -74,7 +74,7 @@ def marker_rows(
     rows = []
     for name in markers:
         unit = units.get(name) or names.split_unit(name)[1]
-        log = logs.get(name, suggests_log(name))
+        log = logs.get(name, analytes.is_skewed(name))
         label = aria(label=f"Unit of {name}")
         column = draft.profiles[0].column(name)
         rows.append(

@@ -1,14 +1,18 @@
 """The suggested mapping is right for the layouts that analysts meet most."""
 
+from dataclasses import replace
+
+import pandas as pd
 import pyreadstat
 import pytest
-from support.files import clean_table, saved, two_tables, with_dates
+from support.files import assert_matches, clean_table, saved, two_tables, with_dates
 from support.public_data import pbcseq_frame
 
 from coxian_app.importing import Mapping, describe, load, suggest
 from coxian_app.importing.profile import Value
 from coxian_app.importing.suggestions import suggest_meanings
 from coxian_app.importing.wording import plain_meaning
+from coxian_core.errors import InputError
 from coxian_core.simulate import haemodialysis
 
 CLEAN = clean_table()
@@ -25,14 +29,16 @@ def roles(mapping):
 
 def test_pbcseq(tmp_path):
     mapping = suggested(tmp_path, pbcseq_frame())
-    assert roles(mapping) == ("id", "day", ("bili",), "futime", "status")
+    tests = ("bili", "protime", "albumin", "platelet", "ast", "alk.phos", "chol")
+    assert roles(mapping) == ("id", "day", tests, "futime", "status")
     assert (mapping.event_values, mapping.transplant_values) == (("2",), ("1",))
     assert (mapping.time_unit, mapping.log_markers) == ("days", ("bili",))
 
 
 def test_the_demo(tmp_path):
     mapping = suggested(tmp_path, haemodialysis(60))
-    assert roles(mapping) == ("patient_id", "month", ("haemoglobin",), "follow_up_months", "status")
+    tests = ("haemoglobin", "creatinine", "urea", "ferritin")
+    assert roles(mapping) == ("patient_id", "month", tests, "follow_up_months", "status")
     assert (mapping.event_values, mapping.time_unit) == (("died",), "months")
     assert "source" not in mapping.covariates
 
@@ -47,11 +53,11 @@ def test_two_tables_in_different_units(tmp_path):
 
 
 def test_lab_extract_with_dates(tmp_path):
-    table = with_dates(CLEAN, "%d/%m/%Y").assign(CRP=3)
+    table = with_dates(CLEAN, "%d/%m/%Y").assign(CRP=CLEAN["hb"] - 5)
     table["Date of death"] = table["last_contact"].where(table.pop("status") == 1)
     table = table.melt([c for c in table if c not in ("hb", "CRP")], var_name="Test name")
     mapping = suggested(tmp_path, table)
-    assert roles(mapping) == ("id", "sampled", ("hb",), "last_contact", None)
+    assert roles(mapping) == ("id", "sampled", ("hb", "CRP"), "last_contact", None)
     assert (mapping.start, mapping.event_time) == ("start", "Date of death")
     assert load(tmp_path / "0.csv", mapping).event.sum() == 40
 
@@ -107,3 +113,26 @@ def test_a_fixed_value_is_no_marker_and_an_interval_is_no_covariate(tmp_path):
     table = CLEAN.rename(columns={"hb": "gradient", "age": "creatinine"})
     mapping = suggested(tmp_path, table.assign(start=table["day"], stop=table["day"] + 5))
     assert (mapping.markers, mapping.covariates) == (("gradient",), ("creatinine", "centre"))
+
+
+def test_each_known_test_is_suggested_once_and_nothing_else_that_changes(tmp_path):
+    others = ["log_hb", "eGFR", "days_since_crp", "albumin dose", "countdown"]
+    assert suggested(tmp_path, CLEAN.assign(**dict.fromkeys(others, CLEAN["hb"]))).markers == (
+        "eGFR",
+        "hb",
+    )
+
+
+def test_a_results_status_is_not_the_patients(tmp_path):
+    table = CLEAN.rename(columns={"status": "died"})
+    assert suggested(tmp_path, table.assign(RESULT_STATUS="Final")).status == "died"
+
+
+def test_dates_that_a_spreadsheet_left_as_numbers(tmp_path):
+    table = with_dates(CLEAN, None)
+    for name in ("start", "sampled", "last_contact"):
+        table[name] = (table[name] - pd.Timestamp("1899-12-30")).dt.days
+    mapping = replace(suggested(tmp_path, table), time_unit="days")
+    assert_matches(load(tmp_path / "0.csv", mapping), CLEAN)
+    with pytest.raises(InputError, match="dates as numbers"):
+        load(tmp_path / "0.csv", replace(mapping, start=None))

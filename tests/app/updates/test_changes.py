@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from support.monthly import NOV, OCT, Unit, day_of
+from support.monthly import NOV, OCT, SEP, Unit, day_of
 
-from coxian_app.updating.changes import Count, compare
+from coxian_app.updating.changes import Count, compare, skipped_file
 from coxian_app.updating.timeline import at_risk, result_days
 
 UNIT = Unit()
@@ -101,3 +101,13 @@ def test_ordinary_updates_never_stop(options, days):
     unit = Unit(seed=days, **options)
     extracts = [unit.cohort(np.datetime64("2018-01-01") + days * k) for k in range(7)]
     assert [compare(*pair).concerns for pair in pairwise(extracts)] == [()] * 6
+    assert [skipped_file(*pair) for pair in pairwise(extracts)] == [[]] * 6
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_a_month_that_was_never_sent(dated):
+    days = result_days(NEW)
+    old, new = UNIT.cohort(SEP), NEW.keep_results((days < day_of(SEP) + 0.5) | FRESH)
+    if not dated:
+        old, new = (replace(each, start_day=None) for each in (old, new))
+    assert [concern.stop for concern in skipped_file(old, new)] == [True]

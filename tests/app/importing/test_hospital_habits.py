@@ -1,0 +1,108 @@
+"""What reports, lab systems and spreadsheets do to a table gives the clean one's cohort."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.files import (
+    DATED,
+    MAPPING,
+    assert_matches,
+    clean_table,
+    finding,
+    imported,
+    two_tables,
+    with_dates,
+)
+
+from coxian_app.importing import check
+from coxian_core.errors import InputError
+
+CLEAN = clean_table()
+LAB = {"test": "test", "value": "hb", "markers": ["Haemoglobin"]}
+
+
+@pytest.mark.parametrize(
+    "tables", [lambda table: [table], lambda t: (two_tables(t)[0], two_tables(CLEAN)[1])]
+)
+@pytest.mark.parametrize("respell", [lambda ids: ids.str.lstrip("0"), lambda ids: ids + ".0"])
+def test_an_id_written_two_ways(tmp_path, tables, respell):
+    given = tables(CLEAN.assign(id=CLEAN["id"].mask(CLEAN["day"] > 100, respell(CLEAN["id"]))))
+    assert finding(imported(tmp_path, *given), "padded_id").level == "stop"
+    assert_matches(imported(tmp_path, *given, rules={"padded_id": "match"}).cohort, CLEAN)
+
+
+def test_like_ids_with_other_outcomes_are_two_patients(tmp_path):
+    table = CLEAN.assign(id=CLEAN["id"].replace("002", "1"))
+    assert len(imported(tmp_path, table).cohort) == 80
+
+
+def test_an_id_on_only_the_first_of_each_patients_rows(tmp_path):
+    table = CLEAN.assign(id=CLEAN["id"].mask(CLEAN["id"].duplicated()))
+    assert finding(imported(tmp_path, table), "no_id").level == "stop"
+    assert_matches(imported(tmp_path, table, rules={"no_id": "above"}).cohort, CLEAN)
+
+
+def test_ids_that_a_spreadsheet_has_rounded(tmp_path):
+    with pytest.raises(InputError, match="have been rounded"):
+        imported(tmp_path, CLEAN.assign(id=[f"{4e11 + 6e5 * int(i):.5E}" for i in CLEAN["id"]]))
+
+
+@pytest.mark.parametrize("marks", [[" H", "", " L", "*"], [" g/dL"] * 4, ["", "", "", " (H)"]])
+def test_a_flag_or_a_unit_after_the_number(tmp_path, marks):
+    table = CLEAN.assign(
+        hb=CLEAN["hb"].astype(str) + marks * 80, age=CLEAN["age"].astype(str) + "Y"
+    )
+    assert_matches(imported(tmp_path, table).cohort, CLEAN)
+
+
+def test_two_units_after_the_numbers_are_asked_about(tmp_path):
+    table = CLEAN.assign(hb=CLEAN["hb"].astype(str) + [" g/dL", " g/dL", " g/dL", " mmol/L"] * 80)
+    assert finding(imported(tmp_path, table), "text").level == "stop"
+
+
+def test_cancelled_results_are_left_out(tmp_path):
+    wrong = CLEAN[::10].assign(hb="void", result_status=["Cancelled", "entered-in-error"] * 16)
+    cohort = imported(tmp_path, pd.concat([CLEAN.assign(result_status="Final"), wrong])).cohort
+    assert_matches(cohort, CLEAN)
+    assert "cancelled by the lab" in cohort.left_out[0].lower()
+
+
+@pytest.mark.parametrize("other", ["HGB", "Haemoglobin (blood)"])
+def test_two_labs_names_for_one_test(tmp_path, other):
+    table = CLEAN.assign(test=["Haemoglobin", other, "Haemoglobin", "Haemoglobin"] * 80)
+    assert finding(imported(tmp_path, table, **LAB), "renamed").offered == [other]
+    cohort = imported(tmp_path, table, rules={"renamed": other}, **LAB).cohort
+    assert cohort.markers["Haemoglobin"].tolist() == CLEAN["hb"].tolist()
+
+
+def test_a_sex_given_by_its_initial_or_in_full(tmp_path):
+    table = CLEAN.assign(centre=np.repeat(["F", "Female", "M", "M", "male"] * 16, 4))
+    sex = imported(tmp_path, table).cohort.patient_covariates["centre"]
+    assert sorted(sex.value_counts()) == [32, 48]
+
+
+@pytest.mark.parametrize(
+    "months",
+    [
+        "Jan Feb Mär Apr Mai Jun Jul Aug Sep Okt Nov Dez",
+        "janv. févr. mars avr. mai juin juil. août sept. oct. nov. déc.",
+        "ene feb mar abr may jun jul ago sep oct nov dic",
+    ],
+)
+def test_months_in_other_languages(tmp_path, months):
+    spelt = {f"<{i:02}>": name for i, name in enumerate(months.split(), 1)}
+    table = with_dates(CLEAN, "%d <%m> %Y").replace(spelt, regex=True)
+    assert_matches(imported(tmp_path, table, mapping=DATED).cohort, CLEAN)
+
+
+@pytest.mark.parametrize("spelling", ["%A, %B %d, %Y", "%Y年%m月%d日", "%Y. %m. %d."])
+def test_other_spellings_of_a_date(tmp_path, spelling):
+    assert_matches(imported(tmp_path, with_dates(CLEAN, spelling), mapping=DATED).cohort, CLEAN)
+
+
+def test_remarks_under_the_table(tmp_path):
+    path = tmp_path / "query.csv"
+    path.write_text(CLEAN.to_csv(index=False) + "\n(320 rows affected)\n\nEnd of report,,,,,,\n")
+    result = check(path, MAPPING)
+    assert_matches(result.cohort, CLEAN)
+    assert {each.level for each in result.findings} == {"note"}
