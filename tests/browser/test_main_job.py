@@ -42,7 +42,10 @@ def test_pbcseq_from_upload_to_patients(analyst_page, site_store, tmp_path):
     frame.to_csv(tmp_path / "pbcseq.csv", index=False)
     cohort_id = importing.import_cohort(page, tmp_path / "pbcseq.csv")
     page.get_by_role("link", name="Fit a model").first.click()
-    page.locator("input[type=radio][value=two-stage]").check()
+    for method, markers in (("joint", 1), ("rolling", 7), ("two-stage", 1)):
+        page.locator(f"input[type=radio][value={method}]").check()
+        chosen = page.locator(".mantine-MultiSelect-root").first.locator(".mantine-Pill-root")
+        expect(chosen).to_have_count(markers)
     page.get_by_role("button", name="Fit the model").click()
 
     expect(page.locator("h1")).to_have_text("Two-stage: log bili, 2 phases")

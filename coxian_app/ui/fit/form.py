@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import dash_mantine_components as dmc
-from dash import ALL, Input, Output, State, callback, html
+from dash import ALL, Input, Output, State, callback, clientside_callback, dcc, html
 from dash.development.base_component import Component
 
 from coxian_app.numerals import read_whole
@@ -29,6 +29,7 @@ MAX_PHASES = "fit-max-phases"
 SEED = "fit-seed"
 NAME = "fit-name"
 AUTO = "auto"
+_SET_ASIDE = "fit-markers-set-aside"
 
 _REFERENCES = {"type": REFERENCE, "index": ALL}
 _COVARIATES = (COVARIATES, TRENDS, RISKS)
@@ -57,7 +58,31 @@ def main_choices(choices: Choices, spec: ModelSpec) -> Component:
         ),
         min_width=280,
     )
-    return page(chosen, _one_of(METHOD, "Method", METHODS, spec.method))
+    state = {"default": ModelSpec(markers[:1]).method, "was": spec.method}
+    method = _one_of(METHOD, "Method", METHODS, spec.method)
+    return page(chosen, method, dcc.Store(_SET_ASIDE, data=state))
+
+
+# The other methods are made for one marker, and some refuse several. Going back restores them.
+clientside_callback(
+    """(method, chosen, offered, state) => {
+        let aside = state.aside;
+        if (method === state.default) {
+            if (aside?.[0] === chosen.join()) chosen = aside;
+            aside = null;
+        } else if (state.was === state.default && chosen.length === offered.length) {
+            [aside, chosen] = [chosen, chosen.slice(0, 1)];
+        }
+        return [chosen, {...state, was: method, aside}];
+    }""",
+    Output(MARKERS, "value"),
+    Output(_SET_ASIDE, "data"),
+    Input(METHOD, "value"),
+    State(MARKERS, "value"),
+    State(MARKERS, "data"),
+    State(_SET_ASIDE, "data"),
+    prevent_initial_call=True,
+)
 
 
 def more_choices(choices: Choices, spec: ModelSpec, opened: bool) -> Component:

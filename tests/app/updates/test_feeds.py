@@ -293,3 +293,12 @@ def test_one_click_refits_the_same_choices_on_the_latest_extract(accounts, renal
     with transaction() as db:
         new, old = fits.of_cohort(db, renal)
         assert (new.spec, db.get(ExtractRow, new.extract_id).number) == (old.spec, 2)
+
+
+def test_a_skipped_month_stops_the_next_until_it_is_sent(renal, coxian_import):
+    november, december = UNIT.table(NOV, since=OCT), UNIT.table(DEC, since=NOV)
+    status, said = coxian_import(december, "--append")
+    assert status == 1
+    assert "seems to have been skipped" in said
+    assert [coxian_import(table, "--append")[0] for table in (november, december)] == [0, 0]
+    assert holds(renal, DEC)
