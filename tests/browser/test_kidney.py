@@ -19,7 +19,7 @@ def risk(page):
 
 def test_a_collapse_is_replayed_after_upload_fit_and_publish(page_of, tmp_path):
     page, table = page_of("everything"), kidney_clinic(300, seed=1)
-    table.to_csv(tmp_path / "clinic.csv", index=False)
+    table.drop(columns=["haemoglobin", "proteinuria"]).to_csv(tmp_path / "clinic.csv", index=False)
     cohort_id = importing.import_cohort(page, tmp_path / "clinic.csv")
     visit(page, f"/cohorts/{cohort_id}/fit")
     page.click("#fit-start")
