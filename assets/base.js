@@ -15,6 +15,13 @@ window.dash_clientside.shell = {
   },
 };
 
+// On a small screen, the refusal of what was just clicked may be drawn out of sight.
+addEventListener("animationstart", ({ animationName, target }) => {
+  const hiddenBy = target.getBoundingClientRect().bottom - innerHeight;
+  const near = animationName === "arrives" && hiddenBy > 0 && hiddenBy < innerHeight / 2;
+  if (near && navigator.userActivation?.isActive) target.scrollIntoView({ block: "nearest" });
+});
+
 // A sheet outlives its forecast, so it says when it was printed.
 addEventListener("beforeprint", () => {
   const now = new Date().toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });

@@ -42,7 +42,9 @@
         const own = shown.predicted[slider] ?? 0;
         const value = question.deviations[slider] ?? own;
         const reach = Math.max(Number(holder.dataset.reach), Math.abs(own));
-        const text = `${rounded(value * holder.dataset.scale, "exceptZero")} ${holder.dataset.unit}`;
+        const [change, logged] = [value * holder.dataset.scale, Number(holder.dataset.logged)];
+        const amount = rounded(logged ? 100 * Math.expm1(change) : change, "exceptZero");
+        const text = `${amount}${logged ? "%" : ""} ${holder.dataset.unit.trim()}`;
         place(holder, -reach, reach, value, text, [own]);
       }
     }

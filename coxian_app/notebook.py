@@ -189,7 +189,7 @@ class Report:
             version=None,
             dated=now,
             model=model,
-            labels=Labels.of(model, subject.data, mapping.event_name, mapping.marker_units),
+            labels=Labels.of(model, subject.data, mapping.to_dict()),
             longest=register.longest,
             ranges=register.ranges(model.scope.limits),
             changing=tuple(subject.data.result_covariates),

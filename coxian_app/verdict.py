@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Final, Literal
 
 from coxian_app.formatting import duration, joined, number, percent
+from coxian_app.time_scale import aside
 from coxian_core.validation.result import (
     AVERAGE,
     BASELINE,
@@ -87,6 +88,7 @@ def verdict_on(model: FittedModel, attachments: Attachments) -> Verdict:
     strays = [str(text) for each in (attachments, *results) if (text := each.get(STRAYS))][:1]
     earlier = [doubt for each in decisive[1:] for doubt in each.doubts]
     found = [doubt for each in results for doubt in verdict(each).doubts]
+    cautions = [each for each in model.cautions if each not in model.tallies]
     obstacles = [each.obstacle for each in decisive if each.obstacle]
     if not model.converged:
         obstacles = [
@@ -96,7 +98,7 @@ def verdict_on(model: FittedModel, attachments: Attachments) -> Verdict:
     return replace(
         decisive[0],
         warnings=(*strays, *earlier),
-        doubts=tuple(dict.fromkeys([*model.cautions, *strays, *found])),
+        doubts=tuple(dict.fromkeys([*cautions, *strays, *found])),
         obstacle=next(iter(obstacles), None),
         behind=next((each.behind for each in decisive if each.behind), None),
     )
@@ -135,7 +137,8 @@ def verdict(result: Result | None) -> Verdict:
         )
         if sign in sides.values()
     ]
-    forecasts = f"forecasts {duration(result['horizon'], result['time_unit'])} ahead"
+    ahead = result["horizon"], result["time_unit"]
+    forecasts = f"forecasts {duration(*ahead)}{aside(*ahead)} ahead"
     clauses = [f"{forecasts} were {', and '.join(compared)}"]
     if auc := scores[MODEL]["auc"]:
         clauses.append(

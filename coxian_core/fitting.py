@@ -13,7 +13,7 @@ import pandas as pd
 from coxian_core.agreement import agreement, forecast_gap
 from coxian_core.candidates import RUNAWAY, Unsound
 from coxian_core.data.cohort import Cohort, require_cohort
-from coxian_core.data.eligibility import eligible, weak_points
+from coxian_core.data.eligibility import eligible, never_measured, weak_points
 from coxian_core.data.scope import Scope
 from coxian_core.data.spec import METHODS, ModelSpec, Progress, no_progress
 from coxian_core.errors import InputError
@@ -51,6 +51,7 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress = no_progress) -> Fi
     require_cohort(cohort)
     _load_kernels(spec.method)
     began, method = cpu_seconds(), method_of(spec)
+    offered = len(cohort)
     cohort, left_out = eligible(cohort, spec)
     if not method.model.takes_binary_markers:
         _refuse_binary_markers(cohort, spec)
@@ -60,14 +61,17 @@ def fit(cohort: Cohort, spec: ModelSpec, progress: Progress = no_progress) -> Fi
         model = method.fit(cohort.since(origin), spec, progress)
     model = _checked(_placed(model, origin, Scope.of(cohort, spec)), cohort)
     censored = tuple(n for n, had in cohort.competing.items() if had.any() and not model.competing)
+    tallies, doubts = left_out + never_measured(cohort, spec), weak_points(cohort, offered)
     if censored:
-        left_out += (
+        doubts += (
             f"This method treats {' and '.join(censored)} as censoring, so its risks are those of "
             "a world without it, and higher than patients face.",
         )
     progress(1.0, "Finished")
-    notes, seconds = model.notes + left_out + weak_points(cohort, spec), cpu_seconds() - began
-    return replace(model, notes=notes, censored_causes=censored, fit_seconds=seconds)
+    notes, seconds = model.notes + tallies + doubts, cpu_seconds() - began
+    return replace(
+        model, notes=notes, tallies=tallies, censored_causes=censored, fit_seconds=seconds
+    )
 
 
 def refit(model: FittedModel, cohort: Cohort, seed: int = 0) -> FittedModel:

@@ -76,6 +76,7 @@ class FittedModel(ABC):
     candidates: tuple[Candidate, ...]  # by number of phases
     phases: int  # the one in use
     notes: tuple[str, ...] = ()  # cautions that hold for every candidate
+    tallies: tuple[str, ...] = field(default=(), kw_only=True)  # notes that count data, not doubts
     fit_seconds: float = 0.0  # CPU time
     origin: float = 0.0  # when the baseline starts: the cohort's earliest entry
     competing: Mapping[str, Self] = field(default_factory=dict)  # each cause's, on the same markers

@@ -79,5 +79,6 @@ def _read(stored: dict[str, Any]) -> FittedModel:
     return replace(
         cause(stored),
         competing={str(name): cause(own) for name, own in stored["competing"].items()},
+        tallies=tuple(map(str, stored.get("tallies", ()))),
         censored_causes=tuple(map(str, stored["censored_causes"])),
     )

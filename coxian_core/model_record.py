@@ -21,6 +21,7 @@ def written(model: Any) -> dict[str, Any]:
         "patients": model.scope.patients,
         "converged": model.converged,
         "cautions": list(model.cautions),
+        "tallies": list(model.tallies),
         "fit_seconds": model.fit_seconds,
         **_cause(model),
         "competing": {name: _cause(cause) for name, cause in model.competing.items()},

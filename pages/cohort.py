@@ -78,7 +78,7 @@ def _totals(summary: Summary) -> Component:
         stat_tile(
             "Median follow-up",
             duration(summary.median_follow_up, mapping.time_unit),
-            "To the event or last contact",
+            "From entry to the event or last contact",
         ),
         id="cohort-totals",
     )

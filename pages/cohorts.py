@@ -35,9 +35,9 @@ def layout(**_: str) -> Component:
         body = empty_state("No cohorts yet", text, upload, icon="layers")
     template = card(
         title="Need a template?",
-        description="The demo's file has a row for each haemoglobin result of 577 simulated "
-        "patients, with each patient's outcome repeated on their rows. Dates, lab extracts and a "
-        "separate table of patients work too.",
+        description="These files of simulated patients have a row for each visit, with the "
+        "outcome repeated on a patient's rows. Lab extracts and a separate table of "
+        "patients work too.",
         actions=[
             download_button("Kidney demo", "/downloads/simulated-kidney-clinic.csv"),
             download_button("Haemodialysis demo", "/downloads/simulated-demo.csv"),

@@ -20,7 +20,10 @@ def register(subparsers: argparse._SubParsersAction) -> None:
         help="clinician reads forecasts; analyst also sends data (default: %(default)s)",
     )
     issue.add_argument("--name", required=True, metavar="TEXT", help="what will use it")
-    listing = actions.add_parser("list", help="print each token's id, name, account and limits")
+    issue.add_argument("--days", type=int, metavar="N", help="end it then, even if it is in use")
+    listing = actions.add_parser(
+        "list", help="print each token's id, name, account, limits and expiry"
+    )
     revoke = actions.add_parser("revoke", help="end a token at once")
     revoke.add_argument("id", metavar="ID", help="as 'coxian token list' prints it")
     for each in (issue, listing, revoke):
@@ -36,10 +39,11 @@ def run(arguments: argparse.Namespace) -> None:
     database.connect_to_existing(settings_of(arguments))
     if arguments.action == "issue":
         given = arguments.account, arguments.role, cohort_names.id_of(OPERATOR, arguments.cohort)
-        print(api_tokens.issue(OPERATOR, *given, arguments.name))
+        print(api_tokens.issue(OPERATOR, *given, arguments.name, arguments.days))
     elif arguments.action == "list":
         for token in api_tokens.every(OPERATOR):
-            print(token.id, token.name, token.owner, token.role, token.cohort, sep="\t")
+            limits = token.role, token.cohort, token.expires_at.date()
+            print(token.id, token.name, token.owner, *limits, sep="\t")
     elif arguments.id.isalnum():
         api_tokens.revoke(OPERATOR, arguments.id)
         print("Revoked.")

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from coxian_app.clinic.setting import Setting
 from coxian_app.formatting import day
 from coxian_app.importing.names import plain
 from coxian_app.numerals import blank, read_number
+from coxian_app.time_scale import TimeScale
 from coxian_core.data.design import Covariate
 from coxian_core.data.eligibility import usable_results
 from coxian_core.data.spec import DAYS_IN
@@ -85,10 +87,10 @@ def read_details(
     return details
 
 
-def read_time(time_unit: str, typed: Any, earliest: float = 0.0) -> float:
+def read_time(scale: TimeScale, typed: Any) -> float:
     time = math.nan if blank(typed) else read_number(typed, "The time")
-    if not earliest <= time <= LONGEST_LIFE * DAYS_IN["years"] / DAYS_IN[time_unit]:
-        raise InputError(f"Give the time in {time_unit} since the patient's start.")
+    if not min(scale.origin, 0) <= time <= LONGEST_LIFE * DAYS_IN["years"] / DAYS_IN[scale.unit]:
+        raise InputError(f"Give {scale.wanted}.")
     return time
 
 
@@ -97,10 +99,12 @@ def read_start(setting: Setting, form: Form) -> date | None:
     if not setting.calendar:
         return None
     if blank(form.start):
-        raise InputError("Enter the patient's start date, such as 2025-03-31.")
+        raise InputError(f"Enter the patient's {setting.labels.scale.start}, such as 2025-03-31.")
     start = _read_date(form.start)
     if not 0 <= (date.today() - start).days <= LONGEST_LIFE * DAYS_IN["years"]:
-        raise InputError("The start date is still to come, or too long ago. Correct it.")
+        raise InputError(
+            f"The {setting.labels.scale.start} is still to come, or too long ago. Correct it."
+        )
     return start
 
 
@@ -138,7 +142,7 @@ def results_to_save(setting: Setting, record: Record, form: Form) -> list[Result
     if blank(form.time) and record.start:
         raise InputError("Enter the date of the sample.")
     if blank(form.time) and not len(patient.times) and record.by_hand:
-        raise InputError(f"Give the time in {patient.time_unit} since the patient's start.")
+        raise InputError(f"Give {setting.labels.scale.wanted}.")
     if (record.date_of(time) or date.min) > date.today():
         raise InputError("That date is still to come. It can be tried, but not saved.")
     plausibility.refuse_impossible_time(setting, record, time)
@@ -161,21 +165,22 @@ def _read_value(setting: Setting, name: str, typed: Any) -> float:
 
 
 def _read_moment(setting: Setting, record: Record, typed: Any) -> float:
-    """A time since the start, or a date if the patient's start has one."""
-    unit = setting.model.time_unit
+    """A time, or a date if the patient's start has one."""
+    scale = setting.labels.scale
     if blank(typed):
         return record.today
-    if not re.fullmatch(r"\s*\d+[-/.]\d+[-/.]\d+\s*", str(typed)):
-        return read_time(unit, typed)
+    if not re.search(r"\d[-/.]\d+[-/.]\d|^\d{8}$|[^\W\d]{3}", str(typed)):
+        return read_time(scale, typed)
     if record.start is None:
-        raise InputError(f"This record has no dates. Give {unit} since the start.")
+        raise InputError(f"This record has no dates. Give {scale.wanted}, as a number.")
     if (taken := _read_date(typed)) < record.start:
         raise InputError(f"The date is before this patient's start, {record.start}. Correct it.")
-    return read_time(unit, (taken - record.start).days / DAYS_IN[unit])
+    return read_time(scale, (taken - record.start).days / DAYS_IN[scale.unit])
 
 
 def _read_date(typed: Any) -> date:
-    try:
-        return date.fromisoformat(str(typed).strip())
-    except ValueError:
-        raise InputError("Write the date as year-month-day, such as 2025-03-31.") from None
+    """Only in forms that cannot be misread, which 03/04/2025 can."""
+    for layout in ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
+        with suppress(ValueError):
+            return datetime.strptime(re.sub(r"[-/.,\s]+", " ", str(typed)).strip(), layout).date()
+    raise InputError("Write the date as year-month-day, such as 2025-03-31, or as 31 Mar 2025.")

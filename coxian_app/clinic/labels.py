@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from coxian_app.formatting import MISSING, day, duration, joined, number, trimmed
+from coxian_app.formatting import MISSING, day, joined, number, trimmed
 from coxian_app.importing.names import split_unit
+from coxian_app.time_scale import TimeScale, counts_age, gap
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import DAYS_IN
 from coxian_core.model import FittedModel
@@ -18,7 +19,7 @@ TRANSPLANT = "transplant"
 
 @dataclass(frozen=True)
 class Labels:
-    time_unit: str
+    scale: TimeScale
     event: str = "death"
     units: Mapping[str, str] = field(default_factory=dict)  # by marker
     transplants: bool = False  # some patients leave the risk by one
@@ -26,9 +27,17 @@ class Labels:
     censored: tuple[str, ...] = ()  # competing events that it does not
 
     @classmethod
-    def of(cls, model: FittedModel, data: Cohort, event: str, units: Mapping[str, str]) -> Self:
+    def of(cls, model: FittedModel, data: Cohort, mapping: Mapping[str, Any]) -> Self:
+        """`mapping` is the import's, as it is stored."""
+        age = counts_age(mapping["time"], mapping.get("entry"), mapping.get("start"))
+        scale = TimeScale(model.time_unit, model.origin, age)
+        event, units = mapping["event_name"], mapping["marker_units"]
         transplants, censored = not np.isnan(data.transplant_time).all(), model.censored_in(data)
-        return cls(model.time_unit, event, units, transplants, tuple(model.competing), censored)
+        return cls(scale, event, units, transplants, tuple(model.competing), censored)
+
+    @property
+    def time_unit(self) -> str:
+        return self.scale.unit
 
     @property
     def proviso(self) -> str:
@@ -71,13 +80,10 @@ class Labels:
         return f"{self.name(marker)} {figure(value)} {self.units.get(marker, '')}".rstrip()
 
     def time(self, value: float) -> str:
-        return duration(value, self.time_unit)
+        return self.scale.point(value)
 
     def gap(self, value: float) -> str:
-        """A length of time in the unit that people would say it in."""
-        days = value * DAYS_IN[self.time_unit]
-        unit = "days" if days < 60 else "months" if days < 730 else "years"
-        return duration(round(days / DAYS_IN[unit], 1 if unit == "years" else 0), unit)
+        return gap(value, self.time_unit)
 
     def since(self, when: date) -> str:
         """From a date to the real today: 8 months ago."""

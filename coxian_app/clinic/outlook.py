@@ -20,6 +20,7 @@ from coxian_app.clinic.records import Record, Result, with_results
 from coxian_app.clinic.setting import Setting
 from coxian_app.formatting import day
 from coxian_app.numerals import read_number
+from coxian_app.time_scale import aside
 from coxian_core import forecasting
 from coxian_core.assessment import Assessment, assess
 from coxian_core.curves import Curves, own_curves, patient_curves
@@ -79,6 +80,11 @@ class Chance(NamedTuple):
         return sum(self.risks.values())
 
 
+def people_free(shares: Chance | Shares) -> int:
+    """Of 100, those left once each event's have been counted, so that the figures add up."""
+    return max(100 - sum(round(100 * each) for each in (shares.risk, *shares.risks.values())), 0)
+
+
 @dataclass(frozen=True, eq=False)
 class Outlook:
     """Each part is worked out when it is first read."""
@@ -112,7 +118,7 @@ class Outlook:
         if math.isclose(at, record.today, rel_tol=1e-12):  # a typed date, but for rounding
             at = record.today
         if question.at is not None:
-            at = forms.read_time(model.time_unit, question.at, min(model.origin, 0))
+            at = forms.read_time(setting.labels.scale, question.at)
         views = views_of(model)
         view = question.view if question.view in views else FROM_TODAY
         curved = True
@@ -165,12 +171,9 @@ class Outlook:
         return self.at < min(self.record.today, float(todays(self.patient)[0]))
 
     def when(self, time: float) -> str:
-        """A time since the start, with its date if that is known."""
+        """A time, with its date if that is known."""
         elapsed, dated = self.labels.time(time), self.record.date_of(time)
-        if dated:
-            return f"{elapsed} ({day(dated)})"
-        many_days = self.model.time_unit == "days" and time >= 100
-        return f"{elapsed} ({self.labels.gap(time)})" if many_days else elapsed
+        return elapsed + (f" ({day(dated)})" if dated else aside(time, self.model.time_unit))
 
     @cached_property
     def known(self) -> Cohort:

@@ -10,6 +10,7 @@ from coxian_app.clinic.calendar import days_ago
 from coxian_app.clinic.labels import figure
 from coxian_app.clinic.records import Details, Record, Result
 from coxian_app.clinic.setting import Setting
+from coxian_app.formatting import capitalised
 from coxian_core.data.spec import DAYS_IN
 from coxian_core.errors import InputError
 
@@ -83,12 +84,11 @@ def doubts_about_results(setting: Setting, record: Record, results: Sequence[Res
 def _doubts_about_time(setting: Setting, record: Record, time: float) -> list[str]:
     labels, apart = setting.labels, time - record.today
     if record.by_hand and not len(record.patient.times):
+        when = capitalised(labels.time(time))
         if time < (origin := setting.model.origin):  # as 0 is, where the time scale is age
-            return [
-                f"{labels.time(time)} is before the cohort's first entry, {labels.time(origin)}."
-            ]
+            return [f"{when} is before the cohort's first entry, {labels.time(origin)}."]
         longest = f"the cohort's longest follow-up, {labels.time(setting.longest)}"
-        return [f"{labels.time(time)} is beyond {longest}."] if time > setting.longest else []
+        return [f"{when} is beyond {longest}."] if time > setting.longest else []
     usual = setting.model.scope.long_gap or setting.horizons[0].length
     if abs(apart) <= LONG_GAPS * usual or days_ago(record.day_of(time)) <= RECENT_DAYS:
         return []

@@ -64,6 +64,11 @@ def risk_table(
         notes.append(
             f"This model treats {joined(censored)} as censoring, so its risks are too high."
         )
+    if able.any() and not model.compares_with_those_at_risk:
+        notes.append(
+            "'multiplier' is against the model's average patient. The dashboard's is against the "
+            "patients still at risk, so the two differ."
+        )
     notes += _range_notes(model, found.known.take(able)) + _spacing_notes(model, cohort)
     if horizon > model.reach and able.any():
         notes.append(

@@ -107,7 +107,7 @@ def for_export(rows: pd.DataFrame, setting: Setting, horizon: int) -> pd.DataFra
     names |= {
         "change": "change in risk with the latest result",
         "multiplier": "multiplier",
-        "today": f"today ({model.time_unit} since the start)",
+        "today": f"today ({labels.scale.title.lower()})",
         "age": "age of the latest result (days)",
     }
     for k, marker in enumerate(model.spec.markers):

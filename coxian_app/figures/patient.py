@@ -92,13 +92,14 @@ def history_figure(outlook: Outlook) -> Figure:
     past = line(times, risks, None, Style(PATIENT.colour), mode="lines+markers", marker={"size": 4})
     top = min(1.2 * max([0.05, *risks, *shown]), 1.05)
     small = {"automargin": False, "fixedrange": True}
+    unit = {"days": " d", "months": " mo", "years": " yr"}[outlook.model.time_unit]
     return base_figure(
         "",
         "",
         past,
         dot,
         meta={"patient": outlook.record.id},
-        xaxis=small | {"ticksuffix": f" {outlook.model.time_unit}", "nticks": 5, "ticks": ""},
+        xaxis=small | {"ticksuffix": unit, "nticks": 5, "ticks": ""},
         yaxis=small | {"range": [0, top], "tickformat": ".0%", "nticks": 4},
         margin={"l": 42, "r": 24, "t": 8, "b": 22},
     )
@@ -209,7 +210,7 @@ def _figure(
         shapes.append(area | {"y0": 0, "y1": 1} | look)
         notes.append(_note(end, "Grey area: extrapolation", "right") | {"yshift": 17})
     return base_figure(
-        f"{outlook.model.time_unit.capitalize()} since the start",
+        outlook.labels.scale.title,
         y_title,
         *traces,
         title=f"Patient {record.id}",

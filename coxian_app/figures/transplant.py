@@ -33,7 +33,7 @@ def transplant_figure(outlook: Outlook, without: Course, after: Course) -> Figur
         ]
     traces.append(points(patient.times, patient.markers[marker], "Results", INK))
     return base_figure(
-        f"{outlook.model.time_unit.capitalize()} since the start",
+        outlook.labels.scale.title,
         outlook.labels.marker(marker),
         *traces,
         title=f"Patient {outlook.record.id}",

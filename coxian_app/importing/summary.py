@@ -23,8 +23,8 @@ class Variable:
 
 
 def median_follow_up(cohort: Cohort) -> float:
-    """Of the times to the event or last contact, as recorded."""
-    return float(np.median(cohort.follow_up)) if len(cohort) else np.nan
+    """Of the times from entry to the event or last contact, as recorded."""
+    return float(np.median(cohort.follow_up - cohort.entry)) if len(cohort) else np.nan
 
 
 def variables(cohort: Cohort, mapping: Mapping) -> list[Variable]:
@@ -53,6 +53,8 @@ def _variable(name: str, role: str, values: Column) -> Variable:
         shares = pd.Series(known).value_counts(normalize=True)
         parts = [f"{shortened(str(level))} {percent(share)}" for level, share in shares.items()]
         text = ", ".join(parts[:_LEVELS_SHOWN]) + ", …" * (len(parts) > _LEVELS_SHOWN)
+    elif np.isin(known, (0, 1)).all():
+        text = f"1 in {percent(float(np.mean(known)))}, otherwise 0"
     else:
         text = f"{number(float(np.median(known)))} ({interval(known.min(), known.max())})"
     return Variable(name, role, text, len(values) - len(known), len(values))

@@ -51,7 +51,7 @@ def _data(subject: Subject) -> Text:
 def _limits(subject: Subject) -> Text:
     model, scope = subject.model, subject.model.scope
     said = characteristics.exclusions(subject)
-    doubts = [text for text in subject.verdict.doubts if text not in said]
+    doubts = [text for text in (*subject.verdict.doubts, *model.tallies) if text not in said]
     if not model.converged:
         doubts.insert(0, "The fit did not converge. Do not rely on it.")
     known = [

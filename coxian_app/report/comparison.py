@@ -12,7 +12,8 @@ from coxian_app.formatting import count, interval, number, per, plural, two_plac
 from coxian_app.report.content import Block, Chart, Column, Notice, Table
 from coxian_app.report.estimates import has_plain_effects
 from coxian_app.report.scores import Estimates, four_places, three_places, when
-from coxian_app.report.wording import METHODS, as_modelled, time_axis, variant
+from coxian_app.report.wording import METHODS, as_modelled, variant
+from coxian_app.time_scale import TimeScale
 from coxian_app.verdict import Verdict, side
 from coxian_core.curves import cohort_average
 from coxian_core.data.cohort import Cohort
@@ -244,7 +245,7 @@ def _curves(rivals: Sequence[Rival], letters: str) -> list[Block]:
         hazard.append(line(times * scale, curves.hazard / scale, letters[place], style))
     if not survival:
         return []
-    axis = time_axis(unit)
+    axis = TimeScale(unit, rivals[0].model.origin).title
     return [
         Chart(
             "comparison-survival",

@@ -9,7 +9,8 @@ from coxian_app.formatting import duration, four_figures, number, per
 from coxian_app.report.content import Block, Chart, Notice, Section, Tile, Tiles, with_model
 from coxian_app.report.multiplier import multiplier, multiplier_chart
 from coxian_app.report.subject import Subject
-from coxian_app.report.wording import as_censoring, at_origin, time_axis
+from coxian_app.report.wording import as_censoring, at_origin
+from coxian_app.time_scale import TimeScale
 from coxian_core import worked_example
 from coxian_core.curves import patient_curves
 from coxian_core.errors import InputError
@@ -60,7 +61,7 @@ def example_blocks(model: LinearModel, example: Example) -> list[Block]:
     if clock[1] and not model.holds_multiplier and not model.average_clock[1]:
         moving = patient_curves(model, clock, times)
         curves.append((f"{name}, multiplier not held", WHAT_IF, moving))
-    axis, rate = time_axis(unit, model.origin), per(unit)
+    axis, rate = TimeScale(unit, model.origin).title, per(unit)
     survival = base_figure(
         axis,
         "Survival (%)",

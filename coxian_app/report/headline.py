@@ -23,6 +23,12 @@ from coxian_core.model import FittedModel
 
 
 def judgement(subject: Subject) -> list[Block]:
+    tallies = subject.model.tallies
+    counted = [Notice(tallies, "info", "Data that the fit did without")] if tallies else []
+    return [*_soundness(subject), *counted]
+
+
+def _soundness(subject: Subject) -> list[Block]:
     model, found = subject.model, subject.agreement
     doubts = [*subject.verdict.doubts, *other_patients(subject)]
     largest = f"{number(100 * found.largest_gap, decimals=1)} percentage points"
@@ -92,8 +98,8 @@ def _choice(model: FittedModel) -> str:
         return "As entered"
     if model.spec.phases:
         return "Set by the analyst"
+    if model.chosen.bic is None:  # a further phase may score better, but not clearly
+        return f"Chosen by {METHODS[model.spec.method].chooses_by}"
     best = f"Best by {METHODS[model.spec.method].chooses_by}"
-    if model.chosen.bic is None:
-        return best
     by_bic = min(model.candidates, key=lambda fit: (not fit.converged, fit.bic)).phases
     return f"{best} and BIC" if by_bic == model.phases else f"{best}; BIC prefers {by_bic}"

@@ -13,7 +13,8 @@ import numpy as np
 from coxian_app.figures.checks import round_steps
 from coxian_app.formatting import per
 from coxian_app.importing.mapping import Mapping
-from coxian_app.report.wording import as_modelled, time_axis
+from coxian_app.report.wording import as_modelled
+from coxian_app.time_scale import TimeScale, counts_age
 from coxian_app.verdict import STRAYS, Verdict, verdict_on
 from coxian_core.agreement import Agreement, agreement
 from coxian_core.bootstrap import Bootstrap
@@ -168,7 +169,8 @@ class Subject:
 
     @property
     def time_axis(self) -> str:
-        return time_axis(self.unit, self.model.origin)
+        age = counts_age(self.mapping.time, self.mapping.entry, self.mapping.start)
+        return TimeScale(self.unit, self.model.origin, age).title
 
     def marker_label(self, marker: str) -> str:
         """With its unit, on the scale on which it is modelled."""

@@ -35,7 +35,10 @@ def summary(subject: Subject) -> str:
         parts.append(
             f"Bootstrap: {failed}{', so it gives no intervals' if resampled.withheld else ''}."
         )
-    parts += [textwrap.fill(f"Caution: {caution}", 100) for caution in model.cautions]
+    parts += [
+        textwrap.fill("Caution: " * (text not in model.tallies) + text, 100)
+        for text in model.cautions
+    ]
     return "\n\n".join(parts)
 
 

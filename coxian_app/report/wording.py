@@ -109,11 +109,6 @@ def variant(spec: ModelSpec) -> Variant | None:
     return None
 
 
-def time_axis(unit: str, origin: float = 0.0) -> str:
-    """A model with a later origin is on a scale such as age, whose zero is no start of care."""
-    return f"Time ({unit})" if origin else f"Time since the start ({unit})"
-
-
 def at_origin(model: FittedModel) -> str:
     """When the baseline starts, after "at"."""
     return (

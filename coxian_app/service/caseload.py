@@ -172,7 +172,6 @@ def open_caseload(db: Session, account: Account, cohort_id: str, fit_id: str | N
             "again as the model had it, or publish a new model."
         )
     register = _register(db, cohort, extract.id, model.time_unit)
-    event, units = extract.mapping["event_name"], extract.mapping["marker_units"]
     setting = Setting(
         cohort_id=cohort.id,
         cohort_name=cohort.name,
@@ -185,7 +184,7 @@ def open_caseload(db: Session, account: Account, cohort_id: str, fit_id: str | N
         version=published.version if published else None,
         dated=published.published_at if published else fit.created_at,
         model=model,
-        labels=Labels.of(model, register.data, event, units),
+        labels=Labels.of(model, register.data, extract.mapping),
         longest=register.longest,
         ranges=register.ranges(model.scope.limits),
         watch=watch.caution(db, cohort, fit),

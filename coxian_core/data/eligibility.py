@@ -9,6 +9,8 @@ from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import ModelSpec
 from coxian_core.errors import InputError
 
+MOST_LEFT_OUT = 0.1  # of the patients; more is a reason to doubt the model
+
 
 def usable_results(cohort: Cohort, spec: ModelSpec) -> Cohort:
     """The same patients with the results that have a marker and all of its covariates."""
@@ -84,9 +86,20 @@ def few_event_times(cohort: Cohort) -> str:
     )
 
 
-def weak_points(cohort: Cohort, spec: ModelSpec) -> tuple[str, ...]:
-    """A sentence on each thing that is analysed, but tells less than it seems to."""
+def weak_points(cohort: Cohort, offered: int) -> tuple[str, ...]:
+    """A sentence on each way in which the analysed cohort tells less than it seems to."""
     notes = [few_event_times(cohort)]
+    if len(cohort) < (1 - MOST_LEFT_OUT) * offered:
+        notes.append(
+            f"It learned from only {len(cohort):,} of the cohort's {offered:,} patients. The rest "
+            "lack a result or a covariate, and may have fared differently."
+        )
+    return tuple(filter(None, notes))
+
+
+def never_measured(cohort: Cohort, spec: ModelSpec) -> tuple[str, ...]:
+    """A sentence on each marker that some of the patients lack."""
+    notes = []
     for name in spec.markers:
         never = cohort.results_of(name).counts == 0
         if never.any():
@@ -94,7 +107,7 @@ def weak_points(cohort: Cohort, spec: ModelSpec) -> tuple[str, ...]:
                 f"Patients who never had '{name}' measured, and are used with their other "
                 f"markers: {never.sum():,}. Events among them: {cohort.event[never].sum():,}."
             )
-    return tuple(filter(None, notes))
+    return tuple(notes)
 
 
 def measured(cohort: Cohort, spec: ModelSpec) -> np.ndarray:

@@ -35,8 +35,9 @@ def table():
     return clinic.frame().query("id not in ['other', 'stale']")
 
 
-def test_matches_brute_force_and_the_page(predict, table, accounts):
+def test_matches_brute_force_and_the_page(predict, table, accounts, capsys):
     risks, cohort_id = predict(table), clinic.add_unit()
+    assert "'multiplier' is against the model's average patient" in capsys.readouterr().err
     assert list(risks) == ["id", "at", "horizon", *FIGURES, "risk", "competing_risk", "results"]
     for name in ("steady", "falling", "single"):
         row = risks.set_index("id").loc[name]

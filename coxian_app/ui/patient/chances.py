@@ -4,7 +4,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from coxian_app.clinic.labels import in_a_hundred
-from coxian_app.clinic.outlook import Chance, Outlook, Shares
+from coxian_app.clinic.outlook import Chance, Outlook, people_free
 from coxian_app.formatting import capitalised, plural
 from coxian_app.ui.components import Content, aria
 from coxian_app.ui.patient.fields import data
@@ -24,13 +24,13 @@ def _chance(outlook: Outlook, chance: Chance, before: Chance | None) -> Componen
     if not chance.supported:
         why = (
             "Too few patients were followed over this time to give a figure. The cohort reaches "
-            f"to {labels.time(outlook.setting.span)} from their start."
+            f"to {labels.time(outlook.setting.span)}."
         )
         parts = [heading, html.Div("Not known", className="patient-unknown"), html.P(why)]
         return html.Div(parts, className="card patient-chance")
-    people = _free(chance)
+    people = people_free(chance)
     exact = data(survival=chance.survival, lower=chance.lower, upper=chance.upper, risk=chance.risk)
-    was = f" (was {in_a_hundred(_free(before) / 100)})" if before else ""
+    was = f" (was {in_a_hundred(people_free(before) / 100)})" if before else ""
     whom = f"like this are {labels.alive}" if chance.risks else "people like this"
     words = [
         html.Div(in_a_hundred(people / 100), className="patient-figure", **exact),
@@ -41,17 +41,12 @@ def _chance(outlook: Outlook, chance: Chance, before: Chance | None) -> Componen
     )
     below: list[Component] = [html.P(limits, className="patient-band")]
     if chance.others:
-        below.append(html.P(f"Others at this point: {_free(chance.others)}"))
+        below.append(html.P(f"Others at this point: {people_free(chance.others)}"))
     if chance.risks:
         below.append(_events(outlook, chance))
     changed = " patient-changed" if outlook.unsaved or outlook.moved else ""
     parts = [heading, html.Div(words), _icons(people, chance), *below]
     return html.Div(parts, className=f"card patient-chance{changed}")
-
-
-def _free(shares: Chance | Shares) -> int:
-    """Those left once each event's have been counted, so that the figures add to 100."""
-    return max(100 - sum(round(100 * each) for each in (shares.risk, *shares.risks.values())), 0)
 
 
 def _icons(people: int, chance: Chance) -> Component:

@@ -42,6 +42,8 @@ def newcomer_dialog(setting: Setting) -> Component:
         f"For someone who is not in {setting.cohort_name}. One result is enough for a forecast. "
         "If a later extract has the same id, the two records are joined."
     )
+    if setting.covariates(changing=False):
+        about += " Give details such as age as the cohort's file would: usually as at the start."
     asked = [
         *_identity(setting),
         *_result(setting, f"Such as {math.ceil(max(setting.model.origin, 0))}"),
@@ -75,7 +77,8 @@ def _buttons(verb: str, other: Content) -> Component:
 
 
 def _identity(setting: Setting) -> list[Component]:
-    start = [fields.text("Start date", "start", hint=DATE)] if setting.calendar else []
+    label = setting.labels.scale.start.capitalize()
+    start = [fields.text(label, "start", hint=DATE)] if setting.calendar else []
     return [fields.text("Patient id", "id"), *start]
 
 
@@ -85,13 +88,12 @@ def _result(setting: Setting, blank_time: str) -> list[Component]:
         fields.number(labels.marker(name), name, "values", "0 or 1" * setting.binary(name))
         for name in model.spec.markers
     ]
-    elapsed = f"{model.time_unit} since the start"
     if setting.calendar:
         return [
             *values,
-            fields.text("Date of the sample", "time", hint=DATE, title=f"Or {elapsed}"),
+            fields.text("Date of the sample", "time", hint=DATE, title=f"Or {labels.scale.wanted}"),
         ]
-    return [*values, fields.number(elapsed.capitalize(), "time", hint=blank_time)]
+    return [*values, fields.number(labels.scale.title, "time", hint=blank_time)]
 
 
 def _details(covariates: Sequence[Covariate], hint: Callable[[str], str]) -> list[Component]:

@@ -180,12 +180,14 @@ def _deviation_sliders(setting: Setting) -> list[Component]:
     sliders: list[Component] = []
     for k, (marker, part, name, spread) in enumerate(setting.model.levers):
         trend = part == "trend"
-        unit = "log units" if marker in spec.log_markers else labels.units.get(marker, "")
+        logged = marker in spec.log_markers  # its differences are shown as percentages
+        unit = "" if logged else labels.units.get(marker, "")
         # A day's change is too small to read.
         scale = DAYS_IN["years"] if trend and labels.time_unit == "days" else 1
         unit += (" a year" if scale > 1 else f" a {labels.time_unit.removesuffix('s')}") * trend
         label = f"{labels.name(marker)} {name}"
         marks = data(slider=k, label=label, unit=unit, scale=scale, reach=REACH * spread)
+        marks |= data(logged=int(logged))
         if spread > 0:
             sliders.append(html.Div(className="patient-slider", **marks))
     return sliders
@@ -225,12 +227,13 @@ def _model_card(frame: Frame) -> Component:
         about["Learned from"] = (
             f"{plural(scope.patients, 'patient')}, {plural(scope.events, 'event')}"
         )
+    point = "age" if setting.labels.scale.age else "point in their follow-up"
     return card(
         caution_notice(list(frame.verdict.doubts), "Cautions about this model"),
         facts(about),
         html.P(
             "The others are the cohort's patients who were still being followed, and free of any "
-            "event, at the same time since their start. Their curve is what happened to them.",
+            f"event, at the same {point}. Their curve is what happened to them.",
             className="muted no-print",
         ),
         title="About the model",

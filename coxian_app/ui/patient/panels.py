@@ -7,7 +7,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from coxian_app.clinic.labels import factor
-from coxian_app.clinic.outlook import Outlook
+from coxian_app.clinic.outlook import Outlook, people_free
 from coxian_app.clinic.records import Result
 from coxian_app.figures.base import phase_colour, translucent
 from coxian_app.formatting import capitalised, day, percent
@@ -33,7 +33,9 @@ def drivers(outlook: Outlook) -> Content:
 
 def phases(outlook: Outlook) -> Content:
     found, labels = outlook.phases, outlook.labels
-    horizons = [chance.horizon.label for chance in outlook.chances if chance.supported]
+    chances = [chance for chance in outlook.chances if chance.supported]
+    horizons = [chance.horizon.label for chance in chances]
+    free = [people_free(chance) / 100 for chance in chances]  # rounded as in the chances above
     headers = ["Phase", f"At {labels.time(outlook.at)}"]
     headers += [f"In {label}" for label in horizons]
     rows: list[list[Content]] = [
@@ -41,12 +43,12 @@ def phases(outlook: Outlook) -> Content:
         for k, shares in enumerate(found.occupancy.T)
     ]
     if outlook.model.phases == 1:
-        rows[0][1] = "100%"
+        rows[0][1:] = ["100%", *(_share(share, phase_colour(1)) for share in free)]
     if horizons:
         headers.append(f"Expected time in the next {horizons[-1].removeprefix('1 ')}")
         for row, time in zip(rows, found.expected_time[-1], strict=True):
             row.append(labels.gap(time))
-        gone = (_share(1 - total, "#7b8790") for total in found.occupancy.sum(axis=1)[1:])
+        gone = (_share(1 - total, "#7b8790") for total in free)
         ended = "Had an event" if labels.competing else capitalised(labels.had(labels.event))
         rows.append([ended, "—", *gone, "—"])
     return table(headers, rows, numeric=range(1, len(headers)))

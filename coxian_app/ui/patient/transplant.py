@@ -153,7 +153,7 @@ def _paths(outlook: Outlook, model: TransplantModel, options: Mapping[str, Any])
         outlook, (times, without), (later, marker_path(model, outlook.known, later, when))
     )
     description = (
-        f"For a transplant at {outlook.when(when)} from the start, if the patient is alive then. "
+        f"For a transplant at {outlook.when(when)}, if the patient is alive then. "
         "The path after it is as seen in the cohort's transplanted patients. Bands are 95%."
     )
     drawn = graph(figure, "waiting-paths")
