@@ -1,10 +1,8 @@
 """What a cohort's times count, and how to say one."""
 
-import re
 from typing import NamedTuple
 
 from coxian_app.formatting import duration, trimmed
-from coxian_app.importing.names import is_age, words
 from coxian_core.data.spec import DAYS_IN
 
 
@@ -38,14 +36,6 @@ class TimeScale(NamedTuple):
         if self.age and self.unit == "years":
             return f"age {trimmed(time, 3)}"
         return "age " * self.age + duration(time, self.unit)
-
-
-def counts_age(time: str, entry: str | None, start: str | None) -> bool:
-    """By the names of a mapping's columns. A number in one, as in `age65`, is a shift."""
-    if start:
-        return bool(re.search(r"\b(dob|birth\w*|born|brthdt\w*)\b", words(start)))
-    named = [name for name in (time, entry) if name and not re.search(r"\d", name)]
-    return any(is_age(name) or "age" in words(name).split() for name in named)
 
 
 def gap(length: float, unit: str) -> str:

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from coxian_app.formatting import MISSING, day, joined, number, trimmed
-from coxian_app.importing.names import split_unit
-from coxian_app.time_scale import TimeScale, counts_age, gap
+from coxian_app.importing.names import counts_age, split_unit
+from coxian_app.time_scale import TimeScale, gap
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import DAYS_IN
 from coxian_core.model import FittedModel

@@ -81,6 +81,14 @@ def is_age(header: str) -> bool:
     return bool(re.search(r"\bage(\d*|yrs?|years?)\b", words(header))) and not other
 
 
+def counts_age(time: str, entry: str | None, start: str | None) -> bool:
+    """Whether columns of these names make time an age. A number, as in `age65`, is a shift."""
+    if start:
+        return bool(re.search(r"\b(dob|birth\w*|born|brthdt\w*)\b", words(start)))
+    named = [name for name in (time, entry) if name and not re.search(r"\d", name)]
+    return any(is_age(name) or "age" in words(name).split() for name in named)
+
+
 def hour_columns(name: str) -> list[str]:
     """What the time of day may be called beside a date: 'Sample time' for 'Sample date'."""
     bare = _bare_key(name)

@@ -13,8 +13,9 @@ import numpy as np
 from coxian_app.figures.checks import round_steps
 from coxian_app.formatting import per
 from coxian_app.importing.mapping import Mapping
+from coxian_app.importing.names import counts_age
 from coxian_app.report.wording import as_modelled
-from coxian_app.time_scale import TimeScale, counts_age
+from coxian_app.time_scale import TimeScale
 from coxian_app.verdict import STRAYS, Verdict, verdict_on
 from coxian_core.agreement import Agreement, agreement
 from coxian_core.bootstrap import Bootstrap

@@ -223,8 +223,8 @@ def _export(fit_id: str) -> Component:
         card(
             html.Div(buttons, className="actions"),
             title="Files",
-            description="The report is one file that opens offline and prints. Only the list of "
-            "events names patients. Each table and figure also has its own button.",
+            description="The report is one file that opens offline and prints, and holds no ids. "
+            "Each table and figure also has its own button.",
         ),
         section(fit_id, "record"),
     )

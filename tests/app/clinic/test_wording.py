@@ -12,9 +12,9 @@ from support import clinic, installations
 from coxian_app.clinic.forms import Form
 from coxian_app.clinic.outlook import people_free
 from coxian_app.figures.patient import survivor_figure
+from coxian_app.importing.names import counts_age
 from coxian_app.importing.summary import median_follow_up
 from coxian_app.service import entries, unit
-from coxian_app.time_scale import counts_age
 from coxian_app.ui.patient import chances, forms, panels, summary
 from coxian_app.verdict import verdict_on
 from coxian_core import fit, model_from_dict
