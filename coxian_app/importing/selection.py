@@ -118,7 +118,7 @@ def _settle_late_results(files: Files, flow: Flow, outcomes: Outcomes, times: Ti
         times.column,
         rows,
         "A result falls after the event or the last contact on {rows}"
-        + (f", so the last contact is behind for {plural(alive, 'patient')}." if alive else "."),
+        + (f". The last contact is behind for {plural(alive, 'survivor')}." if alive else "."),
         rule="late_result",
         advice="Check that all times have the same unit and start." * many,
         usual=not many and few(alive, flow.patients.sum(), 0.01),

@@ -31,8 +31,12 @@ class StatusValue:
 
 
 def name_causes(files: Files, status: Column | None) -> list[str]:
-    """The competing events, each named if the analyst has not."""
+    """The competing events, each named if the analyst has not. So is the event, the first time."""
     mapping, labels = files.mapping, status.labels if status else {}
+    if mapping.event_name == "death" and not mapping.usual:
+        values = [labels.get(names.code(text), text) for text in mapping.event_values]
+        column = mapping.status or mapping.event_time or ""
+        files.settle(event_name=wording.main_event_name(column, values))
     for named in (mapping.competing_values, mapping.competing_times):
         for text, name in named.items():
             named[text] = name or wording.event_name(labels.get(names.code(text), text))

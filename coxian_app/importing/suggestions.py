@@ -131,7 +131,7 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
     texts = {value.text: value.label or value.text for value in status.values} if status else {}
     events = [texts[value] for value in meanings if meanings[value] == "event"]
     competing = {v: wording.event_name(texts[v]) for v in meanings if meanings[v] == "competing"}
-    event_name = _event_name(fields["status"] or fields["event_time"] or "")
+    event_name = wording.main_event_name(fields["status"] or fields["event_time"] or "", events)
     if competing and event_name == "death":
         event_name = wording.event_name(events[0])
     return fields | {
@@ -228,13 +228,6 @@ def _is_covariate(column: ColumnProfile) -> bool:
     ):
         return False
     return not _is_date(column) and (column.kind == "number" or column.distinct <= 12)
-
-
-def _event_name(header: str) -> str:
-    words = names.words(header)
-    if "fail" in words or "graft" in words:
-        return "graft failure" if "graft" in words else "failure"
-    return "death"
 
 
 def _units(columns: list[ColumnProfile | None]) -> dict[str, Any]:

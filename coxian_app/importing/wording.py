@@ -1,6 +1,7 @@
 """What the words in a status value or a column's name say about an outcome."""
 
 import re
+from collections.abc import Sequence
 
 from coxian_app.importing import names
 
@@ -11,6 +12,10 @@ _ALIVE = (
     rf"|({DEATH}) (censored|free|not (observed|recorded|reported|known))|\bnon fatal"
 )
 _UNSEEN = r"^\w+ not (yet )?(observed|seen|reached|occurred)|^(has|did|still) not\b"
+_NOT_DEATH = (
+    r"\b(fail\w*|graft los[st]|relapse\w*|recur\w+|progress\w+|\w*dialysis|es[rk][dfk]|[rk]rt"
+    r"|(re)?transplant\w*|dementia|stroke|infarction|fracture|(re)?admi\w+|discharged|rejection)\b"
+)
 _MEANINGS = {
     "censored": r"\b(alive|living|^lost|lost to|ltfu|withdr\w+|ongoing|active|functioning)\b",
     "event": r"\b(fail\w*|event|graft los[st]|yes|^y$|true|^d$)\b",
@@ -55,3 +60,16 @@ def event_name(text: str) -> str:
         re.sub(r"\b(date|time|days|months|years)( of| to)?\b", "", names.words(text)).strip()
         or text
     )
+
+
+def main_event_name(column: str, values: Sequence[str]) -> str:
+    """'death', unless the status values that mean the event, or their column, name another."""
+    others = [text for text in values if not says_death(text)]
+    if says_death(column) or (values and not others):
+        return "death"
+    if any(re.search(_NOT_DEATH, names.words(text)) for text in others):
+        return " or ".join(dict.fromkeys(map(event_name, values)))
+    if "graft" in names.words(column):
+        return "graft failure"
+    name = re.sub(r" (status|event|flag)$", "", event_name(column))
+    return name if re.fullmatch(_NOT_DEATH, name) or name.endswith(" failure") else "death"

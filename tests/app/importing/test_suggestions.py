@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 import pyreadstat
 import pytest
-from support.files import assert_matches, clean_table, saved, two_tables, with_dates
+from support.files import assert_matches, clean_table, imported, saved, two_tables, with_dates
 from support.public_data import pbcseq_frame
 
 from coxian_app.importing import Mapping, describe, load, suggest
@@ -136,3 +136,24 @@ def test_dates_that_a_spreadsheet_left_as_numbers(tmp_path):
     assert_matches(load(tmp_path / "0.csv", mapping), CLEAN)
     with pytest.raises(InputError, match="dates as numbers"):
         load(tmp_path / "0.csv", replace(mapping, start=None))
+
+
+@pytest.mark.parametrize(
+    ("header", "alive", "event", "name"),
+    [
+        ("status", "functioning", "Graft failure", "graft failure"),
+        ("relapse", "0", "1", "relapse"),
+        ("status", "alive", "Died of heart failure", "death"),
+        ("cause of death", "none", "Stroke", "death"),
+        ("discharge_status", "0", "1", "death"),
+    ],
+)
+def test_an_event_is_called_death_only_if_nothing_names_another(
+    tmp_path, header, alive, event, name
+):
+    table = CLEAN.drop(columns="status").assign(
+        **{header: CLEAN["status"].map({0: alive, 1: event})}
+    )
+    assert imported(tmp_path, table, status=header, event_values=[event]).mapping.event_name == name
+    if header == "status":
+        assert suggested(tmp_path, table).event_name == name
