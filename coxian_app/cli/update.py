@@ -99,4 +99,5 @@ def _say(receipt: Receipt, name: str, created: bool) -> None:
         print(f"Saved extract {receipt.extract} of '{name}'.")
         for label, each in counts(changes).items():
             print(f"{label}: {each.after:,} ({each.gained:,} gained, {each.lost:,} lost)")
-        print(changes.model, end="\n" * bool(changes.model))
+        if changes.model:
+            print(changes.model)

@@ -95,9 +95,8 @@ def _cross_validate(args: argparse.Namespace) -> tuple[HeldOut, Mapping]:
     from coxian_core.validation import cross_forecast
 
     cohort, mapping, by = _load(args)
-    return cross_forecast(
-        cohort, spec, args.landmark, args.horizon, progress_printer(), by
-    ), mapping
+    times = args.landmark, args.horizon
+    return cross_forecast(cohort, spec, *times, progress_printer(), by), mapping
 
 
 def _check_stored(args: argparse.Namespace) -> tuple[HeldOut, Mapping]:
@@ -150,11 +149,8 @@ def _refuse_model_options(args: argparse.Namespace) -> None:
     """They would be ignored, and the scores taken for another model's."""
     parser = argparse.ArgumentParser()
     add_model_options(parser)
-    defaults: dict[str, Any] = vars(parser.parse_args([])) | {
-        "log": [],
-        "covariate": [],
-        "risk_covariate": [],
-    }
+    columns: dict[str, Any] = {"log": [], "covariate": [], "risk_covariate": []}
+    defaults = vars(parser.parse_args([])) | columns
     for name, default in defaults.items():
         if name != "seed" and getattr(args, name) != default:
             raise InputError(
@@ -169,10 +165,9 @@ def _account(result: Result) -> list[str]:
     from coxian_app.report.validation import advice
 
     landmarks = ", ".join(f"{each['landmark']:g}" for each in result["landmarks"])
-    tables = [
-        scores.summary_table(result),
-        *[scores.subgroup_table(result)] * bool(result["subgroups"]),
-    ]
+    tables = [scores.summary_table(result)]
+    if result["subgroups"]:
+        tables.append(scores.subgroup_table(result))
     return [
         f"Landmarks {landmarks}; horizon {result['horizon']:g} ({result['time_unit']})",
         aligned(scores.for_terminal(scores.comparison_table(result))),

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 three_places, four_places = partial(number, decimals=3), partial(number, decimals=4)
 _MODEL_IS = {-1: "Better", 0: "Not clearly different", 1: "Worse"}
 _MEAN = "Mean"
+_NO_COVARIATES = "The model has no covariates, so there is no forecast from them alone."
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,7 @@ def comparison_table(result: Result) -> Table:
             for own in [scores[name]]
         ],
         "Means over the landmarks. A lower Brier score and a higher AUC are better.",
-        "The model has no covariates, so there is no forecast from them alone."
-        * (BASELINE not in scores),
+        "" if BASELINE in scores else _NO_COVARIATES,
     )
 
 
@@ -249,9 +249,10 @@ def _table(
 ) -> Table:
     """It says whom and how far ahead it is of, since a sheet or a file is read on its own."""
     unit, cohort = result["time_unit"], result.get("cohort")
-    cohort = cohort and cohort + " (simulated data)" * result.get("simulated", False)
+    if cohort and result.get("simulated"):
+        cohort += " (simulated data)"
     context = {f"Horizon ({unit})": result["horizon"], "Cohort": cohort, "Check": result["kind"]}
-    about = when(result) + f" in {cohort}" * bool(cohort)
+    about = f"{when(result)} in {cohort}" if cohort else when(result)
     described = f"{description} Forecasts {about}, with 95% intervals.".strip()
     return ScoreTable(
         f"validation-{key}", title, columns, rows, described, note, context, more_rows

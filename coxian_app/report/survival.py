@@ -112,7 +112,8 @@ def _histograms(subject: Subject) -> list[Block]:
     bins = int(np.clip(2 * np.sqrt(cohort.event.sum()), 8, 40))
     edges = round_steps(cohort.follow_up.max(), bins, first := cohort.entry.min())
     width = float(edges[1] - edges[0])
-    edges = np.r_[[edges[0] - width] * int(first < edges[0]), edges, edges[-1] + width]
+    before = [edges[0] - width] if first < edges[0] else []
+    edges = np.r_[before, edges, edges[-1] + width]
     middles, event = edges[:-1] + width / 2, subject.mapping.event_name
     ended, censored = (
         np.histogram(cohort.follow_up[which], edges)[0] for which in (cohort.event, ~cohort.event)

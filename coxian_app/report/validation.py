@@ -50,8 +50,9 @@ def _sizes(result: Result) -> str:
     at_risk = joined([count(each["at_risk"]) for each in result["landmarks"]])
     events = joined([count(each["events"]) for each in result["landmarks"]])
     said = f"Patients at risk: {at_risk}. Events within the horizon: {events}."
-    cautions = len(result["cautions"])
-    return said + f" The report gives {plural(cautions, 'caution')} on this check." * bool(cautions)
+    if cautions := len(result["cautions"]):
+        said += f" The report gives {plural(cautions, 'caution')} on this check."
+    return said
 
 
 def heading(result: Result) -> str:

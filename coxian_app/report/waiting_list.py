@@ -26,10 +26,9 @@ def incidence_chart(subject: Subject, model: TransplantModel) -> Chart:
     transplanted = {"transplant": ~np.isnan(cohort.transplant_time)}
     seen = aalen_johansen(replace(cohort, competing=transplanted)).since(times[0])
     hazards = np.array([subject.cohort_average.cumulative_hazard, model.transplants.rate * times])
-    ends = [
-        f"{subject.mapping.event_name} while waiting",
-        *["transplant"] * bool(model.transplants.count),
-    ]
+    ends = [f"{subject.mapping.event_name} while waiting"]
+    if model.transplants.count:
+        ends.append("transplant")
     figure = risks_figure(subject, seen, dict(zip(ends, risks_of(hazards), strict=False)))
     yearly = number(model.transplants.rate * model.layout.year, 2)
     return Chart(

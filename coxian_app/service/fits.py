@@ -220,9 +220,8 @@ def choose_phases(account: Account, fit_id: str, phases: int) -> str:
         if phases == model.phases:
             return fit.id
         other = replace(model.with_phases(phases), spec=replace(model.spec, phases=phases))
-        name = (
-            "" if fit.name.startswith(fit_name(model)) else f"{fit.name}, {plural(phases, 'phase')}"
-        )
+        named = not fit.name.startswith(fit_name(model))
+        name = f"{fit.name}, {plural(phases, 'phase')}" if named else ""
         extract = extract_of(db, cohort, fit)
         return _keep_once(db, account, cohort, extract, other, name, "chose phases")
 

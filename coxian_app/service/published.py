@@ -64,9 +64,9 @@ def _warnings(setting: Setting) -> list[str]:
     with transaction() as db:
         verdict = validation.verdict_of(db, setting.fit_id)
     found = [
-        "This is simulated data." * setting.simulated,
+        "This is simulated data." if setting.simulated else "",
         setting.watch,
-        verdict.text * (verdict.tone == "caution"),
+        verdict.text if verdict.tone == "caution" else "",
         *verdict.warnings,
         *verdict.doubts,
     ]

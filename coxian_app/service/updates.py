@@ -28,7 +28,7 @@ from coxian_app.service.suitability import mismatch
 from coxian_app.store import cache, cohorts, erased, fits, retention, uploads
 from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
-from coxian_app.store.tables import CohortRow, Document, ExtractRow, FitRow
+from coxian_app.store.tables import CohortRow, Document, ExtractRow
 from coxian_app.updating import merging, wording
 from coxian_app.updating.changes import (
     Changes,
@@ -174,7 +174,7 @@ def readmit(account: Account, cohort_id: str, patient_id: str) -> None:
 def next_mapping(db: Session, cohort: CohortRow) -> Mapping:
     """For other services: the mapping that the cohort's next file is expected to fit."""
     mapping = Mapping.from_dict(cohort.mapping or extract_of(db, cohort).mapping)
-    if fit := published_fit(db, cohort):
+    if fit := fits.published_fit(db, cohort.id):
         return with_columns_of(mapping, Mapping.from_dict(fit.model["mapping"]))
     return mapping
 
@@ -197,7 +197,7 @@ def _plan(db: Session, cohort: CohortRow, arrival: Arrival) -> Plan:
     same_mapping = Mapping.from_dict(result.mapping) == Mapping.from_dict(extract.mapping)
     unchanged = merging.identical(old, new) and (same_mapping or arrival.way == "append")
     changes, sentence, watched = compare(old, new, touched, event_name), "", None
-    if not unchanged and (fit := published_fit(db, cohort)):
+    if not unchanged and (fit := fits.published_fit(db, cohort.id)):
         title = f"The published model '{fit.name}'"
         if problem := mismatch(cohort, fit, ExtractRow(mapping=result.mapping)):
             summary = f"{title} could forecast for nobody: the file {problem}."
@@ -239,7 +239,7 @@ def _without_erased(
     if problems is not None:
         problems = problems[~gone(problems["patient"].fillna("").to_numpy(object))]
     # A category that only they had, such as a surname, must not come back in the mapping.
-    columns, had = {**data.patient_covariates, **data.result_covariates}, cohort.mapping or {}
+    columns, had = data.covariates, cohort.mapping or {}
     levels = {
         name: [
             level
@@ -283,11 +283,6 @@ def _added(old: Cohort, added: Cohort, event_name: str, concerns: list[Concern])
     return replace(merged.cohort, left_out=tuple(dict.fromkeys((*old.left_out, *left_out))))
 
 
-def published_fit(db: Session, cohort: CohortRow) -> FitRow | None:
-    published = fits.published(db, cohort.id)
-    return db.get_one(FitRow, published.fit_id) if published else None
-
-
 def _state(db: Session, cohort: CohortRow) -> tuple[int, str | None]:
-    fit = published_fit(db, cohort)
+    fit = fits.published_fit(db, cohort.id)
     return cohort.revision, fit.id if fit else None

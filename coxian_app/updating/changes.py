@@ -181,7 +181,7 @@ def _many(changed: int, among: int) -> bool:
 
 
 def _columns(old: Cohort, new: Cohort) -> Iterator[Concern]:
-    had, has = ({**c.markers, **c.patient_covariates, **c.result_covariates} for c in (old, new))
+    had, has = ({**c.markers, **c.covariates} for c in (old, new))
     if lost := [name for name in had if name not in has]:
         yield Concern("column_lost", f"The cohort would lose {listed(lost)}.", "Export it again.")
     if old.start_day is not None and new.start_day is None:

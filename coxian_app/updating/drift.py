@@ -11,6 +11,7 @@ import pandas as pd
 
 from coxian_app.updating.timeline import at_risk, fitted_until, result_days
 from coxian_core.data.cohort import Cohort
+from coxian_core.standing import last_result
 
 FEWEST = 10  # patients, for a quartile that tells nothing of one of them
 SHIFTED = 0.64  # the chance that a value now exceeds one then: half a standard deviation
@@ -56,8 +57,7 @@ def drifts(markers: Sequence[str], fitted: Cohort, current: Cohort) -> list[Drif
 
 
 def _latest(cohort: Cohort, marker: str) -> np.ndarray:
-    measured, values = ~np.isnan(cohort.markers[marker]), np.full(len(cohort), np.nan)
-    values[cohort.patient[measured]] = cohort.markers[marker][measured]
+    values = last_result(cohort.results_of(marker), marker)
     return values[at_risk(cohort) & ~np.isnan(values)]
 
 

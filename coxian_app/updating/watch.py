@@ -137,7 +137,7 @@ def _spells(model: FittedModel, fitted: Cohort, current: Cohort) -> tuple[np.nda
     if not can_forecast(current.up_to(current.follow_up), model.spec).any():
         return *spells[0], np.empty(0)
     data = eligible(current, model.spec)[0]
-    first = np.fmax(data.times[data.offsets[:-1]], data.entry).clip(model.origin)
+    first = data.joins.clip(model.origin)
     begin = np.fmax(first, fitted_until(fitted, data))
     events = patient_days(data, data.follow_up)[data.event & (begin < data.follow_up)]
     horizon = shortest_horizon(model, fitted).length

@@ -30,11 +30,10 @@ def likelihood_ratio(smaller: float, larger: float, extra_parameters: int) -> tu
 
     Approximate wherever the smaller model lies on the larger one's boundary.
     """
-    half = max(larger - smaller, 0.0)
-    # The tail's finite series for whole degrees of freedom spares `coxian fit` importing SciPy.
-    powers = np.arange(extra_parameters % 2, extra_parameters, 2) / 2
-    series = math.exp(-half) * sum(half**k / math.gamma(k + 1) for k in powers)
-    return 2 * half, float(series + extra_parameters % 2 * math.erfc(math.sqrt(half)))
+    from scipy.special import chdtrc  # a default `coxian fit` never needs SciPy
+
+    statistic = 2 * max(larger - smaller, 0.0)
+    return statistic, float(chdtrc(extra_parameters, statistic))
 
 
 def wald(estimate: float, standard_error: float) -> float:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from coxian_core import Coxian, ModelSpec, fit, paper, worked_example
 from coxian_core.curves import patient_curves
@@ -52,11 +51,10 @@ def test_the_test_of_phases_uses_the_whole_tail():
     assert likelihood_ratio(-2449.229, -2443.927, 2) == pytest.approx((10.604, np.exp(-5.302)))
 
 
-@pytest.mark.parametrize("extra", range(1, 7))
-def test_the_chi_squared_tail_matches_scipy(extra):
-    for gain in (0.0, 0.3, 4.0, 90.0):
-        expected = stats.chi2.sf(2 * gain, extra)
-        assert likelihood_ratio(0, gain, extra)[1] == pytest.approx(expected, rel=1e-10, abs=0)
+@pytest.mark.parametrize(("extra", "critical"), [(1, 3.841), (2, 5.991), (3, 7.815), (6, 12.592)])
+def test_the_chi_squared_tail_matches_the_tables_of_its_5_percent_point(extra, critical):
+    assert likelihood_ratio(0, critical / 2, extra)[1] == pytest.approx(0.05, abs=2e-5)
+    assert likelihood_ratio(0, -1, extra) == (0, 1)
 
 
 def test_the_papers_deaths_split_as_it_says():

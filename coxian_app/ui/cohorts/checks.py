@@ -171,9 +171,9 @@ def _text(group: Sequence[Finding], with_rule: bool = False) -> Component:
     for finding in group:
         rule = f"Rule: {finding['action']}." if with_rule and finding["action"] else ""
         detail = f"{finding['example']} {without_options(finding['advice'])} {rule}".strip()
-        lines += [html.Span(finding["summary"])] + [html.Span(detail, className="muted")] * bool(
-            detail
-        )
+        lines.append(html.Span(finding["summary"]))
+        if detail:
+            lines.append(html.Span(detail, className="muted"))
     return html.Div(lines, className="finding-text")
 
 

@@ -128,10 +128,8 @@ def _results(fit_id: str, chosen: str | None = None) -> Content:
         return card(
             empty_state("This model has not been checked", "Until then it cannot be published.")
         )
-    csv_address, kept = (
-        csv_addresses(fit_id, KIND),
-        validation.kept_forecasts(current_account(), fit_id),
-    )
+    csv_address = csv_addresses(fit_id, KIND)
+    kept = validation.kept_forecasts(current_account(), fit_id)
     drawn = {
         kind: page(render(result_blocks(each, place), csv_address), _forecasts(fit_id, kind, kept))
         for place, (kind, each) in enumerate(results.items())

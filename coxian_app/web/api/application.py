@@ -93,9 +93,7 @@ def _failed(error: Exception) -> Response:
         return _error(404, "This cohort has no patient with that id.")
     if isinstance(error, DiskFull):
         return _error(507, str(error))
-    if isinstance(
-        error, InputError
-    ):  # a read that fits its schema can fail only for want of a model
+    if isinstance(error, InputError):  # a well-formed read can fail only for want of a model
         return _error(422 if request.method == "POST" else 409, str(error))
     if not isinstance(error, HTTPException):
         return _error(500, report_fault(error))
