@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,7 @@ class Bootstrap:
     multipliers: dict[str, Interval]  # exp(-effect), by term
     times: list[float]
     curves: dict[str, list[Interval]]  # each of CURVES, at `times`
+    competing: dict[str, Bootstrap] = field(default_factory=dict)  # each with others as censoring
 
     def to_dict(self) -> dict[str, Any]:
         def plain(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -76,7 +77,8 @@ class Bootstrap:
                 for key in ("parameters", "multipliers")
             }
             curves = {key: [interval(ends) for ends in stored["curves"][key]] for key in CURVES}
-            fields: dict[str, Any] = {**stored, **tables, "curves": curves}
+            others = {n: cls.from_dict(each) for n, each in stored.get("competing", {}).items()}
+            fields: dict[str, Any] = {**stored, **tables, "curves": curves, "competing": others}
             return cls(**fields)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise InputError("The model's bootstrap is damaged. Run it again.") from error
@@ -104,7 +106,22 @@ def bootstrap(
     check_request(replicates, seed)
     if model.entered:
         raise InputError("This model was entered, not fitted, so it has no cohort to resample.")
-    model, cohort = replace(model, competing={}), eligible(cohort, model.spec)[0].by_id()
+    cohort = eligible(cohort, model.spec)[0].by_id()
+    # A cause with one hazard for everyone has only its rate, whose standard error is exact.
+    others = [n for n, cause in model.competing.items() if any(e.value for e in cause.effects)]
+    causes = [(replace(model, competing={}), cohort)]
+    causes += [(model.competing[name], cohort.for_cause(name)) for name in others]
+
+    def part(done: int) -> Progress:
+        return lambda share, step: progress((done + share) / len(causes), step)
+
+    own, *rest = (_of_cause(*each, replicates, seed, part(k)) for k, each in enumerate(causes))
+    return replace(own, competing=dict(zip(others, rest, strict=True)))
+
+
+def _of_cause(
+    model: FittedModel, cohort: Cohort, replicates: int, seed: int, progress: Progress
+) -> Bootstrap:
     times = np.linspace(model.origin, model.scope.until(1.0), CURVE_POINTS)
     names, references = list(survival_parameters(model)), model.design.reference_levels
     effects = {names.index(e.estimand.key): e.estimand for e in model.effects}

@@ -5,7 +5,7 @@ from typing import Any
 
 from coxian_app.importing import names
 from coxian_app.importing.mapping import FIRST_RESULT, MEANINGS, SETTLED, TIME_ROLES, Mapping
-from coxian_app.importing.profile import ColumnProfile, Profile
+from coxian_app.importing.profile import MOST_TESTS, ColumnProfile, Profile
 from coxian_app.importing.suggestions import suggest
 from coxian_core.errors import InputError
 
@@ -88,6 +88,11 @@ def _column_units(form: Form, saved: Mapping) -> dict[str, str]:
 def to_mapping(form: Form, profiles: Sequence[Profile], saved: Mapping | None) -> Mapping:
     """Markers and covariates keep their saved names, and what the first import settled."""
     markers, covariates = [*(form.get("markers") or ())], [*(form.get("covariates") or ())]
+    if (test := profiles[0].column(form.get("test"))) and test.distinct and not test.values:
+        raise InputError(
+            f"Column '{test.header}' has too many values to be the test's name. Choose another, or "
+            f"call it 'test' if it has up to {MOST_TESTS:,}."
+        )
     aliases, logs = dict(saved.aliases) if saved else {}, [*form.get("log_markers", ())]
     for old, new in form.get("aliases", {}).items():
         if saved and new:

@@ -59,7 +59,7 @@ def effects_tables(model: FittedModel, event: str, resampled: Bootstrap | None) 
         return [own]
     return [replace(own, title=f"Effects on the pace of {event}: {NO_RATIO}")] + [
         replace(
-            effects_table(model.competing[name]),
+            effects_table(model.competing[name], resampled and resampled.competing.get(name)),
             key=f"effects-{k}",
             title=f"Effects on the pace of {name}",
         )

@@ -1,6 +1,6 @@
 """The bootstrap's intervals."""
 
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import numpy as np
 
@@ -29,8 +29,20 @@ def blocks(subject: Subject) -> list[Block]:
     found = subject.bootstrap
     if found is None:
         return [Notice(["No bootstrap has been run, so intervals rest on the standard errors."])]
+    others: list[Block] = []
+    for k, (name, cause) in enumerate(found.competing.items(), start=2):
+        others.append(_account(cause, f" of {name}"))
+        others += [
+            replace(table, key=f"{table.key}-{k}", title=f"{name.capitalize()}: {table.title}")
+            for table in _tables(subject, cause)
+        ]
+    curves = [] if found.withheld else _curves(subject, found)
+    return [_account(found), *_tables(subject, found), *curves, *others]
+
+
+def _tables(subject: Subject, found: Bootstrap) -> list[Table]:
     if found.withheld:
-        return [_account(found)]
+        return []
     limits = ("Percentile lower", "Percentile upper")
     headers = ("exp(−α)", "Standard error", *limits, "Equation 23 lower", "Equation 23 upper")
     multipliers = Table(
@@ -52,10 +64,7 @@ def blocks(subject: Subject) -> list[Block]:
         "Very different rates can give almost the same curve, so their intervals may be wide "
         "while the curves' are narrow.",
     )
-    tables: list[Block] = (
-        [multipliers, parameters] if has_plain_effects(subject.model) else [parameters]
-    )
-    return [_account(found), *tables, *_curves(subject, found)]
+    return [multipliers, parameters] if has_plain_effects(subject.model) else [parameters]
 
 
 def _curves(subject: Subject, found: Bootstrap) -> list[Block]:
@@ -97,7 +106,7 @@ def _factor(value: float) -> str:
     return factor(value) if value > 0 else four_figures(value)
 
 
-def _account(found: Bootstrap) -> Notice:
+def _account(found: Bootstrap, cause: str = "") -> Notice:
     doubts = []
     if found.withheld:
         doubts.append(
@@ -111,8 +120,8 @@ def _account(found: Bootstrap) -> Notice:
     if not found.withheld and found.replicates - found.failed < ADVISED_REPLICATES:
         doubts.append(f"Under {ADVISED_REPLICATES} replicates give rough limits. Run 1,000.")
     done = (
-        f"The bootstrap had {plural(found.replicates, 'replicate')} with seed {found.seed}, of "
-        f"which {count(found.failed)} failed and are left out. Each resamples the patients and "
+        f"The bootstrap{cause} had {plural(found.replicates, 'replicate')} with seed {found.seed}, "
+        f"of which {count(found.failed)} failed and are left out. Each resamples the patients and "
         "fits the whole model again, with the same number of phases."
     )
     return Notice([" ".join([done, *doubts])], "caution" if doubts else "info")

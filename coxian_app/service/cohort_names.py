@@ -22,8 +22,10 @@ LONGEST_NAME = 100
 
 def checked(db: Session, name: str, cohort_id: str | None = None) -> str:
     """The name as it is stored, if no cohort but this one has it."""
-    if not (name := plain(name)[:LONGEST_NAME]):
+    if not (name := plain(name)):
         raise InputError("Give the cohort a name.")
+    if len(name) > LONGEST_NAME:
+        raise InputError(f"A cohort's name may have up to {LONGEST_NAME} characters. Shorten it.")
     if name.casefold() in _taken(db, cohort_id):
         raise InputError(
             f"There is already a cohort called '{name}'. Choose another name, or add a new "

@@ -34,7 +34,7 @@ from coxian_app.updating.changes import Changes
 from coxian_app.updating.ids import places
 from coxian_app.updating.mappings import with_statuses_fixed
 from coxian_app.updating.messages import NewResult, as_file
-from coxian_app.updating.wording import anonymous
+from coxian_app.updating.wording import anonymous, without_cells
 from coxian_core.data.spec import ModelSpec, no_progress
 from coxian_core.errors import InputError
 
@@ -161,7 +161,7 @@ def _update(
     except DiskFull:
         raise
     except InputError as error:
-        return Receipt("stopped", [str(error)])
+        return Receipt("stopped", [without_cells(str(error))])
     with transaction() as db:
         cohorts.lock(db, cohort_id)
         ids = [require_upload(db, account, file.id).id for file in held]  # unless an erasure came

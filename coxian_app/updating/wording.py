@@ -1,5 +1,6 @@
 """Updates and the watch in sentences, for the pages, the command line and the API alike."""
 
+import re
 from datetime import date
 
 from coxian_app.formatting import number, plural, trimmed
@@ -16,6 +17,12 @@ def counts(changes: Changes) -> dict[str, Count]:
 
 def anonymous(found: Concern | Finding) -> str:
     return f"{found.summary} {found.advice}".strip()
+
+
+def without_cells(message: str) -> str:
+    """A refusal with its rows and columns, but not what they hold or whose they are."""
+    message = re.sub(r"(, column '.*?') has '.*?'(?=[.)]| \(patient)", r"\1", message)
+    return re.sub(r" \(patient .*?\)(?=\.)| In .*?, patient .*?'\.", "", message)
 
 
 def month_name(month: str) -> str:

@@ -13,6 +13,7 @@ from support.public_data import pbcseq, pbcseq_frame, pbcseq_with_transplants
 
 from coxian_core import Cohort, InputError, ModelSpec, fit, forecast, model_from_dict
 from coxian_core.assessment import assess
+from coxian_core.bootstrap import Bootstrap, bootstrap
 from coxian_core.data.empirical import aalen_johansen
 
 BOTH = pytest.mark.parametrize("method", ["rolling", "two-stage"])
@@ -192,3 +193,16 @@ def test_two_events_at_once_are_refused():
             event="died",
             competing=["other"],
         )
+
+
+def test_a_competing_events_effects_are_resampled_too():
+    model = fitted("two-stage")
+    found = bootstrap(model, pbcseq_with_transplants(), replicates=40)
+    found = Bootstrap.from_dict(json.loads(json.dumps(found.to_dict())))
+    [(name, cause)] = model.competing.items()
+    age = found.competing[name].parameters["effect of age"]
+    [own] = [each for each in cause.effects if each.estimand.column == "age"]
+    assert age.estimate == pytest.approx(own.value)
+    assert age.standard_error == pytest.approx(own.standard_error, rel=0.5)
+    # The young are transplanted, and the old die.
+    assert found.parameters["effect of age"].upper < 0 < age.lower

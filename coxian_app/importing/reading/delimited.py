@@ -19,6 +19,7 @@ from coxian_app.importing.table import Source, Table
 from coxian_core.errors import InputError
 
 BLOCK = 1 << 22  # also the longest row
+csv.field_size_limit(BLOCK)
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030")
 _SEPARATORS = "\t;|, "  # the likelier first when two fit equally: commas also occur in numbers
@@ -35,8 +36,8 @@ def read_delimited(source: Source, wanted: Sequence[str] | None) -> Table:
         ) from error
     except (csv.Error, pa.ArrowInvalid) as error:
         raise InputError(
-            f"{source.name} has a row that never ends. Look for a quotation mark that is not "
-            "closed, or save the file again as CSV."
+            f"{source.name} has a row that never ends, or is over 4 MB. Look for a quotation mark "
+            "that is not closed, or save the file again as CSV."
         ) from error
 
 

@@ -42,7 +42,7 @@ def find_header(head: Sequence[Sequence[str]], name: str) -> Header:
         )
     first_figures = next((i for i, row in enumerate(rows) if _is_data(row, max(scores))), len(rows))
     at = int(np.argmax(scores[:first_figures] or [0]))
-    if first_figures == 0 or scores[at] < 2:
+    if first_figures == 0 or scores[at] < 2 or _like_the_next(rows[at : at + 4]):
         raise InputError(
             f"{name} starts with data, not with column names. Put a name above each column."
         )
@@ -64,6 +64,13 @@ def _is_word(cell: str) -> bool:
 def _is_data(row: Sequence[str], most_words: int) -> bool:
     figures = sum(bool(_FIGURE.fullmatch(cell)) for cell in row)
     return figures >= 2 and sum(map(bool, row)) >= most_words > sum(map(_is_word, row))
+
+
+def _like_the_next(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether a would-be header has figures just where the rows under it do."""
+    first, *others = ([bool(_FIGURE.fullmatch(cell)) for cell in row] for row in rows)
+    whole = all(cell.isdecimal() for cell, figure in zip(rows[0], first, strict=True) if figure)
+    return sum(first) >= 2 and first in others and not whole  # 0, 3 and 6 may name visits
 
 
 def _is_units(row: Sequence[str]) -> bool:

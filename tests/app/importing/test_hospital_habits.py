@@ -10,6 +10,7 @@ from support.files import (
     clean_table,
     finding,
     imported,
+    saved,
     two_tables,
     with_dates,
 )
@@ -106,3 +107,14 @@ def test_remarks_under_the_table(tmp_path):
     result = check(path, MAPPING)
     assert_matches(result.cohort, CLEAN)
     assert {each.level for each in result.findings} == {"note"}
+
+
+def test_a_file_with_no_header_is_not_quoted(tmp_path):
+    with pytest.raises(InputError, match="starts with data") as refusal:
+        check(saved(tmp_path, CLEAN.assign(name="Simulated"), header=False), MAPPING)
+    assert "Simulated" not in str(refusal.value)
+
+
+def test_a_long_note_in_a_cell(tmp_path):
+    table = CLEAN.assign(note=["word " * 40_000] + [""] * 319)
+    assert_matches(imported(tmp_path, table).cohort, CLEAN)

@@ -302,3 +302,12 @@ def test_a_skipped_month_stops_the_next_until_it_is_sent(renal, coxian_import):
     assert "seems to have been skipped" in said
     assert [coxian_import(table, "--append")[0] for table in (november, december)] == [0, 0]
     assert holds(renal, DEC)
+
+
+def test_a_refusal_tells_a_scheduler_where_but_not_whose_or_what(renal, coxian_import):
+    table = TABLES[NOV].astype({"result": str})
+    table.loc[table["id"] == "H000003", ["status", "result"]] = "moved", "see letter"
+    status, said = coxian_import(table)
+    assert (status, "column 'result'" in said) == (1, True)
+    assert "H000003" not in said
+    assert "see letter" not in said
