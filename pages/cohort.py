@@ -62,7 +62,7 @@ def layout(cohort_id: str = "", **_: str) -> Component:
         flow_card(report, summary.mapping.event_name) if checked else None,
         findings_card(report, f"{downloads}/problem-rows.csv") if checked else None,
         _mapping(summary, f"{downloads}/mapping.json"),
-        renaming_card(cohort.id, cohort.name),
+        renaming_card(cohort.id, cohort.name, summary.mapping.event_name),
         erasure_card(cohort.id),
     )
 

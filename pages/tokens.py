@@ -50,7 +50,7 @@ def layout(**_: str) -> Component:
         dmc.Select(
             id=LIFE, label="Lasts", data=options(LIVES), value=WHILE_USED, allowDeselect=False
         ),
-        min_width=200,
+        min_width=300,
     )
     return page(
         page_header(

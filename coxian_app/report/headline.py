@@ -6,7 +6,6 @@ from coxian_app.figures.checks import round_steps
 from coxian_app.formatting import (
     capitalised,
     count,
-    duration,
     four_figures,
     joined,
     number,
@@ -72,7 +71,7 @@ def totals(subject: Subject) -> Tiles:
             ),
             Tile("Phases", str(model.phases), _choice(model)),
             Tile(
-                f"{capitalised(event)} by {duration(end, subject.unit)}",
+                f"{capitalised(event)} by {subject.scale.point(end)}",
                 percent(seen.risks[0, seen.steps(end)]),
                 f"The model says {percent(fitted, certain=False)}. "
                 + as_censoring(subject.censored),

@@ -169,9 +169,13 @@ class Subject:
         return per(self.unit)
 
     @property
-    def time_axis(self) -> str:
+    def scale(self) -> TimeScale:
         age = counts_age(self.mapping.time, self.mapping.entry, self.mapping.start)
-        return TimeScale(self.unit, self.model.origin, age).title
+        return TimeScale(self.unit, self.model.origin, age)
+
+    @property
+    def time_axis(self) -> str:
+        return self.scale.title
 
     def marker_label(self, marker: str) -> str:
         """With its unit, on the scale on which it is modelled."""

@@ -14,7 +14,9 @@ from coxian_app.clinic.outlook import people_free
 from coxian_app.figures.patient import survivor_figure
 from coxian_app.importing.names import counts_age
 from coxian_app.importing.summary import median_follow_up
-from coxian_app.service import entries, unit
+from coxian_app.service import entries, event_names, fits, unit
+from coxian_app.store.database import transaction
+from coxian_app.store.tables import FitRow
 from coxian_app.ui.patient import chances, forms, panels, summary
 from coxian_app.verdict import verdict_on
 from coxian_core import fit, model_from_dict
@@ -41,7 +43,7 @@ def test_an_age_scale_is_known_by_its_columns(columns, age):
     assert counts_age(*columns) == age
 
 
-def test_on_an_age_scale_nothing_counts_from_the_start(who, look, cohort_id):
+def test_on_an_age_scale_nothing_counts_from_the_start(dashboard, who, look, cohort_id):
     plain = clinic.cohort_of(clinic.frame())
     clinic.add_extract(cohort_id, plain.since(-70), time="age")
     clinic.publish(cohort_id, replace(clinic.model(), origin=70.0))
@@ -92,3 +94,20 @@ def test_counts_of_what_was_left_out_are_no_doubts_unless_they_are_large(lacking
     assert f"left out: {lacking}." in " ".join(model.cautions)
     assert "left out" not in doubts.lower()
     assert (f"only {150 - lacking} of the cohort's 150" in doubts) == doubted
+
+
+def test_a_renamed_event_reaches_clinicians_and_the_model_file(accounts, look, cohort_id):
+    before = look("steady")
+    event_names.rename(accounts.analyst, cohort_id, " graft  failure ")
+    after = look("steady")
+    assert (before.labels.alive, after.labels.alive) == ("alive", "free of graft failure")
+    assert after.chances == before.chances
+    assert fits.choices(accounts.analyst, cohort_id).mapping.event_name == "graft failure"
+    with transaction() as db:
+        saved = db.get_one(FitRow, after.setting.fit_id).model
+    assert saved["mapping"]["event_name"] == "graft failure"
+    clinic.add_extract(
+        cohort_id, clinic.cohort_of(clinic.frame()), competing_values={"2": "stroke"}
+    )
+    with pytest.raises(InputError, match="competing event is called"):
+        event_names.rename(accounts.analyst, cohort_id, "Stroke")
