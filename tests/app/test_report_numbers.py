@@ -8,11 +8,20 @@ import statsmodels.api as sm
 from support.public_data import pbcseq
 from support.reports import keyed, subject_of, trace_of
 
-from coxian_app.report import effects, estimates, example, headline, resampling, survival
+from coxian_app.report import (
+    diagnostics,
+    effects,
+    estimates,
+    example,
+    headline,
+    markers,
+    resampling,
+    survival,
+)
 from coxian_app.report.comparison import Rival, comparison
 from coxian_app.report.content import Chart, Table
 from coxian_app.report.validation import result_blocks
-from coxian_app.verdict import UNCHECKED
+from coxian_app.verdict import UNCHECKED, verdict
 from coxian_core import ModelSpec, fit
 from coxian_core.bootstrap import bootstrap
 from coxian_core.validation import cross_forecast
@@ -67,6 +76,8 @@ def test_each_rate_has_its_own_standard_error_and_each_phase_its_test():
     second = rows_of(estimates.candidates_table(model)).loc[2]
     assert second["χ²"] == pytest.approx(statistic, abs=0.02)
     assert np.log(second["p (approx.)"]) == pytest.approx(-statistic / 2, abs=0.01)
+    penalties = np.array([2, np.log(312)]) * 5  # three rates and two effects
+    assert [model.chosen.aic, model.chosen.bic] == pytest.approx(2 * 404.9826 + penalties, abs=0.02)
 
     values, errors = model.chosen.estimates.copy(), np.zeros(len(model.chosen.estimates))
     values[:3], errors[:3] = [1, 2, 3], [0.1, 0.2, 0.3]
@@ -88,6 +99,24 @@ def test_survival_at_set_times_and_its_summaries(subject, poisson):
     assert summaries.loc["Average patient"].tolist() == pytest.approx(exact, 1e-3)
     last = headline.totals(subject).tiles[-1]
     assert (last.label, last.value) == ("Death by 12 years", "61%")  # survfit: 0.391 alive
+
+
+def test_the_average_patients_curves_and_band_are_the_exponentials(subject, poisson):
+    alive, cumulative, *_ = (c.figure for c in keyed(survival.blocks(subject), Chart).values())
+    rates, times = np.exp([poisson.params[0], *poisson.conf_int()[0]]), subject.times
+    assert trace_of(cumulative, "Average patient")["y"] == pytest.approx(rates[0] * times, 1e-4)
+    band = np.split(np.array(alive["data"][1]["y"]), 2)
+    assert [band[0][-1], band[1][0]] == pytest.approx(np.exp(-rates[1:] * times[-1]), 1e-3)
+    average = [trace_of(figure, "Cohort average")["y"] for figure in (alive, cumulative)]
+    assert average[1] == pytest.approx(-np.log(average[0]), 1e-4)
+
+
+def test_groups_of_patients_have_their_own_names(subject):
+    thirds = keyed(diagnostics.blocks(subject), Chart)["risk-groups"].figure["data"]
+    fitted = [trace_of({"data": thirds}, f"{n} risk, fitted")["y"] for n in ("Lowest", "Highest")]
+    assert fitted[0][-1] > fitted[1][-1] + 0.3
+    levels = keyed(markers.SECTION.blocks(subject), Chart)["figure-3-1"].figure
+    assert len(trace_of(levels, "Ended in death")["x"]) == 140
 
 
 def test_the_verdict_and_the_figure_quote_the_ratio_of_the_tables_risks(subject):
@@ -131,3 +160,22 @@ def test_a_fit_that_forecasts_backwards_is_called_the_worse(subject, held_out):
     paired = paired_brier(rows.assign(risk=1 - rows["risk"]), rows)
     tables = keyed(comparison([reference, replace(reference, against=0, paired=paired)]), Table)
     assert tables["comparison-accuracy"].rows[1][-1] == "Worse than A, on 278 patients"
+
+
+def test_each_shortfall_of_a_validation_is_a_doubt(held_out):
+    sound = held_out.result()
+    assert verdict(sound).obstacle is None
+
+    def doubts(**changes):
+        return " ".join(verdict(sound | changes).doubts)
+
+    def sloped(slope):
+        ends = {"estimate": slope, "lower": slope - 0.1, "upper": slope + 0.1}
+        return {"average": sound["average"] | {"calibration_slope": ends}}
+
+    assert "risks were more extreme than what happened" in doubts(**sloped(0.5))
+    assert "risks were less extreme than what happened" in doubts(**sloped(2))
+    assert "extreme" not in doubts(**sloped(1.3))
+    assert "of stroke, high and low risks" in doubts(competing={"stroke": sloped(2)})
+    assert "2 of the refits" in doubts(folds=[None, {"converged": False}, {"converged": True}])
+    assert "cannot be published" in verdict(sound | {"looks_like_own_cohort": True}).obstacle

@@ -65,6 +65,7 @@ def test_the_simulated_list_is_fitted_resampled_scored_and_reported(tmp_path, ca
     )
     row = next(row for row in sheet.to_python() if row[0] == "Patients")
     assert row[1].startswith(f"{people['transplant_month'].notna().sum()} (")
+    assert row[2].startswith(f"{people['transplant_month'].isna().sum()} (")
 
 
 def test_table_3_4_counts_lengths_of_time_from_entry():

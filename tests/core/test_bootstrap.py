@@ -37,6 +37,7 @@ def test_the_spread_of_an_exponential_rate_is_as_theory_says(cohort):
     alpha, error = -sandwich.params[1], sandwich.bse[1]
     assert level.standard_error == pytest.approx(np.exp(-alpha) * error, rel=0.2)
     assert level.lower < np.exp(-alpha) < level.upper
+    assert np.log(level.upper / level.lower) == pytest.approx(2 * 1.96 * error, rel=0.2)
     assert np.ptp(level.normal) == pytest.approx(2 * 1.96 * level.standard_error, rel=1e-4)
     last = found.curves["average_patient_survival"][-1]
     assert last.lower == pytest.approx(np.exp(-rate.upper * found.times[-1]), rel=1e-3)

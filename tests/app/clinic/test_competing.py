@@ -91,11 +91,15 @@ def test_the_page_the_list_and_predict_agree(who, look, dashboard):
     assert [scored.risk, scored.competing_risk] == wanted
     assert list(exported[:2]) == wanted
     assert exported.index[1].startswith("risk of death first within")
+    assert exported.filter(like="neither").item() == pytest.approx(chance.survival, rel=1e-3)
     assert row.multiplier == pytest.approx(outlook.multiplier)
     assert f"No row for {data().competed.sum()} patients who had a competing event." in notes
     tile = chances.chances(outlook)[-1]
     shown = [tile.children[1].children[0], *(li.children[1] for li in tile.children[-1].children)]
     assert sum(int(each.children.replace("<1", "0")) for each in shown) == 100
+    others = [li.children[2].children for li in tile.children[-1].children]
+    seen = counted(outlook.at, outlook.chances[-1].horizon.length)
+    assert others == [f"others {100 * share:.0f}" for share in seen[1:]]
 
 
 def test_each_event_has_its_own_curve_beside_that_of_the_others(look):
@@ -126,6 +130,7 @@ def test_a_model_that_censors_death_says_so_beside_every_figure(who, look, cohor
     assert all("with death censored" in str(tile) for tile in chances.chances(outlook))
     for part in (summary.caption, summary.change, summary.banner):
         assert "eath censored" in str(part(outlook))
+    assert any("treats death as censoring" in flag for flag in flags(outlook))
     assert b"with death censored" in unit.export(*who).splitlines()[0]
     assert any("treats death as censoring" in n for n in risk_table(joint, data(), 1, 1)[1])
     assert look(data().ids[data().competed][0]).chances == []

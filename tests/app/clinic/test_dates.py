@@ -1,6 +1,7 @@
 """A cohort whose file had dates is read against the real calendar."""
 
 import io
+import re
 import shutil
 from dataclasses import replace
 from datetime import date, timedelta
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 from support import clinic
 
+from coxian_app.clinic.fhir import risk_assessment
 from coxian_app.clinic.flags import flags
 from coxian_app.clinic.forms import Form
 from coxian_app.clinic.listing import Listing
@@ -68,6 +70,17 @@ def test_an_entered_result_keeps_its_date_when_the_start_is_corrected(who, look,
     assert moved.chances[-1].survival == pytest.approx(wanted, 1e-5)
     [risk] = unit.page(*who, Listing(horizon=2, search="steady")).rows.risk
     assert risk == pytest.approx(1 - wanted, 1e-4)
+
+
+def test_a_risk_assessment_covers_the_dates_and_the_band_of_its_horizon(look, cohort_id):
+    import_dated(cohort_id, falling=548)
+    *_, two_years = risk_assessment(look("falling"), "", [])["prediction"]
+    start, end = map(date.fromisoformat, two_years["whenPeriod"].values())
+    assert (start, (end - start).days) == (ago(1), 731)
+    low, high = map(int, re.findall(r"\d+", two_years["rationale"])[1:])
+    risk = 100 * (1 - clinic.expected("falling", 2)[0])
+    assert low < two_years["probabilityDecimal"] == pytest.approx(risk, abs=0.01)
+    assert risk < high
 
 
 def test_a_new_patient_takes_dates(who, look, cohort_id):

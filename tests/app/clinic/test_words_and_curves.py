@@ -15,6 +15,7 @@ from coxian_app.clinic.listing import Listing
 from coxian_app.figures import patient as figures
 from coxian_app.service import entries, unit
 from coxian_app.ui.patient import chances, panels, summary, unit_list
+from coxian_core.data.spec import DAYS_IN
 
 
 def survival(ahead):
@@ -46,8 +47,13 @@ def test_the_others_are_kaplan_meier_of_the_models_cohort(look):
     assert f"Others at this point: {100 * np.mean(later.follow_up > 3.5):.0f}'" in tile
     low, high = map(int, re.search(r"95% band: (\d+) to (\d+)", tile).groups())
     assert low < 100 * survival(2) < high < low + 45
-    ended = panels.phases(outlook).children.children[-1].children[-1].children
+    phases = panels.phases(outlook).children.children[-1].children
+    ended = phases[-1].children
     assert ended[-2].children.children == f"{1 - survival(2):.0%}"
+    stays = [row.children[-1].children for row in phases[:-1]]
+    days = sum(float(n) * DAYS_IN[name.rstrip("s") + "s"] for n, name in map(str.split, stays))
+    alive = 2 * np.mean([survival(ahead) for ahead in np.arange(0.25, 2, 0.5)])
+    assert days / 365.25 == pytest.approx(alive, abs=0.08)  # each is rounded to a month
 
 
 @pytest.mark.parametrize(("name", "pace"), [("falling", "faster"), (clinic.MARKUP, "slower")])
@@ -65,6 +71,8 @@ def test_the_lists_arrows_and_its_rising_group_follow_the_latest_result(who, das
     assert (arrows["steady"], arrows["falling"]) == (("↑", "↓"), ("↓", "↑"))
     rising = set(unit.page(*who, Listing(group="rising")).rows.id)
     assert rising & {"steady", "falling"} == {"steady"}
+    rows = unit.page(*who).rows
+    assert rows.id[rows.odd].tolist() == ["stale"]  # its haemoglobin is 45
 
 
 def test_a_trend_on_the_log_scale_is_a_share_of_the_value(who, cohort_id, dashboard):
