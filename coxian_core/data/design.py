@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -124,7 +125,7 @@ class Design:
         plain = [term for covariate in self.covariates for term in covariate.terms]
         return plain + [f"{plain[k]} × time" for k in self.trend_rows]
 
-    @property
+    @cached_property
     def trend_rows(self) -> np.ndarray:
         """Which of the plain terms are repeated after them, multiplied by time."""
         return np.flatnonzero([c.name in self.trending for c in self.covariates for _ in c.terms])

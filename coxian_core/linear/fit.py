@@ -8,7 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from coxian_core import stage2
-from coxian_core.candidates import Candidate, Unsound, candidate_at, grow_phases, most_phases
+from coxian_core.candidates import (
+    NOT_CONVERGED,
+    Candidate,
+    Unsound,
+    candidate_at,
+    grow_phases,
+    most_phases,
+)
 from coxian_core.causes import competing_models
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.design import Design, refuse_collinear
@@ -112,6 +119,9 @@ class Analysis:
             lambda point: joint.natural(best.ridges.levelled(point)),
             found,
         )
+        if candidate.converged and not best.confirmed:
+            cautions = (NOT_CONVERGED, *candidate.cautions)
+            candidate = replace(candidate, converged=False, cautions=cautions)
         if best.ridges.held.any():
             candidate = self._with_held(candidate, best.ridges.undetermined)
         vector = candidate.estimates[-len(self.markers.model.vector) :]

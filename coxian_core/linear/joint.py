@@ -27,15 +27,16 @@ from coxian_core.phase_type.table import FINENESS, LOWEST, OCTAVES, rate_gradien
 from coxian_core.stage2 import SurvivalProblem
 
 STAGE, MOST_STAGES = 40, 25  # calls of the likelihood on one choice of nodes, and such choices
+MOST_SUMMITS = 4  # if this many choices of nodes disagree on the optimum, more will too
+NEAR = 0.1  # a stage that gains more has left the place that its nodes were chosen for
 
 
 class Effort(NamedTuple):
     error: float  # allowed in the integrals, for each thousand patients
     tolerance: float  # of the optimiser
-    last_gain: float  # a stage that gains more has left the place that its nodes were chosen for
 
 
-ROUGH, FINE = Effort(0.5, 1e-3, math.inf), Effort(0.004, 1e-8, 0.1)
+ROUGH, FINE = Effort(0.1, 1e-3), Effort(0.004, 1e-8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,7 @@ class JointOptimum:
     log_likelihood: float  # in the survival problem's unit of time
     nodes: Nodes
     ridges: Ridges
+    confirmed: bool  # by nodes that were chosen there
 
 
 class _Integrand(NamedTuple):
@@ -100,24 +102,23 @@ class JointProblem:
         stages, between which they are chosen again. If an effect runs away, the climb starts afresh
         with it at zero: first free to move, since the start may have misled it, and then held.
         """
-        point, effort = ridges.levelled(start), ROUGH
+        point, summits, confirmed = ridges.levelled(start), 0, False
         nodes, inverse = Nodes.coarsest(len(self.spells)), self._first_inverse(point)
         for _ in range(MOST_STAGES):
             if more := ridges.met_at(point):
-                calm = more.levelled(start)
-                return self.climb(calm, more if again else ridges, again=True)
+                return self.climb(more.levelled(start), more if again else ridges, again=True)
+            if confirmed or summits == MOST_SUMMITS:
+                break
+            effort = FINE if summits else ROUGH
             nodes = self.suited(point, nodes, effort.error)
             objective = ridges.holding(self.objective(nodes))
             found = minimise(objective, point, inverse, effort.tolerance, STAGE)
             point, inverse = ridges.levelled(found.point), found.inverse_hessian
-            stuck = not found.gain > 10 * effort.tolerance
-            if stuck or (found.settled and found.gain < effort.last_gain):
-                if effort is FINE and not ridges.met_at(point):
-                    break
-                effort = FINE
+            if found.settled or not found.gain > 10 * effort.tolerance:
+                summits, confirmed = summits + 1, effort is FINE and found.gain < NEAR
         survival, marker = self.split(point)
         point = np.append(self.survival.in_order(survival), marker)
-        return JointOptimum(point, -found.value, nodes, ridges)
+        return JointOptimum(point, -found.value, nodes, ridges, confirmed)
 
     def suited(self, point: np.ndarray, nodes: Nodes, error: float) -> Nodes:
         """These nodes made fit for a point, to about `error` for each thousand patients."""

@@ -67,7 +67,7 @@ def expected_survival(
 
         done = 0
         for i in range(begin, end):
-            column, top = np.uint64(DENSITY if spells[i, 1] else SURVIVAL), -np.inf
+            column, top = DENSITY if spells[i, 1] else SURVIVAL, -np.inf
             for j in range(done, done + spans[i, 1]):
                 k = np.uint64(j)
                 value, slope = look_up(table, column, places[k], shares[k], widths[k])
@@ -83,7 +83,7 @@ def expected_survival(
         done = 0
         for i in range(begin, end):
             died, sign, mass = spells[i, 1], spells[i, 2], 0.0
-            column = np.uint64(DENSITY if died else SURVIVAL)
+            column = DENSITY if died else SURVIVAL
             for j in range(done, done + spans[i, 1]):
                 mass += values[np.uint64(j)]
             logs[i] += math.log(mass * placing[i, 2] * placing[i, 3])

@@ -16,7 +16,7 @@ from coxian_core.numerics import quadrature
 from coxian_core.phase_type.table import FINENESS, LOWEST
 
 # The first score carries most of the variation.
-ALONG, ACROSS = (3, 4, 6, 9, 14, 22, 35, 55, 87), (2, 3, 5, 8, 13)
+ALONG, ACROSS = (3, 4, 6, 9, 14, 22, 35, 55, 87), (2, 3, 5, 8, 13, 21)
 FINEST = np.array([len(ALONG), len(ACROSS)]) - 1
 REACH = 8.5  # nodes at higher scores weigh nothing
 

@@ -91,14 +91,15 @@ class Value(Link):
         self, deviations: np.ndarray, fixed_effects: np.ndarray, x: np.ndarray, w: np.ndarray
     ) -> np.ndarray:
         z, q = super().features(deviations, fixed_effects, x, w), len(deviations)
-        plain, trending = np.split(fixed_effects[:, 2:], [len(x)], axis=1)
+        plain, trending = fixed_effects[:, 2 : 2 + len(x)], fixed_effects[:, 2 + len(x) :]
         z[0:q:2] += fixed_effects[:, :1] - self.centres[:, None] + plain @ x
         z[1:q:2] += fixed_effects[:, 1:2] + trending @ x[self.design.trend_rows]
         return z
 
     def fixed_gradient(self, by_feature: np.ndarray, x: np.ndarray) -> np.ndarray:
         levels, trends, trending = by_feature[::2], by_feature[1::2], x[self.design.trend_rows]
-        return np.column_stack([levels.sum(1), trends.sum(1), levels @ x.T, trends @ trending.T])
+        lines = by_feature.sum(axis=1).reshape(-1, 2)
+        return np.concatenate([lines, levels @ x.T, trends @ trending.T], axis=1)
 
     @staticmethod
     def _rows(marker: str, level: int) -> list[Row]:

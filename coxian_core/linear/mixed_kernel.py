@@ -6,6 +6,8 @@ import numpy as np
 
 from coxian_core.numerics.compiling import kernel
 
+BLOCK = 400  # patients whose working arrays fit the cache
+
 
 @kernel
 def cross_products(
@@ -101,7 +103,48 @@ def pull_back(
     further term reads only two mixtures of b, a patient costs q^2 steps and not q^3.
     """
     q, n = means.shape
-    by_prior, by_score, scaled = np.zeros((q, q)), means.copy(), np.zeros(q)
+    by_prior, by_score, scaled = np.zeros((q, q)), np.empty((q, n)), np.zeros(q)
+    for first in range(0, n, BLOCK):
+        own = _pull_block(
+            _block(precision.reshape(q * q, n), first).reshape(q, q, -1),
+            _block(covariances.reshape(q * q, n), first).reshape(q, q, -1),
+            _block(scores, first),
+            _block(means, first),
+            loading,
+            _block(by_moment, first),
+            by_prior,
+            scaled,
+        )
+        for r in range(q):
+            for i in range(own.shape[1]):
+                by_score[r, first + i] = own[r, i]
+    return by_prior, by_score, scaled
+
+
+@kernel
+def _block(rows: np.ndarray, first: int) -> np.ndarray:
+    block = np.empty((len(rows), max(0, min(BLOCK, rows.shape[1] - first))))
+    for r in range(len(rows)):
+        source = rows[r, first:]
+        for i in range(block.shape[1]):
+            block[r, i] = source[i]
+    return block
+
+
+@kernel
+def _pull_block(
+    precision: np.ndarray,
+    covariances: np.ndarray,
+    scores: np.ndarray,
+    means: np.ndarray,
+    loading: np.ndarray,
+    by_moment: np.ndarray,
+    by_prior: np.ndarray,
+    scaled: np.ndarray,
+) -> np.ndarray:
+    """Add these patients' part to `by_prior` and `scaled`, and give their scores' derivatives."""
+    q, n = means.shape
+    by_score = np.empty((q, n))
     own = np.empty((3, q, n))  # the mean, and its covariances with a and c
     own[0], own[1:] = means, 0.0
     linked = by_moment.shape[1] > 0
@@ -151,7 +194,7 @@ def pull_back(
                     + white[1, r, i] * mixed[1, s, i]
                     + white[2, r, i] * mixed[2, s, i]
                 )
-            by_prior[r, s] = by_prior[s, r] = work.sum()
+            by_prior[r, s] = by_prior[s, r] = by_prior[r, s] + work.sum()
         for s in range(first, first + 2):
             for i in range(n):
                 through = (
@@ -163,7 +206,7 @@ def pull_back(
                     covariances[r, s, i] / 2 + through
                 )
             scaled[r] += work.sum()
-    return by_prior, by_score, scaled
+    return by_score
 
 
 @kernel
