@@ -61,6 +61,7 @@ class Mapping:
     patients_id: str | None = None  # if the patients table names its id column differently
     sheet: str | None = None
     patients_sheet: str | None = None
+    sheet_guessed: bool = False  # so nobody has yet passed over other sheets like it
     time_unit: str = "years"  # of the cohort, and of elapsed times unless `column_units` says
     column_units: dict[str, str] = field(default_factory=dict)
     marker_units: dict[str, str] = field(default_factory=dict)

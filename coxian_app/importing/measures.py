@@ -264,7 +264,7 @@ class _Screen:
             summary = f"'{self.name}' {near} far from that on {{rows}}: kept."
             self.files.flag("far_value", self.column, far, summary, advice="Check those values.")
         elif far.any():
-            ratio = float(np.median(self.rest[far])) / usual
+            ratio = float(np.quantile(self.rest[far], 0.5, method="lower")) / usual
             problem = f"{near} {_times(ratio)} that, as after a change of unit,"
             self._settle("tenfold", far, problem, ratio=ratio, divisors=10.0 ** off.clip(-300, 300))
 

@@ -119,6 +119,7 @@ def to_mapping(form: Form, profiles: Sequence[Profile], saved: Mapping | None) -
     taken = {*markers, *form.get("competing_times", ()), *(form.get(role) for role in _ROLES)}
     fields: Form = {name: value for name, value in form.items() if name != "categories"} | {
         "id": form.get("id"),
+        "sheet_guessed": saved.sheet_guessed if saved else True,
         "time": form.get("time"),
         "markers": named(markers),
         "log_markers": named(logs),

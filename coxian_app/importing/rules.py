@@ -75,6 +75,14 @@ RULES = {
         bounded=(),
         typed=Typed("VALUE", "Value", "use only the rows of {}", bool),
     ),
+    "other_sheets": Rule(
+        "--on-other-sheets",
+        "other sheets with the same columns",
+        {"join": "read them all as one table", "ignore": "read only the chosen sheet"},
+        default="ignore",
+        per_column=False,
+        bounded=(),
+    ),
     "renamed": Rule(
         "--on-renamed",
         "a test that seems to go on under another name",

@@ -148,7 +148,7 @@ def _by_stretch(logs: np.ndarray, whose: np.ndarray, days: np.ndarray | None) ->
         orders.insert(0, (np.argsort(days[run_starts(whose)], kind="stable"), LEAST_RATIO))
     for order, least in orders:
         for inside in stretches(levels[order]):
-            if shifted(levels[order], inside, 1.8, least):
+            if inside.sum() >= 8 and shifted(levels[order], inside, 1.8, least):
                 other = np.isin(whose, order[inside])
                 return ~other, other
     return None

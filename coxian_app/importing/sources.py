@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from coxian_app.importing import names, shapes
+import numpy as np
+import pyarrow as pa
+
+from coxian_app.importing import limits, names, shapes
 from coxian_app.importing.mapping import Mapping
 from coxian_app.importing.reading import read_table
 from coxian_app.importing.table import Source, Table
@@ -17,7 +22,16 @@ def read_tables(results: File, mapping: Mapping, patients: File | None) -> list[
     hours = [each for name in mapping.time_columns for each in names.hour_columns(name)]
     unasked = [*shapes.PARAMETERS, *shapes.DERIVED, *shapes.STATES, *shapes.SITES]
     wanted = [*mapping.columns, *unasked, *hours * bool(mapping.start)]
-    first = read_table(results, mapping.sheet, wanted)
+
+    def read(file: File, sheet: str | None, more: Sequence[str] = ()) -> Table:
+        table = read_table(file, sheet, [*wanted, *more])
+        if table.like and mapping.rules.get("other_sheets") == "join":
+            return _joined(
+                [table, *(read_table(file, each, [*wanted, *more]) for each in table.like)]
+            )
+        return table
+
+    first = read(results, mapping.sheet)
     wide = shapes.visit_columns(first.headers)
     plain = [name for name in mapping.markers if names.matches(name, first.headers)]
     if (
@@ -28,12 +42,26 @@ def read_tables(results: File, mapping: Mapping, patients: File | None) -> list[
     ):
         time = _time_of_visits(first, wide, mapping)
         spent = [first.headers[at] for each in wide.columns.values() for at in each.values()]
-        first = shapes.lengthen(read_table(results, first.sheet, [*wanted, *spent]), wide, time)
+        first = shapes.lengthen(read(results, first.sheet, spent), wide, time)
     if patients is not None:
-        return [first, read_table(patients, mapping.patients_sheet, wanted)]
+        return [first, read(patients, mapping.patients_sheet)]
     if len(first.sheets) > 1 and mapping.patients_sheet not in (None, first.sheet):
-        return [first, read_table(results, mapping.patients_sheet, wanted)]
+        return [first, read(results, mapping.patients_sheet)]
     return [first]
+
+
+def _joined(tables: list[Table]) -> Table:
+    """Each row keeps the number that it has on its own sheet."""
+    first, rows = tables[0], np.concatenate([table.rows for table in tables])
+    name = f"{first.name} and those like it"
+    limits.check_shape(name, len(rows), len(first.headers))
+    if other := [table for table in tables if table.cells.keys() != first.cells.keys()]:
+        raise InputError(f"{other[0].name} has its columns in other places than {first.name}.")
+    cells = {
+        at: pa.chunked_array([chunk for table in tables for chunk in table.cells[at].chunks])
+        for at in first.cells
+    }
+    return replace(first, name=name, cells=cells, rows=rows)
 
 
 def _time_of_visits(table: Table, wide: shapes.Visits, mapping: Mapping) -> str:

@@ -138,6 +138,7 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
         "id": results.id,
         "patients_id": listed.header if patients and listed else None,
         "sheet": results.sheet if len(results.sheets) > 1 else None,
+        "sheet_guessed": True,
         "patients_sheet": patients.sheet if patients and len(patients.sheets) > 1 else None,
         "markers": markers,
         "log_markers": [name for name in markers if analytes.is_skewed(name)],

@@ -34,6 +34,7 @@ class Table:
     rows: np.ndarray
     sheet: str | None = None
     sheets: Sequence[str] = ()
+    like: Sequence[str] = ()  # other sheets with the same columns
     typed: bool = False  # the file stored numbers as numbers, so a point is a decimal point
     labels: dict[str, dict[str, str]] = field(default_factory=dict)  # header -> code -> label
     short_rows: Sequence[int] = ()  # row numbers with fewer cells than the header

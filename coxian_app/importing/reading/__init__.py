@@ -20,6 +20,7 @@ _SIGNATURES = {
     b"<stata_dta>": "dta",
     **{bytes([release, order, 1, 0]): "dta" for release in range(104, 116) for order in (1, 2)},
     **dict.fromkeys((b"%PDF", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8\xff", b"7z\xbc"), "other"),
+    **dict.fromkeys((b"<?xml", b"<!DOC", b"<html", b"<HTML", b"<table", b"[{", b'{"'), "markup"),
 }
 
 
@@ -52,6 +53,8 @@ def read_table(
         from coxian_app.importing.reading.workbook import read_workbook
 
         table = read_workbook(source, sheet, wanted)
+    elif kind == "markup":
+        raise InputError(f"{source.name} holds HTML, XML or JSON. Open it, and save it as CSV.")
     elif kind == "other":
         raise InputError(f"{source.name} is not a table. Unpack it, or save it as {FORMATS}.")
     else:

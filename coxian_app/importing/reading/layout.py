@@ -119,8 +119,8 @@ class Collector:
                 break
         # Joined extracts repeat their header.
         pairs = [pair for pair in zip(columns, self.header.as_written, strict=False) if pair[1]]
-        if pairs:
-            same = reduce(pc.and_, (pc.equal(column, text) for column, text in pairs[:3]))
+        if pairs := pairs[len(pairs) > 2 :][:3]:  # the first cell may have a byte-order mark
+            same = reduce(pc.and_, (pc.equal(column, text) for column, text in pairs))
             keep &= ~np.asarray(same.fill_null(False))
         if not keep.any():
             return

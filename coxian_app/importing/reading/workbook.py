@@ -10,7 +10,7 @@ from itertools import chain, islice
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from coxian_app.importing import limits, names
-from coxian_app.importing.reading.layout import HEAD_ROWS, Collector, find_header
+from coxian_app.importing.reading.layout import HEAD_ROWS, Collector, Header, find_header
 from coxian_app.importing.table import Source, Table
 from coxian_core.errors import InputError
 
@@ -87,7 +87,16 @@ def _read(
     while batch := list(islice(body, _BATCH_CELLS // page.width)):
         collector.add_rows(batch, range(done + 1, done + len(batch) + 1))
         done += len(batch)
-    return collector.table(notes, sheet=page.name, sheets=sheets, typed=True)
+    like = [each for each in visible if each != sheet and _has_header(book, each, header)]
+    return collector.table(notes, sheet=page.name, sheets=sheets, like=like, typed=True)
+
+
+def _has_header(book: CalamineWorkbook, sheet: str, header: Header) -> bool:
+    """With rows under it, as where a table has a sheet for each year or site."""
+    page = book.get_sheet_by_name(sheet, load_merged_cells=False)
+    rows = islice(page.iter_rows(), min(HEAD_ROWS, page.height - 1)) if page.end else ()
+    wanted = [names.key(cell) for cell in header.as_written if cell]
+    return any([names.key(text) for text in map(_text, row) if text] == wanted for row in rows)
 
 
 def _is_table(book: CalamineWorkbook, sheet: str) -> bool:

@@ -1,5 +1,7 @@
 """What reports, lab systems and spreadsheets do to a table gives the clean one's cohort."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -118,3 +120,27 @@ def test_a_file_with_no_header_is_not_quoted(tmp_path):
 def test_a_long_note_in_a_cell(tmp_path):
     table = CLEAN.assign(note=["word " * 40_000] + [""] * 319)
     assert_matches(imported(tmp_path, table).cohort, CLEAN)
+
+
+def test_a_table_that_goes_on_in_another_sheet(tmp_path):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        for sheet, part in (("North", CLEAN[:200]), ("South", CLEAN[200:]), ("Blank", CLEAN[:0])):
+            part.to_excel(book, sheet_name=sheet, index=False)
+    mapping = replace(MAPPING, sheet="North")
+    assert finding(check(path, mapping), "other_sheets").level == "stop"
+    for choice, expected in (("join", CLEAN), ("ignore", CLEAN[:200])):
+        assert_matches(check(path, mapping.with_rules({"other_sheets": choice})).cohort, expected)
+
+
+def test_files_that_were_joined_with_their_byte_order_marks(tmp_path):
+    path = tmp_path / "both.csv"
+    parts = (part.to_csv(index=False).encode("utf-8-sig") for part in (CLEAN[:90], CLEAN[90:]))
+    path.write_bytes(b"".join(parts))
+    assert_matches(check(path, MAPPING).cohort, CLEAN)
+
+
+def test_a_web_page_that_is_named_as_a_workbook(tmp_path):
+    CLEAN.to_html(tmp_path / "report.xls")
+    with pytest.raises(InputError, match="holds HTML"):
+        check(tmp_path / "report.xls", MAPPING)
