@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from coxian_core.phase_type.coxian import Coxian
 from coxian_core.phase_type.following import follow_clocks
 
+STEADY = Coxian([1.0])
+
 
 class Tail(NamedTuple):
     """After `reach` a multiplier stops drifting, and rises or falls with the cohort's hazard."""
@@ -36,13 +38,15 @@ class Tail(NamedTuple):
 class Clocks(NamedTuple):
     """J weighted possibilities for each of n patients, for K causes, as of a forecast.
 
-    At u ahead, every rate of a cause is multiplied by exp(-level - drift u).
+    At u ahead, every rate of a cause is multiplied by exp(-level - drift u - settling g(u)).
+    Only clocks with a tail can settle, since g is laid out over its reach.
     """
 
     baselines: Sequence[Coxian]  # the event of interest first
     start: np.ndarray  # (K, n, J) the time on the baseline's clock
     level: np.ndarray  # (K, n, J)
     drift: np.ndarray  # (K, n, J)
+    settling: np.ndarray  # (K, n, J)
     log_weight: np.ndarray  # (n, J) given the results and survival so far; need not add to 1
     tail: Tail | None = None
 
@@ -58,7 +62,7 @@ class Clocks(NamedTuple):
         """For a method whose a and c (K, n, J) hold from the origin, once `at` (n,) has passed."""
         lived = at.clip(0)[:, None]
         start = personal_clock(level, drift, lived)
-        now = cls(baselines, start, level + drift * lived, drift, log_weight)
+        now = cls(baselines, start, level + drift * lived, drift, np.zeros(drift.shape), log_weight)
         return now._replace(log_weight=log_weight + now._follow(0 * lived)[0].sum(axis=0)[:, 0])
 
     @property
@@ -70,8 +74,10 @@ class Clocks(NamedTuple):
         return weights / weights.sum(axis=1, keepdims=True)
 
     def take(self, patients: np.ndarray, nodes: np.ndarray | slice = slice(None)) -> Clocks:
-        start, level, drift, weight = (part[..., patients, :][..., nodes] for part in self[1:5])
-        return Clocks(self.baselines, start, level, drift, weight, self.tail)
+        start, level, drift, settling, weight = (
+            part[..., patients, :][..., nodes] for part in self[1:6]
+        )
+        return Clocks(self.baselines, start, level, drift, settling, weight, self.tail)
 
     def hazards(self, ahead: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cumulative hazard since the forecast and the hazard, each (K, n, T, J).
@@ -90,21 +96,19 @@ class Clocks(NamedTuple):
 
     def baseline_times(self, ahead: np.ndarray) -> np.ndarray:
         """(n, T, J) on the clock of the event of interest, at times ahead (n, T)."""
-        times, _, reach = self._paced(0, ahead)
-        start, level, drift = (part[0][:, None] for part in self[1:4])
-        return start + personal_clock(level, drift, times[..., None], reach)
-
-    def _paced(self, cause: int, ahead: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, float]:
-        if self.tail is None or ahead.max(initial=0.0) <= self.tail.reach:
-            return ahead, None, np.inf
-        return *self.tail.stretched(cause, self.start[cause, :, :1], ahead), self.tail.reach
+        # At a steady rate of 1, the hazard that accrues is the time that the clock runs.
+        return self.start[0][:, None] + self._replace(baselines=[STEADY]).hazards(ahead)[0][0]
 
     def _follow(self, ahead: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        found = []
+        found, reach = [], self.tail.reach if self.tail else np.inf
         for k, baseline in enumerate(self.baselines):
-            start, level, drift = (np.array(part[k], order="C") for part in self[1:4])
-            times, factor, reach = self._paced(k, ahead)
-            found.append(follow_clocks(start, level, drift, times, reach, *baseline.table))
+            start, level, drift, settling = (np.array(part[k], order="C") for part in self[1:5])
+            times, factor = ahead, None
+            if self.tail and ahead.max(initial=0.0) > reach:
+                times, factor = self.tail.stretched(k, start[:, :1], ahead)
+            found.append(
+                follow_clocks(start, level, drift, settling, times, reach, *baseline.table)
+            )
             if factor is not None:
                 found[k][1][:] *= factor[..., None]
         if len(found) == 1:  # spares a copy of the largest arrays
@@ -112,15 +116,9 @@ class Clocks(NamedTuple):
         return np.array([each[0] for each in found]), np.array([each[1] for each in found])
 
 
-def personal_clock(
-    level: ArrayLike, drift: ArrayLike, times: ArrayLike, reach: float = np.inf
-) -> np.ndarray:
-    """exp(-a) (1 - exp(-c t)) / c: the baseline's time when the patient's is t.
-
-    After `reach` it goes on at the pace that it had then.
-    """
-    drifting = np.minimum(times, reach)
-    turn = np.multiply(drift, drifting).clip(-300)
+def personal_clock(level: ArrayLike, drift: ArrayLike, times: ArrayLike) -> np.ndarray:
+    """exp(-a) (1 - exp(-c t)) / c: the baseline's time when the patient's is t."""
+    turn = np.multiply(drift, times).clip(-300)
     pace = np.divide(-np.expm1(-turn), turn, out=np.ones(turn.shape), where=turn != 0)
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.exp(np.negative(level)) * (drifting * pace + (times - drifting) * np.exp(-turn))
+        return np.exp(np.negative(level)) * times * pace

@@ -31,7 +31,8 @@ from coxian_core.rolling.regression import Regression, Solution
 from coxian_core.rolling.spells import LANDMARKS, REACH, Spells
 
 # The ridge on standardised coefficients. The data choose its strength on the extra terms.
-MAIN_PENALTY, TIME_PENALTY, DRIFT_SHARE = 2.0, 0.1, 0.5
+MAIN_PENALTY, TIME_PENALTY = 2.0, 0.1
+DRIFT_SHARE, SETTLING_SHARE = 0.5, 2.0  # of the penalties in a, for c and for the main terms of d
 CLEAR_GAIN = 4.0  # in held-out log-likelihood, for one phase more to be chosen
 FEWEST_EVENTS = 3  # that end a spell
 FEWEST_TYPICAL = 10  # patients near a landmark, for their mean to be kept
@@ -89,8 +90,9 @@ class Analysis:
         died = self.spells.ending_in(cohort.event)
         if self.spells.patients_in(died) < FEWEST_EVENTS:
             raise Unsound
-        drift = np.vstack([self.standard[self.drifting], np.ones(len(died))]) * (2 / REACH)
-        return Regression(self.spells, died, self.standard, drift)
+        changing = np.vstack([self.standard[self.drifting], np.ones(len(died))])
+        parts = [self.standard, changing * (2 / REACH), changing]
+        return Regression(self.spells, self.blank.reach, died, parts)
 
     def penalties(self) -> tuple[np.ndarray, np.ndarray]:
         """Of each coefficient: the fixed part, and its share of the chosen strength."""
@@ -98,16 +100,17 @@ class Analysis:
         extra = np.append(own, np.zeros(len(self.means) - len(own)))
         fixed = np.where(extra > 0, 0.0, MAIN_PENALTY)
         fixed[-len(terms.TIME_TERMS) :] = TIME_PENALTY
-        return (
-            np.concatenate([fixed, DRIFT_SHARE * fixed[self.drifting], [TIME_PENALTY]]),
-            np.concatenate([extra, DRIFT_SHARE * extra[self.drifting], [0.0]]),
-        )
+        main, shrunk = fixed[self.drifting], np.append(DRIFT_SHARE * extra[self.drifting], 0.0)
+        changing = [
+            np.append(share * main, TIME_PENALTY) for share in (DRIFT_SHARE, SETTLING_SHARE)
+        ]
+        return np.concatenate([fixed, *changing]), np.concatenate([extra, shrunk, shrunk])
 
     def candidate(self, problem: Regression, found: Solution) -> Candidate:
         """In the cohort's own units."""
         (baseline, coefficients), span = problem.split(found.point), self.spells.span
-        per_drift = np.append(self.sizes[self.drifting], 1.0) * span * REACH / 2
-        units = 1 / np.append(self.sizes, per_drift)
+        changing = np.append(self.sizes[self.drifting], 1.0)
+        units = 1 / np.concatenate([self.sizes, changing * span * REACH / 2, changing])
         slopes = np.append(np.sinh(2 * found.point[: len(baseline.rates)]) / span, units)
         cautions = [] if found.converged else [NOT_CONVERGED]
         main = 1 + len(self.spec.markers) + len(self.blank.design.risk_terms)

@@ -1,14 +1,16 @@
 """The likelihood of each spell: S0(s + L(u)) / S0(s), times the hazard if it ends in the event.
 
-L(u) = exp(-a) (1 - exp(-c u)) / c is the patient's own clock from the start s of the spell.
+L(u) is the patient's own clock from the start s of the spell, which runs at exp(-a - c u - d g(u)).
+`clocks` is (3, m): a, c and d. Each piece of g has its own weight.
 """
 
 import math
 
 import numpy as np
 
-from coxian_core.numerics.compiling import kernel
+from coxian_core.numerics.compiling import inlined, kernel
 from coxian_core.phase_type.clock import pace
+from coxian_core.phase_type.settling import BEGINS, PIECES, piece
 from coxian_core.phase_type.table import (
     DENSITY,
     FINENESS,
@@ -23,47 +25,83 @@ from coxian_core.phase_type.table import (
 )
 
 START, LENGTH, DIED, WEIGHT = range(4)  # rows of `spells`
+# Every forecast passes through the early pieces, and only the longest through the late ones.
+EMPHASIS = (3.0, 2.4, 1.9, 1.05)
+
+
+def final_emphasis(length: np.ndarray, reach: float) -> np.ndarray:
+    """Of the piece in which each spell ends."""
+    return np.take(EMPHASIS, np.searchsorted(np.multiply(BEGINS[1:], reach), length))
+
+
+@inlined
+def _moments(level: float, drift: float, begin: float, end: float) -> tuple[float, float, float]:
+    """The integrals of exp(-level - drift u) times 1, u and u squared."""
+    length = end - begin
+    turn = drift * length
+    speed, tilt = pace(turn)
+    # The mean square of the share of the piece at which its hazard falls.
+    square = 1 / 3 - turn / 12 if abs(turn) < 1e-3 else -tilt - (1.0 + 2.0 * tilt) / turn
+    total, mean = math.exp(-level - drift * begin) * length * speed, -tilt * length
+    return total, total * (begin + mean), total * (begin * (begin + 2 * mean) + square * length**2)
 
 
 @kernel
-def one_phase(spells: np.ndarray, level: np.ndarray, drift: np.ndarray) -> np.ndarray:
-    """(6, m) at a rate of 1, where the likelihood is concave: each spell's weighted log, its
-    derivatives for a and c, and its curvatures for aa, ac and cc."""
-    found = np.empty((6, len(level)))
-    for i in range(len(level)):
-        length, died, weight = spells[LENGTH, i], spells[DIED, i], spells[WEIGHT, i]
-        turn = drift[i] * length
-        speed, tilt = pace(turn)
-        # The mean square of the share of the spell at which its hazard falls.
-        square = 1 / 3 - turn / 12 if abs(turn) < 1e-3 else -tilt - (1.0 + 2.0 * tilt) / turn
-        hazard = weight * math.exp(-level[i]) * length * speed
-        found[0, i] = -weight * died * (level[i] + turn) - hazard
-        found[1, i], found[2, i] = hazard - weight * died, -length * (hazard * tilt + weight * died)
-        found[3, i], found[4, i] = hazard, -hazard * length * tilt
-        found[5, i] = hazard * length * length * square
-    return found
+def one_phase(
+    spells: np.ndarray, reach: float, clocks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """At a rate of 1, where the likelihood is concave: each spell's weighted log with its
+    derivatives for a, c and d (4, m), and the upper triangle of its curvature (3, 3, m)."""
+    found, bends = np.empty((4, clocks.shape[1])), np.empty((3, 3, clocks.shape[1]))
+    for i in range(clocks.shape[1]):
+        length, a, c, d = spells[LENGTH, i], clocks[0, i], clocks[1, i], clocks[2, i]
+        aa = ac = ad = cc = cd = dd = weight = settled = 0.0
+        for p in range(PIECES):
+            begin, end, first, slope = piece(p, reach)
+            weight, settled = spells[WEIGHT, i] * EMPHASIS[p], first + slope * length
+            total, mean, square = _moments(a + d * first, c + d * slope, begin, min(end, length))
+            by_d, by_cd = first * total + slope * mean, first * mean + slope * square
+            aa, ac, cc = aa + weight * total, ac + weight * mean, cc + weight * square
+            ad, cd = ad + weight * by_d, cd + weight * by_cd
+            dd += weight * (first * by_d + slope * by_cd)
+            if length <= end:
+                break
+        died = weight * spells[DIED, i]
+        found[0, i], found[1, i] = -died * (a + c * length + d * settled) - aa, aa - died
+        found[2, i], found[3, i] = ac - died * length, ad - died * settled
+        bends[0, 0, i], bends[0, 1, i], bends[0, 2, i] = aa, ac, ad
+        bends[1, 1, i], bends[1, 2, i], bends[2, 2, i] = cc, cd, dd
+    return found, bends
 
 
 @kernel
 def any_phases(
-    spells: np.ndarray, rates: np.ndarray, level: np.ndarray, drift: np.ndarray
+    spells: np.ndarray, reach: float, rates: np.ndarray, clocks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The first three rows of `one_phase` for any Coxian, and the derivatives for its rates."""
+    """The logs and derivatives of `one_phase` for any Coxian, and the derivatives for its rates."""
     table, states, steps = tabulate(rates, LOWEST, OCTAVES, FINENESS)
-    found, adjoint = np.empty((3, len(level))), np.zeros(table.shape)
-    for i in range(len(level)):
-        length, died, weight = spells[LENGTH, i], spells[DIED, i], spells[WEIGHT, i]
-        turn = drift[i] * length
-        speed, tilt = pace(turn)
-        moved = math.exp(-level[i]) * length * speed
-        node, share, width = locate(spells[START, i], LOWEST, FINENESS, len(table))
-        begun = look_up(table, SURVIVAL, node, share, width)[0]
-        credit(adjoint, SURVIVAL, node, share, width, -weight)
-        column = DENSITY if died else SURVIVAL
-        node, share, width = locate(spells[START, i] + moved, LOWEST, FINENESS, len(table))
-        value, slope = look_up(table, column, node, share, width)
-        credit(adjoint, column, node, share, width, weight)
-        found[0, i] = weight * (value - begun - died * (level[i] + turn))
-        found[1, i] = -weight * (slope * moved + died)
-        found[2, i] = weight * length * (slope * moved * tilt - died)
+    found, adjoint = np.empty((4, clocks.shape[1])), np.zeros(table.shape)
+    for i in range(clocks.shape[1]):
+        length, a, c, d = spells[LENGTH, i], clocks[0, i], clocks[1, i], clocks[2, i]
+        value = by_a = by_c = by_d = moved = moved_c = moved_d = weight = settled = 0.0
+        # log S0 counts at each knot for the weight lost there, and at the end for all that is left.
+        for p in range(PIECES + 1):
+            ended = p == PIECES or (p > 0 and length <= BEGINS[p] * reach)
+            onward = 0.0 if ended else spells[WEIGHT, i] * EMPHASIS[p]
+            column = DENSITY if ended and spells[DIED, i] else SURVIVAL
+            node, share, width = locate(spells[START, i] + moved, LOWEST, FINENESS, len(table))
+            height, fall = look_up(table, column, node, share, width)
+            credit(adjoint, column, node, share, width, weight - onward)
+            value, fall = value + (weight - onward) * height, (weight - onward) * fall
+            by_a, by_c, by_d = by_a - fall * moved, by_c - fall * moved_c, by_d - fall * moved_d
+            if ended:
+                break
+            begin, end, first, slope = piece(p, reach)
+            total, mean, _ = _moments(a + d * first, c + d * slope, begin, min(end, length))
+            moved, moved_c = moved + total, moved_c + mean
+            moved_d += first * total + slope * mean
+            weight, settled = onward, first + slope * length
+        died = weight * spells[DIED, i]
+        found[0, i], found[1, i] = value - died * (a + c * length + d * settled), by_a - died
+        found[2, i], found[3, i] = by_c - died * length, by_d - died * settled
     return found, rate_gradient(rates, LOWEST, FINENESS, states, steps, adjoint)

@@ -1,7 +1,7 @@
 """The fitted rolling model.
 
-P(T > s + u | alive at s) = S0(s + L(u)) / S0(s),  L(u) = exp(-a) (1 - exp(-c u)) / c,
-where a and c are linear in the patient's terms at s.
+P(T > s + u | alive at s) = S0(s + L(u)) / S0(s), where the clock L runs at exp(-a - c u - d g(u)),
+and a, c and d are linear in the patient's terms at s.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ from coxian_core.rolling.spells import LANDMARKS, MARGIN, REACH
 from coxian_core.rolling.terms import MARKER_TERMS, TIME_TERMS, Frame
 
 HAZARD_POINTS = 30
-SHARED_DRIFT = "shared drift"
+CHANGES = ("drift", "settling")  # c and d
 
 
 class History(NamedTuple):
@@ -40,7 +40,7 @@ class History(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RollingModel(FittedModel):
-    """Its own estimates are each term's coefficient in a, those in c, and then the shared drift."""
+    """Its own estimates are the coefficients of a, c and d. The last two end in a constant."""
 
     courses: tuple[Course, ...]  # of each marker
     frame: Frame
@@ -72,10 +72,11 @@ class RollingModel(FittedModel):
         for k, (name, spread) in enumerate(zip(self.spec.markers, self.frame.spreads, strict=True)):
             level[k * size] = Estimand.effect(labels[k * size], name, "value", float(spread))
         level[size * len(self.courses) : -len(TIME_TERMS)] = covariate_effects(self.design)
-        drifts = [(f"drift with {labels[k]}", columns[k]) for k in self._drifting] + [
-            (SHARED_DRIFT, "")
-        ]
-        return level + [Estimand(label, "shape", label, column=column) for label, column in drifts]
+        changes = []
+        for change in CHANGES:
+            changes += [(f"{change} with {labels[k]}", columns[k]) for k in self._drifting]
+            changes += [(f"shared {change}", "")]
+        return level + [Estimand(label, "shape", label, column=column) for label, column in changes]
 
     @property
     def marker_estimates(self) -> list[Estimate]:
@@ -141,35 +142,36 @@ class RollingModel(FittedModel):
     def clocks(self, history: History) -> Clocks:
         """One node: the forecast is the chance among people with this history."""
         level = np.array([cause._level for cause in self.causes]) @ history.terms
-        drift = np.array([cause._drift for cause in self.causes]) @ self._drift_terms(history)
+        changes = np.array([cause._changes for cause in self.causes]) @ self._drift_terms(history)
         start, weight = history.at.clip(0) + 0 * level, np.zeros((len(history.at), 1))
-        baselines, parts = (
-            [c.baseline for c in self.causes],
-            np.array([start, level, drift])[..., None],
-        )
+        start, level, drift, settling = np.array([start, level, *changes.swapaxes(0, 1)])[..., None]
         hazards = np.array([cause.cohort_hazard[1] for cause in self.causes])
         tail = Tail(self.reach, self.cohort_hazard[0], hazards)
-        return Clocks(baselines, parts[0], parts[1], parts[2], weight, tail)
+        return Clocks(
+            [c.baseline for c in self.causes], start, level, drift, settling, weight, tail
+        )
 
     def variations(self, history: History) -> Iterator[Clocks]:
-        """The coefficients matter only through a and c, so two directions a patient cover them."""
+        """The coefficients matter only through a, c and d: three directions for each patient."""
         yield (centre := self.clocks(history))
-        level, drift = history.terms, self._drift_terms(history)
+        changing = self._drift_terms(history).T
+        own = np.zeros((len(history.at), 3, len(self.own_estimates)))
+        for row, part in enumerate([history.terms.T, changing, changing]):
+            first = row and len(self.means) + (row - 1) * part.shape[1]
+            own[:, row, first : first + part.shape[1]] = part
         for k, cause in enumerate(self.causes):
             if cause.chosen.covariance is None:
                 continue
             baselines, shared, rest = cause._uncertainty
-            moves = np.array([shared[:, : len(level)] @ level, shared[:, len(level) :] @ drift])
-            own = np.zeros((len(history.at), 2, len(rest)))
-            own[:, 0, : len(level)], own[:, 1, len(level) :] = level.T, drift.T
             spread = (own.reshape(-1, len(rest)) @ rest).reshape(own.shape) @ own.mT
-            moves = np.hstack([moves, lower_factors(spread).transpose(1, 2, 0)]) * NUDGE
+            moves = np.concatenate([own @ shared.T, lower_factors(spread)], axis=2).T * NUDGE
             only = (np.arange(len(self.causes)) == k)[:, None, None]
-            for j, baseline in enumerate([*baselines, cause.baseline, cause.baseline]):
+            for baseline, move in zip([*baselines, *[cause.baseline] * 3], moves, strict=True):
                 yield centre._replace(
                     baselines=[*centre.baselines[:k], baseline, *centre.baselines[k + 1 :]],
-                    level=centre.level + only * moves[0, j, :, None],
-                    drift=centre.drift + only * moves[1, j, :, None],
+                    level=centre.level + only * move[0, :, None],
+                    drift=centre.drift + only * move[1, :, None],
+                    settling=centre.settling + only * move[2, :, None],
                 )
 
     def cohort_clocks(self, cohort: Cohort) -> Clocks:
@@ -228,16 +230,16 @@ class RollingModel(FittedModel):
     def describe(self) -> dict[str, Any]:
         labels, level = terms.labels(self.spec, self.design), self._level.tolist()
         values, risks, shapes = terms.groups(self.spec, self.design)
-        *drifts, shared = self._drift.tolist()
+        changing, (drift, settling) = [labels[k] for k in self._drifting], self._changes.tolist()
         return {
             "survival": {
                 "alpha": [level[k] for k in values],
                 "gamma": {labels[k]: level[k] for k in risks},
                 "shape": {labels[k]: level[k] for k in shapes},
-                "drift": {
-                    labels[k]: drift for k, drift in zip(self._drifting, drifts, strict=True)
-                },
-                "delta": shared,
+                "drift": dict(zip(changing, drift[:-1], strict=True)),
+                "delta": drift[-1],
+                "settling": dict(zip(changing, settling[:-1], strict=True)),
+                "shared_settling": settling[-1],
             }
         }
 
@@ -248,8 +250,10 @@ class RollingModel(FittedModel):
         level[values] = numbers(survival["alpha"], values.shape)
         level[risks] = numbers([survival["gamma"][labels[k]] for k in risks], risks.shape)
         level[shapes] = numbers([survival["shape"][labels[k]] for k in shapes], shapes.shape)
-        drifts = [survival["drift"][labels[k]] for k in terms.drifting(spec, design)]
-        return np.append(level, numbers([*drifts, survival["delta"]]))
+        changing = [labels[k] for k in terms.drifting(spec, design)]
+        drift, settling = ([survival[change][key] for key in changing] for change in CHANGES)
+        changes = [*drift, survival["delta"], *settling, survival["shared_settling"]]
+        return np.append(level, numbers(changes))
 
     def own_fields(self) -> dict[str, Any]:
         return {
@@ -302,8 +306,9 @@ class RollingModel(FittedModel):
         return self.own_estimates[: len(self.means)]
 
     @property
-    def _drift(self) -> np.ndarray:
-        return self.own_estimates[len(self.means) :]
+    def _changes(self) -> np.ndarray:
+        """(2, drifting terms + 1) the coefficients of c and of d."""
+        return self.own_estimates[len(self.means) :].reshape(len(CHANGES), -1)
 
     def _drift_terms(self, history: History) -> np.ndarray:
         return np.vstack([history.terms[self._drifting], np.ones(len(history.at))])

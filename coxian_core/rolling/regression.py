@@ -6,6 +6,7 @@ however many of them it ends, and every measure of error is clustered by patient
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from coxian_core.phase_type import starts
 from coxian_core.phase_type.coxian import Coxian
 from coxian_core.phase_type.likelihood import FASTEST
 from coxian_core.rolling import likelihood
+from coxian_core.rolling.predictors import Predictors
 from coxian_core.rolling.spells import Spells
 
 STRENGTHS = 4.0 ** np.arange(5, -2, -1)  # of the ridge on the extra terms
@@ -26,7 +28,7 @@ STEP = 1e-5  # of finite differences
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """Its point is the roots of the rates, then the coefficients of a and of c."""
+    """Its point is the roots of the rates, then the coefficients of a, of c and of d."""
 
     point: np.ndarray
     log_likelihood: float
@@ -38,18 +40,18 @@ class Solution:
 
 class Regression:
     def __init__(
-        self, spells: Spells, died: np.ndarray, level: np.ndarray, drift: np.ndarray
+        self, spells: Spells, reach: float, died: np.ndarray, parts: Sequence[np.ndarray]
     ) -> None:
-        """a = coefficients @ level and c = the rest @ drift; both are (terms, m)."""
-        self.level, self.drift = level, drift
-        self.events = spells.patients_in(died)
-        weight = spells.weight * self.events / (spells.weight @ died)
+        """`parts` are the terms of a, of c and of d."""
+        self.terms, self.reach = Predictors(parts), reach / spells.span
+        self.events, length = spells.patients_in(died), spells.length / spells.span
+        endings = spells.weight * died @ likelihood.final_emphasis(length, self.reach)
         self.spells = np.array(
-            [spells.start / spells.span, spells.length / spells.span, died, weight]
+            [spells.start / spells.span, length, died, spells.weight * self.events / endings]
         )
         opens = np.diff(spells.patient, prepend=-1) > 0
         self.firsts, self.owner = np.flatnonzero(opens), np.cumsum(opens) - 1
-        self.crude_rate = self.events / (weight @ self.spells[likelihood.LENGTH])
+        self.crude_rate = self.events / self._one_phase(np.zeros((3, len(died))))[1][0, 0].sum()
 
     def one_phase(self, fixed: np.ndarray, extra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The point, and the penalties `fixed + strength * extra` at the strength that suits.
@@ -57,17 +59,16 @@ class Regression:
         That strength is a mean on the log scale, weighted by how well each does on patients left
         out in turn. A mean moves smoothly with the data, where a winner would jump.
         """
-        level = np.vstack([np.ones(len(self.owner)), self.level])
+        level, *rest = self.terms.parts
+        terms = Predictors([np.vstack([np.ones(len(self.owner)), level]), *rest])
         fixed, extra = np.append(1e-9, fixed), np.append(0.0, extra)
         point, scores, points = np.append(-np.log(self.crude_rate), 0 * extra[1:]), [], []
         strengths = STRENGTHS if extra.any() else STRENGTHS[:1]
         for strength in strengths:
             penalties = fixed + strength * extra
-            point, found, hessian = self._newton(level, penalties, point, 1e-3)
-            moved = point - self._scores(level, found) @ np.linalg.inv(hessian)
-            own = np.split(moved.T[:, self.owner], [len(level)])
-            clocks = ((own[0] * level).sum(axis=0), (own[1] * self.drift).sum(axis=0))
-            held_out = likelihood.one_phase(self.spells, *clocks)[0].sum()
+            point, found, hessian = self._newton(terms, penalties, point, 1e-3)
+            moved = point - terms.scores(found[1:], self.firsts) @ np.linalg.inv(hessian)
+            held_out = self._one_phase(terms.own_clocks(moved, self.owner))[0][0].sum()
             evidence = (
                 np.log(penalties).sum() - np.linalg.slogdet(hessian)[1] - penalties @ point**2
             )
@@ -79,7 +80,7 @@ class Regression:
         weights = np.exp(scores - np.max(scores))
         weights /= weights.sum()
         penalties = fixed + np.exp(weights @ np.log(strengths)) * extra
-        point = self._newton(level, penalties, weights @ points, 1e-10)[0]
+        point = self._newton(terms, penalties, weights @ points, 1e-10)[0]
         return np.append(to_roots(np.exp(-point[0])), point[1:]), penalties[1:]
 
     def grown(self, smaller: Solution, penalties: np.ndarray) -> np.ndarray:
@@ -113,12 +114,12 @@ class Regression:
         self, start: np.ndarray, penalties: np.ndarray, tolerance: float
     ) -> tuple[np.ndarray, float]:
         size = len(start) - len(penalties)
-        clocks = self._clocks(start[size:])
-        found = likelihood.one_phase(self.spells, clocks[0] - np.log(self.crude_rate), clocks[1])
+        clocks = self.terms.clocks(start[size:])
+        # At the one rate that accounts for every event.
+        bends = self._one_phase(clocks)[1]
+        curvature = self.terms.curvature(bends) * self.events / bends[0, 0].sum()
         inverse = np.eye(len(start)) / max(self.events, 10)
-        inverse[size:, size:] = np.linalg.inv(
-            self._curvature(self.level, found[3:]) + np.diag(penalties)
-        )
+        inverse[size:, size:] = np.linalg.inv(curvature + np.diag(penalties))
         best = minimise(
             lambda point: self._objective(point, penalties), start, inverse, tolerance, 400
         )
@@ -127,37 +128,37 @@ class Regression:
     def solution(self, point: np.ndarray, penalties: np.ndarray) -> Solution:
         """Its covariance is the sandwich, widened for the bias that the ridge adds."""
         size = len(point) - len(penalties)
-        roots, clocks = point[:size], self._clocks(point[size:])
+        roots, clocks = point[:size], self.terms.clocks(point[size:])
 
-        def spell_terms(roots: np.ndarray, a: float = 0, c: float = 0) -> np.ndarray:
-            found, by_rate = likelihood.any_phases(
-                self.spells, to_rates(roots), clocks[0] + a, clocks[1] + c
-            )
+        def spell_terms(roots: np.ndarray, clocks: np.ndarray) -> np.ndarray:
+            found, by_rate = likelihood.any_phases(self.spells, self.reach, to_rates(roots), clocks)
             return np.append(found, by_rate * np.sinh(2 * roots))
 
         def rows(flat: np.ndarray) -> np.ndarray:
-            return flat[:-size].reshape(3, -1)
+            return flat[:-size].reshape(4, -1)
 
-        centre = spell_terms(roots)
-        by_level, by_drift = (
-            rows(centre - spell_terms(roots, *e)) / STEP for e in STEP * np.eye(2)
-        )
+        centre = spell_terms(roots, clocks)
+        bends = [
+            rows(centre - spell_terms(roots, clocks + e[:, None]))[1:] / STEP
+            for e in STEP * np.eye(3)
+        ]
         by_root = [
-            (spell_terms(roots + e) - spell_terms(roots - e)) / (2 * STEP)
+            (spell_terms(roots + e, clocks) - spell_terms(roots - e, clocks)) / (2 * STEP)
             for e in STEP * np.eye(size)
         ]
         hessian = np.empty((len(point), len(point)))
-        hessian[size:, size:] = self._curvature(self.level, np.vstack([by_level[1:], by_drift[2]]))
-        hessian[:size] = [
-            -np.append(d[-size:], self._gradient(self.level, rows(d))) for d in by_root
-        ]
+        hessian[size:, size:] = self.terms.curvature(np.array(bends))
+        hessian[:size] = [-np.append(d[-size:], self.terms.gradient(rows(d)[1:])) for d in by_root]
         hessian[size:, :size] = hessian[:size, size:].T
         ridge = np.append(np.full(size, ROOT_PENALTY * (size > 1)), penalties)
         strengths, directions = np.linalg.eigh((hessian + hessian.T) / 2 + np.diag(ridge))
         inverse = directions / np.abs(strengths).clip(1e-2) @ directions.T
         root_scores = np.add.reduceat([rows(d)[0] for d in by_root], self.firsts, axis=1).T
         scores = np.hstack(
-            [root_scores - root_scores.mean(axis=0), self._scores(self.level, rows(centre))]
+            [
+                root_scores - root_scores.mean(axis=0),
+                self.terms.scores(rows(centre)[1:], self.firsts),
+            ]
         )
         meat, slope = scores.T @ scores, self._objective(point, penalties)[1]
         value = float(rows(centre)[0].sum())
@@ -171,58 +172,40 @@ class Regression:
         )
 
     def split(self, point: np.ndarray) -> tuple[Coxian, np.ndarray]:
-        size = len(point) - len(self.level) - len(self.drift)
+        size = len(point) - self.terms.size
         return Coxian.from_rates(to_rates(point[:size])), point[size:]
+
+    def _one_phase(self, clocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return likelihood.one_phase(self.spells, self.reach, clocks)
 
     def _objective(self, point: np.ndarray, penalties: np.ndarray) -> tuple[float, np.ndarray]:
         roots, coefficients = np.split(point, [len(point) - len(penalties)])
         if not np.abs(roots).max() < FASTEST:
             return np.inf, point
         found, by_rate = likelihood.any_phases(
-            self.spells, to_rates(roots), *self._clocks(coefficients)
+            self.spells, self.reach, to_rates(roots), self.terms.clocks(coefficients)
         )
         pull = np.append(ROOT_PENALTY * (len(roots) > 1) * roots, penalties * coefficients)
-        gradient = np.append(by_rate * np.sinh(2 * roots), self._gradient(self.level, found))
+        gradient = np.append(by_rate * np.sinh(2 * roots), self.terms.gradient(found[1:]))
         return pull @ point / 2 - found[0].sum(), pull - gradient
 
     def _newton(
-        self, level: np.ndarray, penalties: np.ndarray, point: np.ndarray, tolerance: float
+        self, terms: Predictors, penalties: np.ndarray, point: np.ndarray, tolerance: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The one-phase optimum, its spells' terms and its penalised curvature."""
 
-        def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
-            found = likelihood.one_phase(
-                self.spells, point[: len(level)] @ level, point[len(level) :] @ self.drift
-            )
-            return found[0].sum() - penalties @ point**2 / 2, found
+        def evaluate(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+            found, bends = self._one_phase(terms.clocks(point))
+            return found[0].sum() - penalties @ point**2 / 2, found, bends
 
-        value, found = evaluate(point)
+        value, found, bends = evaluate(point)
         for _ in range(100):
-            hessian = self._curvature(level, found[3:]) + np.diag(penalties)
-            gradient = self._gradient(level, found) - penalties * point
+            hessian = terms.curvature(bends) + np.diag(penalties)
+            gradient = terms.gradient(found[1:]) - penalties * point
             step = np.linalg.solve(hessian, gradient)
             if gradient @ step < tolerance:
                 break
             while not (tried := evaluate(point + step))[0] >= value and np.abs(step).max() > 1e-12:
                 step /= 2
-            point, (value, found) = point + step, tried
+            point, (value, found, bends) = point + step, tried
         return point, found, hessian
-
-    def _clocks(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        size = len(self.level)
-        return coefficients[:size] @ self.level, coefficients[size:] @ self.drift
-
-    def _gradient(self, level: np.ndarray, found: np.ndarray) -> np.ndarray:
-        return np.append(level @ found[1], self.drift @ found[2])
-
-    def _scores(self, level: np.ndarray, found: np.ndarray) -> np.ndarray:
-        """(patients, coefficients) about their mean."""
-        each = np.vstack([level * found[1], self.drift * found[2]])
-        scores = np.add.reduceat(each, self.firsts, axis=1).T
-        return scores - scores.mean(axis=0)
-
-    def _curvature(self, level: np.ndarray, bends: np.ndarray) -> np.ndarray:
-        across = level * bends[1] @ self.drift.T
-        return np.block(
-            [[level * bends[0] @ level.T, across], [across.T, self.drift * bends[2] @ self.drift.T]]
-        )

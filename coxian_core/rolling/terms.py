@@ -38,13 +38,14 @@ MARKER_TERMS = (
     Term("current value", "level", True, 0.0),
     Term("distance from the usual value", "level", True, 1.0),
     Term("current value by time", "level", False, 4.0),
-    Term("long-run trend", "trend", False, 1.0),
+    Term("long-run trend", "trend", True, 1.0),
     Term("slow departure", "trend", True, 0.45),
     Term("fast departure", "trend", False, 2.0),
     Term("unsteadiness", "unsteadiness", True, 1.0),
 )
 FAST_TERM = 5  # its place among them
 TIME_TERMS = ("time", "time squared")
+MOST_RICH_MARKERS = 12  # with more, only their current values drift
 
 
 def readings(
@@ -164,6 +165,7 @@ def groups(spec: ModelSpec, design: Design) -> tuple[np.ndarray, np.ndarray, np.
 
 
 def drifting(spec: ModelSpec, design: Design) -> np.ndarray:
-    """The positions of the terms that enter the drift c as well as the level a."""
-    own = [term.drifts for term in MARKER_TERMS] * len(spec.markers)
+    """The positions of the terms that enter the drift c and the settling d, as well as a."""
+    rich = len(spec.markers) <= MOST_RICH_MARKERS
+    own = [term.drifts and (rich or not term.penalty) for term in MARKER_TERMS] * len(spec.markers)
     return np.flatnonzero(own + [True] * len(design.risk_terms))

@@ -98,6 +98,8 @@ def chosen_times(
     if given:
         return given, ahead
     step = _round(span / 6, cohort.time_unit)
+    # Years may pass before events begin, as on an age scale, and they would test nothing.
+    start = max(start, float(np.quantile(cohort.follow_up[cohort.event], 0.1)) - step)
     first, *usual = (float(f"{(start // step + k) * step:.12g}") for k in range(4))
     # A small cohort may have enough patients only at the start, or enough events only later.
     for length in [ahead] if horizon else [ahead, 2 * ahead, 3 * ahead]:

@@ -103,7 +103,7 @@ def test_the_table_agrees_with_the_exact_distribution(seed):
     coxian, times = random_coxian(seed), np.geomspace(1e-6, 1e3, 500)
     zero = np.zeros((1, 1))
     log_survival, hazard = follow_clocks(
-        zero, zero, zero, times[None].copy(), np.inf, *coxian.table
+        zero, zero, zero, zero, times[None].copy(), np.inf, *coxian.table
     )
     assert -log_survival.ravel() == pytest.approx(coxian.cumulative_hazard(times), abs=1e-7)
     assert hazard.ravel() * times == pytest.approx(coxian.hazard(times) * times, abs=1e-5)

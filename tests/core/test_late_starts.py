@@ -9,6 +9,7 @@ from coxian_app.clinic.horizons import horizons_for
 from coxian_core import Cohort, ModelSpec, fit, forecast, model_from_dict
 from coxian_core.assessment import assess
 from coxian_core.population import Population
+from coxian_core.validation.landmarks import default_times
 
 SPEC, SIZE = ModelSpec(["y"]), 2000
 RATE, AGEING = 0.004, 0.13  # the hazard at 65, and its growth a year
@@ -46,6 +47,14 @@ def test_on_an_age_scale_the_reach_is_as_long_as_patients_were_followed():
     truth = -np.expm1(-RATE / AGEING * (np.exp(AGEING * 20) - np.exp(AGEING * 5)))
     assert found.forecast.risk[:, 1].mean() == pytest.approx(truth, abs=0.1)
     assert horizons_for(25, "years", model.reach)[-1].label == "2 years"
+
+
+def test_the_default_landmarks_are_where_the_events_are():
+    generator = np.random.default_rng(0)
+    entry, age = generator.uniform(60, 62, 500), generator.normal(85, 4, 500)
+    cohort = followed(entry, age, True, generator, entry=entry)
+    landmarks, horizon = default_times(cohort, SPEC)
+    assert ((age > landmarks[0]) & (age <= landmarks[-1] + horizon)).mean() > 0.75
 
 
 def test_a_time_when_nobody_is_followed_is_no_straying():

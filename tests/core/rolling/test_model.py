@@ -12,6 +12,7 @@ from support.public_data import pbcseq, pbcseq_frame
 
 from coxian_core import Cohort, Coxian, InputError, ModelSpec, fit, forecast
 from coxian_core.bootstrap import bootstrap
+from coxian_core.data.empirical import aalen_johansen
 from coxian_core.data.spec import Z95
 from coxian_core.diagnostics import cox_snell
 from coxian_core.examples.kidney import kidney_cohort
@@ -41,54 +42,65 @@ def test_it_is_the_default_unless_an_option_of_the_papers_is_named():
         ModelSpec(["y"], method="rolling", link="value")
 
 
-def some_spells():
-    generator = np.random.default_rng(0)
-    spells = generator.uniform(0.05, 1, (4, 40))
-    spells[likelihood.DIED] = spells[likelihood.DIED] > 0.5
-    return spells, generator.normal(size=40), generator.normal(size=40) * np.geomspace(1e-5, 3, 40)
+KNOTS, SETTLED, EMPHASIS = np.array([0, 0.07, 0.16, 0.32]), [0, 0.5, 0.8, 1], [3, 2.4, 1.9, 1.05]
+
+
+def spell_logs(spells, rates, clocks):
+    """With a reach of 1, by quadrature and a matrix exponential."""
+    (start, length, died, weight), (a, c, d) = spells, clocks
+    edges = np.minimum(np.append(KNOTS, 1)[:, None], length)
+    nodes, shares = np.polynomial.legendre.leggauss(12)
+    widths = np.diff(edges, axis=0)
+
+    def multiplier(u):
+        return np.exp(-a - c * u - d * np.interp(u, KNOTS, SETTLED))
+
+    inside = multiplier(edges[:-1] + widths * (nodes[:, None, None] + 1) / 2)
+    moved = np.tensordot(shares / 2, inside, 1) * widths
+    clock = start + np.vstack([0 * start, moved.cumsum(axis=0)])
+    alive, density = survival_and_density(Coxian.from_rates(rates), 0 * clock, 0 * clock, clock)
+    hazard = multiplier(length) * density[-1] / alive[-1]
+    final = np.take(EMPHASIS, (widths > 0).sum(axis=0) - 1)
+    return weight * (EMPHASIS @ np.diff(np.log(alive), axis=0) + died * final * np.log(hazard))
 
 
 def test_a_spells_likelihood_and_derivatives_match_algebra():
-    spells, level, drift = some_spells()
-    start, length, died, weight = spells
+    generator, rates, h = np.random.default_rng(0), np.array([0.9, 0.2, 2.5]), 1e-6
+    spells, clocks = generator.uniform(0.05, 1, (4, 40)), generator.normal(size=(3, 40))
+    spells[likelihood.DIED], spells[likelihood.LENGTH] = spells[2] > 0.5, spells[1] ** 2
+    clocks[1:] *= np.geomspace(1e-5, 3, 40)
+    steps = h * np.eye(3)[..., None]
 
-    def expected(rates, a, c):
-        clock = start + np.exp(-a) * -np.expm1(-c * length) / c
-        alive, density = survival_and_density(Coxian.from_rates(rates), 0 * a, 0 * a, clock)
-        begun = survival_and_density(Coxian.from_rates(rates), 0 * a, 0 * a, start)[0]
-        return weight * np.log(np.where(died, density * np.exp(-a - c * length), alive) / begun)
-
-    rates, h = np.array([0.9, 0.2, 2.5]), 1e-6
-    found, by_rate = likelihood.any_phases(spells, rates, level, drift)
-    by_level = (expected(rates, level + h, drift) - expected(rates, level - h, drift)) / (2 * h)
-    by_drift = (expected(rates, level, drift + h) - expected(rates, level, drift - h)) / (2 * h)
-    assert found == pytest.approx(
-        np.array([expected(rates, level, drift), by_level, by_drift]), abs=1e-4
-    )
+    found, by_rate = likelihood.any_phases(spells, 1.0, rates, clocks)
+    slopes = [
+        (spell_logs(spells, rates, clocks + e) - spell_logs(spells, rates, clocks - e)) / (2 * h)
+        for e in steps
+    ]
+    assert found == pytest.approx(np.array([spell_logs(spells, rates, clocks), *slopes]), abs=1e-4)
     moved = [
-        (expected(rates + e, level, drift) - expected(rates - e, level, drift)).sum()
+        (spell_logs(spells, rates + e, clocks) - spell_logs(spells, rates - e, clocks)).sum()
         for e in h * np.eye(3)
     ]
     assert by_rate == pytest.approx(np.array(moved) / (2 * h), abs=1e-3)
 
-    single = likelihood.one_phase(spells, level, drift)
-    assert single[:3] == pytest.approx(
-        likelihood.any_phases(spells, np.ones(1), level, drift)[0], abs=1e-7
+    single, bends = likelihood.one_phase(spells, 1.0, clocks)
+    assert single == pytest.approx(
+        likelihood.any_phases(spells, 1.0, np.ones(1), clocks)[0], abs=1e-7
     )
-    bends = [
-        single - likelihood.one_phase(spells, level + a, drift + c) for a, c in 1e-5 * np.eye(2)
-    ]
-    assert single[3:] == pytest.approx(np.vstack([bends[0][1:3], bends[1][2]]) / 1e-5, rel=2e-3)
+    changes = [single - likelihood.one_phase(spells, 1.0, clocks + 10 * e)[0] for e in steps]
+    upper = np.triu_indices(3)
+    assert bends[upper] == pytest.approx(np.array(changes)[:, 1:][upper] / (10 * h), rel=2e-3)
 
 
-def test_with_no_ridge_or_drift_it_is_a_poisson_regression_clustered_by_patient():
+def test_with_no_ridge_or_change_it_is_a_poisson_regression_clustered_by_patient():
     cohort = pbcseq()
     spells = Spells.of(cohort, 13.0)
     age, died = (
         (cohort.at_baseline("age")[spells.patient] - 50) / 10,
         spells.ending_in(cohort.event),
     )
-    problem = Regression(spells, died, age[None], np.empty((0, len(age))))
+    # So long a reach puts every spell in the first piece, with one weight.
+    problem = Regression(spells, 1000.0, died, [age[None], *np.empty((2, 0, len(age)))])
     found = problem.solution(*problem.one_phase(np.array([1e-9]), np.zeros(1)))
     theirs = sm.GLM(died * 1.0, sm.add_constant(age), sm.families.Poisson(), exposure=spells.length)
     theirs = theirs.fit(
@@ -178,6 +190,19 @@ def test_a_collapse_after_years_of_calm_is_seen():
     assert calm < 0.02 < 0.15 < collapsing
     paths = model.marker_paths(two.take([1]), np.array([6.0, 9.0]))
     assert paths["egfr"].patient == pytest.approx([55, 15], abs=6)
+
+
+def test_risks_are_of_the_right_size_at_short_horizons_as_at_long():
+    """Simulated grafts fail after months of decline, so few of the well fail soon."""
+    model = fit(kidney_cohort(1500, 1), ModelSpec(["egfr", "proteinuria"], ["egfr"]))
+    new, ahead = kidney_cohort(3000, 2), np.array([0.1, 0.5, 1, 4])
+    expected, observed = np.zeros((2, len(ahead)))
+    for at in np.arange(1, 8.0, 0.5):
+        followed = new.take(new.follow_up > at)
+        seen = aalen_johansen(followed).since(at)
+        observed += len(followed) * seen.risks[0, seen.steps(at + ahead)]
+        expected += forecast(model, followed, at, ahead, band=False).risk.sum(axis=0)
+    assert expected / observed == pytest.approx(1, abs=0.2)
 
 
 def test_the_residuals_of_a_fair_fit_are_about_standard():
