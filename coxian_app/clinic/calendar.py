@@ -6,13 +6,7 @@ from datetime import date, timedelta
 import numpy as np
 
 from coxian_core.data.cohort import Cohort
-from coxian_core.data.spec import DAYS_IN
-
-EPOCH = date(1970, 1, 1)
-
-
-def day_number(when: date) -> int:
-    return (when - EPOCH).days
+from coxian_core.data.spec import DAYS_IN, EPOCH, day_number
 
 
 def as_date(day: float) -> date | None:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from coxian_app.formatting import MISSING, day, joined, number, trimmed
-from coxian_app.importing.names import counts_age, split_unit
+from coxian_app.importing.names import counts_age, split_unit, with_unit
 from coxian_app.time_scale import TimeScale, gap
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import DAYS_IN
@@ -72,9 +72,7 @@ class Labels:
         return split_unit(marker)[0] if self.units.get(marker) else marker
 
     def marker(self, marker: str) -> str:
-        """With its unit, for an axis or an input."""
-        unit = self.units.get(marker)
-        return f"{self.name(marker)} ({unit})" if unit else marker
+        return with_unit(marker, self.units.get(marker))
 
     def result(self, marker: str, value: float) -> str:
         return f"{self.name(marker)} {figure(value)} {self.units.get(marker, '')}".rstrip()

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coxian_app.importing.table import Cells, factorize, matching, spread
+from coxian_core.data.spec import day_number
 
 _CLOCK = (
     r"(?i)(?:T|,?\s+|:)(?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d{1,3})(?:[.,]\d+)?)?\s*(?P<half>[ap]m)?"
@@ -48,8 +49,7 @@ _NAMED = [
     )
 ]
 _SERIAL = re.compile(r"([1-7]\d{4})([.,]\d+)?", re.ASCII)  # a spreadsheet's days, 1927 to 2119
-_EPOCH = datetime.date(1970, 1, 1)
-_SERIAL_ZERO = (datetime.date(1899, 12, 30) - _EPOCH).days
+_SERIAL_ZERO = day_number(datetime.date(1899, 12, 30))
 _YEAR = 365.25
 
 
@@ -134,10 +134,6 @@ def are_serials(texts: Sequence[str], largest: float) -> bool:
     return 40_000 < largest < 60_000 and all(map(_SERIAL.fullmatch, texts))
 
 
-def day_number(date: datetime.date) -> int:
-    return (date - _EPOCH).days
-
-
 def today() -> int:
     """In the time zone that is furthest ahead."""
     return day_number(datetime.date.today()) + 1
@@ -201,6 +197,6 @@ def _read(text: str, serials: bool) -> tuple[float, float]:
 def _day(year: str, month: int, day: int) -> float:
     century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as POSIX does
     try:
-        return (datetime.date(century + int(year), month, day) - _EPOCH).days
+        return day_number(datetime.date(century + int(year), month, day))
     except ValueError:
         return np.nan

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
-from coxian_app.importing.names import DAYS_PER, code, key, listed, split_unit
+from coxian_app.importing.names import DAYS_PER, code, key, listed, with_unit
 from coxian_app.importing.rules import RULES, split_key
 from coxian_core.data.spec import DAYS_IN
 from coxian_core.errors import InputError
@@ -129,9 +129,7 @@ class Mapping:
         return replace(self, rules=rules | choices, seen=seen)
 
     def label(self, marker: str) -> str:
-        """A marker's name with its unit, for an axis."""
-        unit = self.marker_units.get(marker)
-        return f"{split_unit(marker)[0]} ({unit})" if unit else marker
+        return with_unit(marker, self.marker_units.get(marker))
 
     def only(self, names: Iterable[str]) -> Mapping:
         """With just these markers and covariates: a model's file says nothing of the others."""

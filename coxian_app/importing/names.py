@@ -47,6 +47,11 @@ def split_unit(header: str) -> tuple[str, str]:
     return (match[1], (match[2] or match[3]).strip()) if match else (header, "")
 
 
+def with_unit(marker: str, unit: str | None) -> str:
+    """For an axis or an input. The unit takes the place of any in the marker's own name."""
+    return f"{split_unit(marker)[0]} ({unit})" if unit else marker
+
+
 def units_differ(one: str, other: str) -> bool:
     """Only ratios such as g/dL or % are compared: other text in brackets may be anything."""
     return all("/" in unit or unit == "%" for unit in (one, other)) and not same_unit(one, other)

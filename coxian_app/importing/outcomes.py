@@ -13,6 +13,7 @@ from coxian_app.importing.periods import Periods
 from coxian_app.importing.rules import iso_date, positive_number
 from coxian_app.importing.status import CENSORED, COMPETING, EVENT, TRANSPLANT, Status, StatusValue
 from coxian_app.importing.table import spread
+from coxian_core.data.spec import day_number
 
 SAME_TIME = 1e-9  # relative: a change of unit must not move a result past its own day
 _LATE_REPORT = 31  # days after a death in which a result may still be filed
@@ -283,8 +284,8 @@ class Outcomes:
         """(n,) where the choice ends follow-up, and why it cannot, if so."""
         date, start, clock = iso_date(choice), self.clock.start, self.clock
         if date and start is not None:
-            closing = (dates.day_number(date) + clock.timed - start) * clock.day
-            if dates.day_number(date) > dates.today() > np.nanmin(start):
+            closing = (day_number(date) + clock.timed - start) * clock.day
+            if day_number(date) > dates.today() > np.nanmin(start):
                 return closing, f"The closing date {choice} is in the future."
         elif date:
             return self.last_result, "These files have no dates, so close at a time, such as 36."

@@ -34,6 +34,7 @@ from coxian_app.store.tables import (
     EnteredResultRow,
     ExtractRow,
     FitRow,
+    PublicationRow,
 )
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import DAYS_IN
@@ -46,7 +47,8 @@ _comparisons: cache.CohortCache[Comparison] = cache.CohortCache(size=6)
 
 
 class NoPatient(InputError):
-    """The id is not one of the cohort's."""
+    def __init__(self) -> None:
+        super().__init__("This cohort has no patient with that id. Search for them above.")
 
 
 class NoModel(InputError):
@@ -88,7 +90,7 @@ class Caseload:
         elif entered := entries.patient(self.db, self.cohort.id, patient_id):
             patient, spellings = self._from_rows([entered]), {patient_id}
         else:
-            raise NoPatient("This cohort has no patient with that id. Search for them above.")
+            raise NoPatient
         rows = entries.results(self.db, self.cohort.id, *spellings)
         results = self._results(patient, rows, [0] * len(rows))
         return Record(patient, results, place is None, self.setting.extracted_at)
@@ -154,6 +156,10 @@ class Caseload:
         return cohorts.extracts(self.db, self.cohort.id)
 
 
+def edition_of(published: PublicationRow | None, extract: ExtractRow | None) -> Edition:
+    return Edition(published.version if published else 0, extract.number if extract else 0)
+
+
 def open_caseload(db: Session, account: Account, cohort_id: str, fit_id: str | None) -> Caseload:
     """Checks access. The model is the published one unless an analyst asks for another."""
     cohort = require_cohort(db, account, cohort_id, *VIEWERS)
@@ -163,7 +169,7 @@ def open_caseload(db: Session, account: Account, cohort_id: str, fit_id: str | N
     if fit.cohort_id != cohort.id:
         raise Denied
     model, extract = model_of(cohort, fit), extract_of(db, cohort)
-    edition = Edition(published.version if published else 0, extract.number)
+    edition = edition_of(published, extract)
     if published and published.fit_id != fit.id:
         published = None
     if problem := mismatch(cohort, fit, extract):

@@ -8,14 +8,13 @@ import math
 from collections.abc import Sequence
 
 from coxian_app.clinic import forms
-from coxian_app.clinic.calendar import day_number
 from coxian_app.clinic.plausibility import doubts_about_details, doubts_about_results
 from coxian_app.clinic.records import Record, Result, newcomers
 from coxian_app.service.access import Account, record
 from coxian_app.service.caseload import Caseload, open_caseload
 from coxian_app.store import cohorts, entries
 from coxian_app.store.database import transaction
-from coxian_core.data.spec import DAYS_IN
+from coxian_core.data.spec import DAYS_IN, day_number
 from coxian_core.errors import InputError
 
 

@@ -15,7 +15,7 @@ from coxian_app.clinic.records import Record
 from coxian_app.clinic.setting import Edition, Setting
 from coxian_app.service import scores, validation
 from coxian_app.service.access import Account, record, require_cohort, require_role
-from coxian_app.service.caseload import VIEWERS, Caseload, open_caseload
+from coxian_app.service.caseload import VIEWERS, Caseload, NoPatient, edition_of, open_caseload
 from coxian_app.store import cache, cohorts, fits
 from coxian_app.store.columns import now
 from coxian_app.store.database import transaction
@@ -73,8 +73,7 @@ def edition(account: Account, cohort_id: str) -> Edition:
     """Cheap, so that an open page can keep asking."""
     with transaction() as db:
         cohort = require_cohort(db, account, cohort_id, *VIEWERS)
-        published, extract = fits.published(db, cohort.id), cohorts.current_extract(db, cohort.id)
-        return Edition(published.version if published else 0, extract.number if extract else 0)
+        return edition_of(fits.published(db, cohort.id), cohorts.current_extract(db, cohort.id))
 
 
 def find(account: Account, cohort_id: str, text: str, fit_id: str | None = None) -> str:
@@ -86,7 +85,7 @@ def find(account: Account, cohort_id: str, text: str, fit_id: str | None = None)
             return meant[0]
     if matches:
         raise InputError(f"More than one patient's id holds '{text}'. Type more of it.")
-    raise InputError("This cohort has no patient with that id. Search for them above.")
+    raise NoPatient
 
 
 def search(account: Account, cohort_id: str, text: str, fit_id: str | None = None) -> list[Match]:

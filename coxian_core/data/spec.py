@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
+from datetime import date
 from typing import Any
 
 from coxian_core.errors import InputError
@@ -11,12 +12,18 @@ LINKS = ("deviations", "trend", "value", "published")
 TRANSPLANT_VARIANTS = ("freed", "chapter", "separate")
 MOST_SIMULATED = 1_000_000  # patients
 DAYS_IN = {"days": 1.0, "months": 365.25 / 12, "years": 365.25}
+EPOCH = date(1970, 1, 1)
 MOST_PHASES = 8
 MOST_MARKERS, MOST_JOINED_MARKERS = 40, 12  # one at a time; and in one mixed model
 Z95 = 1.959963984540054  # standard errors to each side of a 95% interval
 
 Progress = Callable[[float, str], None]
 """Told the share done (0 to 1) and the current step. It may raise, to cancel the work."""
+
+
+def day_number(when: date) -> int:
+    """A date as a cohort holds it."""
+    return (when - EPOCH).days
 
 
 def no_progress(share: float, step: str) -> None:

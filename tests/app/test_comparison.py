@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from support.installations import add_cohort, small_cohort
+from support.installations import add_cohort, fit_by_job, small_cohort
 from support.public_data import pbcseq
 
 from coxian_app.report.comparison import Rival, comparison
 from coxian_app.report.content import Notice, Table
-from coxian_app.service import fits, jobs, publishing, validation
+from coxian_app.service import publishing, validation
 from coxian_app.service.comparison import rivals
 from coxian_app.verdict import verdict_on
 from coxian_core import ModelSpec, fit, worked_example
@@ -29,9 +29,7 @@ def unchecked(model):
 
 def test_brier_scores_are_paired_with_the_published_fits(accounts, run_jobs):
     analyst, cohort_id = accounts.analyst, add_cohort(small_cohort(120))
-    started = [fits.start(analyst, cohort_id, s) for s in (SPEC, replace(SPEC, link="value"))]
-    run_jobs()
-    first, second = (jobs.status(analyst, each).result["fit_id"] for each in started)
+    first, second = (fit_by_job(analyst, cohort_id, s) for s in (SPEC, replace(SPEC, link="value")))
     briers = [
         validation.results(analyst, each)["validation"]["average"]["scores"]["model"]["brier"]
         for each in (first, second)

@@ -55,12 +55,10 @@ def add_cohort(accounts, csv):
 
 
 @pytest.fixture
-def stored(accounts, add_cohort, run_jobs):
+def stored(accounts, add_cohort):
     cohort_id = add_cohort(0)
     installations.grant_to_all(cohort_id)
-    job_id = fits.start(accounts.analyst, cohort_id, SPEC)
-    run_jobs()
-    return fits.get(accounts.analyst, jobs.status(accounts.analyst, job_id).result["fit_id"])
+    return fits.get(accounts.analyst, installations.fit_by_job(accounts.analyst, cohort_id, SPEC))
 
 
 def test_a_fit_is_checked_on_its_own_cohort_and_on_another(

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sksurv.nonparametric import kaplan_meier_estimator
-from support.installations import add_cohort, small_cohort
+from support.installations import add_cohort, fit_by_job, small_cohort
 
 from coxian_app.cli import main
-from coxian_app.service import erasure, fits, jobs, reports, validation
+from coxian_app.service import erasure, reports, validation
 from coxian_app.service.access import Denied, create_cohort
 from coxian_app.store import cohorts
 from coxian_app.store.database import transaction
@@ -73,13 +73,10 @@ def test_the_exported_forecasts_reproduce_the_scores(tmp_path, capsys):
 
 
 @pytest.fixture
-def checked(accounts, run_jobs):
+def checked(accounts):
     cohort_id = add_cohort(small_cohort(120), "North")
-    job_id = fits.start(
-        accounts.analyst, cohort_id, ModelSpec(("hb",), method="two-stage", phases=1)
-    )
-    run_jobs()
-    return cohort_id, jobs.status(accounts.analyst, job_id).result["fit_id"]
+    spec = ModelSpec(("hb",), method="two-stage", phases=1)
+    return cohort_id, fit_by_job(accounts.analyst, cohort_id, spec)
 
 
 def test_every_sheet_names_its_horizon_and_cohort_and_holds_numbers(accounts, checked, run_jobs):

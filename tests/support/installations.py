@@ -11,6 +11,8 @@ from coxian_app.accounts import directory
 from coxian_app.accounts.account import ROLES
 from coxian_app.importing import check
 from coxian_app.importing.mapping import Mapping
+from coxian_app.jobs.running import run_next
+from coxian_app.service import fits, jobs
 from coxian_app.service.access import create_cohort
 from coxian_app.service.cohorts import add_imported
 from coxian_app.store import cohorts
@@ -90,6 +92,14 @@ def import_file(account, name, path, mapping, simulated=False):
 def current_data(cohort_id):
     with transaction() as db:
         return cohorts.read_data(db, cohorts.current_extract(db, cohort_id).id)
+
+
+def fit_by_job(account, cohort_id, spec):
+    """Runs the fit and the validation that follows it. Gives the fit's id."""
+    job_id = fits.start(account, cohort_id, spec)
+    while run_next():
+        pass
+    return jobs.status(account, job_id).result["fit_id"]
 
 
 def small_frame(size=60, seed=0, prefix="MRN"):

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from support.installations import add_cohort, small_cohort
+from support.installations import add_cohort, fit_by_job, small_cohort
 from support.stored import publish_unchecked
 
 from coxian_app.jobs import queue
@@ -156,9 +156,7 @@ def test_the_step_says_if_it_is_behind_the_last_result(accounts, cohort_id, limi
 
 def test_a_cohort_too_small_to_validate_needs_another(accounts, cohort_id, run_jobs):
     analyst, tiny = accounts.analyst, add_cohort(small_cohort(9, seed=2))
-    job_id = fitting.start(analyst, tiny, SPEC)
-    run_jobs()
-    fit_id = jobs.status(analyst, job_id).result["fit_id"]
+    fit_id = fit_by_job(analyst, tiny, SPEC)
     with pytest.raises(InputError, match=r"fewer than 10 patients.*another cohort counts"):
         publishing.publish(analyst, fit_id)
 
