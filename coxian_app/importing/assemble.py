@@ -144,11 +144,14 @@ def _report_layout(files: Files, table: Table) -> None:
         summary = f"No time is named in {listed(unread, 8)}, so those columns are not visits."
         files.findings.say("no_visit", summary, advice="If one is, name it as the others are.")
     if table.like:
-        ids = files.patients.id_columns[table]
-        summary = f"Other sheets have the same columns as '{table.sheet}': {listed(table.like, 8)}."
-        first = np.arange(len(table)) == 0
         files.flag(
-            "other_sheets", ids, first, summary, rule="other_sheets", example=f"In {table.name}."
+            "other_sheets",
+            files.patients.id_columns[table],
+            np.arange(len(table)) == 0,
+            f"Other sheets have the same columns as '{table.sheet}': {listed(table.like, 8)}.",
+            rule="other_sheets",
+            example=f"In {table.name}.",
+            usual=not files.mapping.sheet_guessed,
         )
     if table.short_rows:
         files.flag(

@@ -17,7 +17,7 @@ from support.files import (
     with_dates,
 )
 
-from coxian_app.importing import check
+from coxian_app.importing import Mapping, check, describe, suggest
 from coxian_core.errors import InputError
 
 CLEAN = clean_table()
@@ -127,7 +127,8 @@ def test_a_table_that_goes_on_in_another_sheet(tmp_path):
     with pd.ExcelWriter(path) as book:
         for sheet, part in (("North", CLEAN[:200]), ("South", CLEAN[200:]), ("Blank", CLEAN[:0])):
             part.to_excel(book, sheet_name=sheet, index=False)
-    mapping = replace(MAPPING, sheet="North")
+    assert_matches(check(path, replace(MAPPING, sheet="South")).cohort, CLEAN[200:])
+    mapping = replace(Mapping(**suggest(describe(path))), time_unit="days")
     assert finding(check(path, mapping), "other_sheets").level == "stop"
     for choice, expected in (("join", CLEAN), ("ignore", CLEAN[:200])):
         assert_matches(check(path, mapping.with_rules({"other_sheets": choice})).cohort, expected)
