@@ -52,15 +52,15 @@ def test_fits_in_two_units_are_compared_in_one(in_days):
 
 
 def test_offers_are_counted_by_the_year_and_the_wait_in_months(accounts, dashboard):
-    data = replace(simulated_cohort(80, 0, LIVER), time_unit="months")
+    data = replace(simulated_cohort(80, 0, LIVER), time_unit="months").in_unit("days")
     spec = ModelSpec(["marker"], method="transplant", phases=1)
     who = accounts.clinician, installations.add_cohort(data)
     clinic.publish(who[1], fit(data, replace(spec, transplant_variant="separate")))
     name = data.ids[standings(data) == LIVING][0]
     outlook = patients.view(*who, name, None, Question(at=0)).outlook
-    shown = str(panel(outlook.model).render(outlook, {"offers": "1", "wait": "3"}))
-    assert "For a transplant at 3 months" in shown
+    shown = str(panel(outlook.model).render(outlook, {"offers": "1", "wait": "12"}))
+    assert "For a transplant at 365 days" in shown
     # Still waiting: alive, and with no offer from a Poisson process.
-    [chance] = [each for each in outlook.chances if each.horizon.length == 12]
+    [chance] = [each for each in outlook.chances if each.horizon.label == "1 year"]
     still = f"{chance.survival / np.e:.0%}"
     assert re.search(r"1 year.*?\]", shown, re.S)[0].endswith(f"'{still}', className='numeric')]")
