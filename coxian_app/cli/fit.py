@@ -5,7 +5,9 @@ import json
 from typing import Any
 
 from coxian_app.cli import numbers
-from coxian_app.cli.inputs import add_data_options, load_cohort, mapping_from
+from coxian_app.cli.data_options import add_data_options
+from coxian_app.cli.inputs import load_cohort
+from coxian_app.cli.mapping_options import mapping_from
 from coxian_app.cli.model_options import add_model_options, spec_from
 from coxian_app.cli.output import output_file, progress_printer
 

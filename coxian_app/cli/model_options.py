@@ -68,7 +68,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 
 def spec_from(args: argparse.Namespace, mapping: Mapping) -> ModelSpec:
-    """With `inputs.mapping_from(args)`, this refuses bad choices before any data is read."""
+    """With `mapping_from(args)`, this refuses bad choices before any data is read."""
     covariates = (*args.covariate, *args.risk_covariate)
     return ModelSpec(
         markers=mapping.markers,

@@ -5,7 +5,8 @@ import math
 import sys
 
 from coxian_app.cli import numbers
-from coxian_app.cli.inputs import add_file_options, load_with_mapping
+from coxian_app.cli.data_options import add_file_options
+from coxian_app.cli.inputs import load_with_mapping
 from coxian_app.cli.output import output_file
 from coxian_core.errors import InputError
 

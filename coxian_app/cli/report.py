@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coxian_app.cli import numbers
-from coxian_app.cli.inputs import add_file_options, load_with_mapping
+from coxian_app.cli.data_options import add_file_options
+from coxian_app.cli.inputs import load_with_mapping
 from coxian_app.cli.output import output_file, progress_printer
 from coxian_app.cli.saved_model import read_json, read_model
 from coxian_core.data.spec import ModelSpec

@@ -9,8 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from coxian_app.cli import inputs
 from coxian_app.cli.data_dir import add_data_dir, settings_of
+from coxian_app.cli.data_options import add_file_options
+from coxian_app.cli.inputs import write_problem_rows
+from coxian_app.cli.mapping_options import read_mapping, with_file_options
 from coxian_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
         description="Check the files, compare them with the cohort, and save them. Exits 1, with "
         "nothing changed, when a person must decide; the files then wait in the dashboard.",
     )
-    inputs.add_file_options(parser)
+    add_file_options(parser)
     parser.add_argument("--cohort", required=True, metavar="NAME", help="its name or id")
     parser.add_argument(
         "--mapping",
@@ -46,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     from coxian_app.store import database
     from coxian_app.updating.mappings import overridden
 
-    given = inputs.read_mapping(arguments.mapping) if arguments.mapping else None
+    given = read_mapping(arguments.mapping) if arguments.mapping else None
     with ExitStack() as stack:
         files = []
         for path in map(Path, filter(None, (arguments.results, arguments.patients))):
@@ -61,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
                 "--mapping FILE."
             )
         mapping = overridden(saved, given) if saved and given else mapping
-        mapping = inputs.with_file_options(mapping, arguments)
+        mapping = with_file_options(mapping, arguments)
         try:
             if cohort_id:
                 receipt = feeds.send(SCHEDULER, cohort_id, files, arguments.append, mapping)
@@ -73,7 +75,7 @@ def run(arguments: argparse.Namespace) -> int:
             raise InputError(str(ended)) from None
     _say(receipt, arguments.cohort, created=not cohort_id)
     if receipt.imported:
-        inputs.write_problem_rows(arguments, receipt.imported)
+        write_problem_rows(arguments, receipt.imported)
     return int(receipt.state == "stopped")
 
 

@@ -9,6 +9,7 @@ import pytest
 from support.files import assert_matches, clean_table, edited, saved
 
 from coxian_app.cli import inputs
+from coxian_app.cli.data_options import add_data_options
 from coxian_core.errors import InputError
 
 CLEAN = clean_table()
@@ -19,7 +20,7 @@ STATUSES = ("alive", "dialysis", "died")
 
 def load(path, options, *more):
     parser = argparse.ArgumentParser()
-    inputs.add_data_options(parser)
+    add_data_options(parser)
     return inputs.load_cohort(parser.parse_args([str(path), *options.split(), *map(str, more)]))
 
 
