@@ -67,13 +67,18 @@ def find(name: str) -> Analyte | None:
     return next((each for each in ANALYTES if re.search(rf"\b({each.pattern})\b", words)), None)
 
 
-def units_of(name: str) -> Units | None:
-    """Only for the plain test in blood: not its logarithm, its fraction or its clearance."""
+def is_plain(name: str) -> bool:
+    """Whether it is the test itself, in blood: not its logarithm, a fraction or a clearance."""
     analyte, bracketed = find(name), names.split_unit(name)[1]
     if analyte is None or (bracketed and "/" not in bracketed):
-        return None
-    plain = rf"((total|serum|ser|plasma|blood|[sp]) )*({analyte.pattern})( total)?"
-    return analyte.units if re.fullmatch(plain, _words(name)) else None
+        return False
+    plain = rf"((total|serum|ser|plasma|blood|[sp]) )*({analyte.pattern})( total| count)?"
+    return bool(re.fullmatch(plain, _words(name)))
+
+
+def units_of(name: str) -> Units | None:
+    analyte = find(name)
+    return analyte.units if analyte and is_plain(name) else None
 
 
 def is_skewed(name: str) -> bool:

@@ -63,9 +63,12 @@ def find_test(files: Files, name: str, times: np.ndarray) -> np.ndarray:
     later = other & ~(times <= spread(last, owner, np.nan))
     counts, after = (np.bincount(codes[each], minlength=len(tests)) for each in (other, later))
     used = (*files.mapping.markers, *files.mapping.covariates)
-    unused = [i for i, test in enumerate(tests) if counts[i] and not names.matches(test, used)]
-    following = [i for i in unused if after[i] > 0.9 * counts[i]]
-    visits = None
+    successors = [
+        i
+        for i in np.flatnonzero(after > 0.9 * counts).tolist()
+        if not names.matches(tests[i], used)
+    ]
+    following, visits = [*successors], None
     for i in np.flatnonzero(counts).tolist():  # two labs may each have a name for it
         if i not in following and tests[i] not in used and _synonyms(tests[i], name):
             visits = owner + 1j * times if visits is None else visits
@@ -81,7 +84,7 @@ def find_test(files: Files, name: str, times: np.ndarray) -> np.ndarray:
         if not (usual and len(own) >= 3):
             return False
         same_size = abs(np.log(np.median(own) / usual[0])) < 0.1 + 4 * usual[1] / np.sqrt(len(own))
-        return same_size or (i in unused and names.abbreviates(tests[i], name))
+        return same_size or (i in successors and names.abbreviates(tests[i], name))
 
     if not (found := sorted(tests[i] for i in following if alike(i))):
         return rows
@@ -103,8 +106,8 @@ def find_test(files: Files, name: str, times: np.ndarray) -> np.ndarray:
 
 
 def _synonyms(one: str, other: str) -> bool:
-    analyte = analytes.find(one)
-    return bool(analyte and analyte is analytes.find(other)) or names.abbreviates(one, other)
+    first, second = analytes.find(one), analytes.find(other)
+    return first is second if first and second else names.abbreviates(one, other)
 
 
 def read_numbers(

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from coxian_app.formatting import plural
+from coxian_app.importing import names, shapes, visits
 from coxian_app.importing import results as result_rows
-from coxian_app.importing import shapes, visits
 from coxian_app.importing.clock import Clock, Times
 from coxian_app.importing.files import Files
 from coxian_app.importing.findings import few
@@ -19,6 +19,7 @@ from coxian_app.importing.table import filled, matching, spread
 from coxian_core.data.cohort import just_after
 
 _OTHER_TESTS, _NO_VALUE, _BLANKED = "Other tests, or no value", "No value", "Treated as missing"
+_STANDING = r"(?i)^(final|verified|validated|authori[sz]ed|corrected|amended|preliminary)"
 _WITHDRAWN = r"(?i)^(cancel+ed|deleted|invalid|rejected|retracted|superseded|void|wrong)|in.error$"
 
 
@@ -41,7 +42,9 @@ def derived_rows(files: Files) -> np.ndarray:
 def withdrawn_rows(files: Files) -> np.ndarray:
     """Results that the lab has cancelled, but still lists."""
     column = shapes.unasked_column(files.results, shapes.STATES, files.mapping)
-    if column is None:
+    # A plain 'status' may be the patient's, whose graft was rejected.
+    plain = column is not None and names.key(column.header) in ("status", "state")
+    if column is None or (plain and not matching(column.cells, _STANDING).any()):
         return np.zeros(len(files.results), bool)
     rows = matching(column.cells, _WITHDRAWN)
     summary = f"Column '{column.header}' marks {{rows}} as cancelled or wrong: left out."

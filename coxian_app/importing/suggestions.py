@@ -109,12 +109,12 @@ def suggest(results: Profile, patients: Profile | None = None) -> dict[str, Any]
         fields["start"] = FIRST_RESULT
     if found.get("test") and test:
         candidates = [value.text for value in test.values]
-        common = [value.text for value in test.values if 2 * value.patients >= results.patients]
+        common = [v.text for v in test.values if v.rows >= 2 * v.patients >= results.patients]
     else:
         measured = [c for c in free if of_result(c) and c.kind == "number"]
         measured.sort(key=lambda c: (c.distinct <= 10, steady(c), c.missing > results.rows / 2))
         candidates = [c.header for c in [c for c in measured if c.changes] or measured]
-        common = sorted((c.header for c in measured if c.changes > 0.1), key=len)
+        common = [c.header for c in measured if c.changes > 0.1 and c.missing < 0.9 * results.rows]
     markers = _likeliest_markers(candidates, common)
     covariates = [
         column.header
@@ -213,7 +213,8 @@ def _likeliest_markers(candidates: list[str], common: list[str]) -> list[str]:
     An unknown column that changes may be a dose, or a count of the days until death.
     """
     for choices, most in ((common, MOST_JOINED_MARKERS), (candidates, 1)):
-        known = {analytes.find(name): name for name in choices[::-1]}
+        ranked = sorted(choices, key=analytes.is_plain, reverse=True)
+        known = {analytes.find(name): name for name in ranked[::-1]}
         if found := [known[each] for each in analytes.ANALYTES if each in known]:
             return found[:most]
     return candidates[:1]

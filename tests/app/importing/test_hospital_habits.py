@@ -145,3 +145,18 @@ def test_a_web_page_that_is_named_as_a_workbook(tmp_path):
     CLEAN.to_html(tmp_path / "report.xls")
     with pytest.raises(InputError, match="holds HTML"):
         check(tmp_path / "report.xls", MAPPING)
+
+
+def test_a_rejected_graft_is_no_cancelled_result(tmp_path):
+    table = CLEAN.assign(
+        failed=CLEAN["status"], status=CLEAN["status"].map({0: "ok", 1: "Rejected"})
+    )
+    assert_matches(imported(tmp_path, table, status="failed").cohort, CLEAN)
+
+
+def test_another_test_with_a_like_name_on_other_days(tmp_path):
+    table = pd.concat(
+        [CLEAN.assign(test="Hb"), CLEAN.assign(test="HbA1c", day=CLEAN["day"] - 1)[1::4]]
+    )
+    cohort = imported(tmp_path, table, test="test", value="hb", markers=["Hb"]).cohort
+    assert cohort.markers["Hb"].tolist() == CLEAN["hb"].tolist()

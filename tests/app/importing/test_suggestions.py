@@ -157,3 +157,9 @@ def test_an_event_is_called_death_only_if_nothing_names_another(
     assert imported(tmp_path, table, status=header, event_values=[event]).mapping.event_name == name
     if header == "status":
         assert suggested(tmp_path, table).event_name == name
+
+
+def test_a_lab_extracts_plain_and_repeated_tests_are_suggested(tmp_path):
+    tests = {"Mean cell haemoglobin": CLEAN, "Haemoglobin": CLEAN, "Ferritin": CLEAN[::4]}
+    table = pd.concat(rows.assign(test=name) for name, rows in tests.items())
+    assert suggested(tmp_path, table.rename(columns={"hb": "value"})).markers == ("Haemoglobin",)
