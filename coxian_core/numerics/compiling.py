@@ -24,15 +24,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function, inline: Literal["never", "always"] = "never") -> Function:
     """Compile on first call, cache on disk, and release the GIL so that threads use all cores."""
-    # Numba checks only a kernel's own file, so it would keep stale code after a callee changed.
-    folder = Path(_home(), _fingerprint(function.__module__))
-    default, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)  # type: ignore
-    try:
-        saved = _Cache(function)
-    finally:
-        numba.config.CACHE_DIR = default  # type: ignore
     compiled: Any = numba.njit(nogil=True, error_model="numpy", inline=inline)(function)
-    compiled._cache = saved  # all that `cache=True` does
+    compiled._cache = _Cache(function)  # all that `cache=True` does
     return compiled
 
 
@@ -41,11 +34,29 @@ def inlined(function: Function) -> Function:
     return kernel(function, inline="always")
 
 
+class _Locator(caching.UserProvidedCacheLocator):
+    """By the source alone, so that another copy or an upgrade compiles only what differs."""
+
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        self._py_file, self._lineno = file, function.__code__.co_firstlineno
+        self._cache_path = str(Path(_home(), _fingerprint(function.__module__)))
+
+    @classmethod
+    def from_function(cls, py_func: Callable[..., Any], py_file: str) -> "_Locator":
+        return cls(py_func, py_file)
+
+
+class _Storage(caching.CompileResultCacheImpl):
+    _locator_classes = (_Locator,)  # type: ignore[assignment]
+
+
 class _Cache(caching.FunctionCache):
     """Numba's own first loads the whole compiler, and scipy.linalg, which takes 0.3 s.
 
     Machine code needs only the runtime. A kernel that is not here still starts the compiler.
     """
+
+    _impl_class = _Storage
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
@@ -82,8 +93,8 @@ def _home() -> str:
         return home
     links = os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="coxian-kernels-")
     atexit.register(shutil.rmtree, links, ignore_errors=True)
-    for compiled in Path(home).absolute().glob("*/*/*.nb?"):
-        link = Path(links, *compiled.parts[-3:])
+    for compiled in Path(home).absolute().glob("*/*.nb?"):
+        link = Path(links, *compiled.parts[-2:])
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(compiled)
     return links
@@ -91,7 +102,11 @@ def _home() -> str:
 
 @cache
 def _fingerprint(module_name: str) -> str:
+    """Numba checks only a kernel's own file, but compiles in its callees and constants too."""
     module = sys.modules[module_name]
-    callees = {v.__module__ for v in vars(module).values() if numba.extending.is_jitted(v)}
-    parts = [inspect.getsource(module), *map(_fingerprint, sorted(callees - {module_name}))]
+    names = vars(module)
+    callees = {v.__module__ for v in names.values() if numba.extending.is_jitted(v)}
+    constants = {name: v for name, v in names.items() if isinstance(v, int | float)}
+    parts = [numba.__version__, module_name, inspect.getsource(module), repr(constants)]
+    parts += map(_fingerprint, sorted(callees - {module_name}))
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]

@@ -12,6 +12,16 @@ import sys
 from coxian_core.phase_type.clock import pace
 print(pace(0.1)[0], pace({})[0], "scipy.linalg" in sys.modules)
 """
+KERNEL = """
+from factors import FACTOR
+from coxian_core.numerics.compiling import kernel
+
+@kernel
+def scaled(x):
+    return FACTOR * x
+
+print(scaled(21), sum(scaled.stats.cache_hits.values()))
+"""
 
 
 def test_only_the_run_that_compiles_says_so_and_loads_the_compiler(tmp_path):
@@ -26,3 +36,19 @@ def test_only_the_run_that_compiles_says_so_and_loads_the_compiler(tmp_path):
     assert run(1.0) == (1, "True")
     assert run(1.0) == (0, "False")
     assert run(1) == (1, "True")  # a new type, after a kernel was loaded without the compiler
+
+
+def test_a_copy_of_a_kernel_is_compiled_again_only_if_a_constant_differs(tmp_path):
+    def run(name, factor):
+        (folder := tmp_path / name).mkdir()
+        (folder / "factors.py").write_text(f"FACTOR = {factor}")
+        (folder / "scaling.py").write_text(KERNEL)
+        command = [sys.executable, "-c", "import scaling"]
+        settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+        return subprocess.check_output(command, cwd=folder, env=settings, text=True).split()
+
+    assert [run("first", 2), run("copy", 2), run("changed", 3)] == [
+        ["42", "0"],
+        ["42", "1"],
+        ["63", "0"],
+    ]

@@ -54,8 +54,7 @@ def wheel(repository, tmp_path_factory):
 @pytest.fixture(scope="session", params=["wheel", "git"])
 def installed(request, repository, wheel, tmp_path_factory):
     """A new virtual environment with Coxian alone, which borrows this one's dependencies."""
-    # Numba keys its cache by a file's path, so both installs use one folder and compile once.
-    home = tmp_path_factory.getbasetemp() / "installed"
+    home = tmp_path_factory.mktemp("installed")
     venv.create(home, symlinks=True)
     python = home / "bin" / "python"
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(home)}))
@@ -64,7 +63,7 @@ def installed(request, repository, wheel, tmp_path_factory):
     source = wheel if request.param == "wheel" else f"git+{repository.as_uri()}"
     run(python, "-m", "pip", "install", *OFFLINE, "--ignore-installed", source, cwd=home)
 
-    environment = processes.environment() | {"NUMBA_CACHE_DIR": str(home.with_name("kernels"))}
+    environment = processes.environment()
     environment.pop("PYTHONPATH", None)
     where = "import coxian_app; print(coxian_app.__file__)"
     assert run(python, "-c", where, cwd=home, env=environment).startswith(str(packages))
