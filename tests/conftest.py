@@ -1,5 +1,7 @@
 """A temporary installation, its accounts and its web application."""
 
+import shutil
+
 import pytest
 from support import clients, installations
 
@@ -9,10 +11,19 @@ from coxian_app.settings import Settings
 from coxian_app.store import database
 
 
+@pytest.fixture(scope="session")
+def empty_folder(tmp_path_factory):
+    """A data directory with a migrated database, which is far quicker to copy than to make."""
+    folder = tmp_path_factory.mktemp("empty") / "data"
+    database.connect(Settings(data_dir=folder))
+    database.disconnect()
+    return folder
+
+
 @pytest.fixture
-def installation(tmp_path):
+def installation(tmp_path, empty_folder):
     """The settings of an empty installation that this process is connected to."""
-    settings = Settings(data_dir=tmp_path / "data", demo=False)
+    settings = Settings(data_dir=shutil.copytree(empty_folder, tmp_path / "data"), demo=False)
     this_process.connect(settings)
     yield settings
     database.disconnect()

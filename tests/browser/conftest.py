@@ -95,6 +95,7 @@ def page_of(browser, site, watch, _contexts):
         if len(_contexts) == len(pages):
             _contexts.append(browser.new_context(base_url=site.url, viewport=chromium.DESKTOP))
             _contexts[-1].add_init_script(chromium.COUNT_REQUESTS)
+            _contexts[-1].new_page()  # keeps its window open: a new one costs half a second
         context = _contexts[len(pages)]
         context.clear_cookies()
         if name:
@@ -105,7 +106,7 @@ def page_of(browser, site, watch, _contexts):
 
     yield open_page
     for context in _contexts:
-        for page in context.pages:
+        for page in context.pages[1:]:
             page.close()
 
 
