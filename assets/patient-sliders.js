@@ -39,6 +39,9 @@
         const first = Math.min(shown.visits[0] ?? shown.today, shown.today);
         place(holder, first, shown.latest, at, `${rounded(at)} ${unit}`, shown.visits);
       } else {
+        // Only those of the markers in view, and any that is still changing the forecast.
+        holder.hidden = !shown.markers.includes(holder.dataset.marker) && !(slider in question.deviations);
+        if (holder.hidden) continue;
         const own = shown.predicted[slider] ?? 0;
         const value = question.deviations[slider] ?? own;
         const reach = Math.max(Number(holder.dataset.reach), Math.abs(own));

@@ -21,7 +21,8 @@
 
   function wholeQuestion() {
     const { view } = forms.read(find("#patient-view"));
-    return { ...question, view, trial: forms.read(trial()), options: forms.read(find("#patient-options")) };
+    const { marker } = forms.read(find("#patient-marker"));
+    return { ...question, view, marker, trial: forms.read(trial()), options: forms.read(find("#patient-options")) };
   }
 
   // Typing asks faster than the server answers, so only the latest question waits its turn.
@@ -317,7 +318,7 @@
   });
 
   document.addEventListener("input", ({ target }) => {
-    if (target.closest("#patient-view, #patient-options")) return ask();
+    if (target.closest("#patient-view, #patient-marker, #patient-options")) return ask();
     if (target.closest("#patient-trial")) {
       // Emptying the result ends a correction: what is typed next is a new one.
       const typed = forms.read(trial());

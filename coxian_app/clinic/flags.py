@@ -46,25 +46,14 @@ def off_the_line(model: FittedModel, patient: Cohort) -> dict[str, int]:
 def flags(outlook: Outlook) -> list[str]:
     model, labels = outlook.model, outlook.labels
     used, found = outlook.assessment.known, []
-    astray = off_the_line(model, used)
     if len(used.times) == 1:
         found.append("This rests on one result, so it leans on what is usual in the cohort.")
-    for marker in model.spec.markers:
-        own = used.results_of(marker)
-        age, name = age_of(outlook, last_result(own)[0]), labels.name(marker)
-        spacing = outlook.comparison.spacing[marker]
-        if np.isnan(age):
-            found.append(f"There is no result of {name}, so this forecast rests on the others.")
-        elif age > spacing.long and outlook.standing == LIVING:
-            found.append(
-                f"Overdue: the latest {name} is {labels.gap(age)} old. "
-                f"Results in this cohort are usually {labels.gap(spacing.typical)} apart."
-            )
-        if side := astray.get(marker):
-            found.append(
-                f"Recent results of {name} lie well {'above' if side > 0 else 'below'} the fitted "
-                "line. The forecast follows the line, so it may have missed a change."
-            )
+    found += _lacking(outlook)
+    found += [
+        f"Recent results of {labels.name(marker)} lie well {'above' if side > 0 else 'below'} the "
+        "fitted line. The forecast follows the line, so it may have missed a change."
+        for marker, side in off_the_line(model, used).items()
+    ]
     for name, values in model.scope.outside(used).items():
         if len(odd := values[~np.isnan(values)]):
             low, high = map(figure, model.scope.limits[name])
@@ -79,4 +68,25 @@ def flags(outlook: Outlook) -> list[str]:
         )
     if unused := int(measured(outlook.known, model.spec).sum()) - len(used.times):
         found.append(f"Left out because a covariate is missing: {plural(unused, 'result')}.")
+    return found
+
+
+def _lacking(outlook: Outlook) -> list[str]:
+    """Markers that are missing or overdue. Those of one panel share a sentence."""
+    labels, absent, late = outlook.labels, [], dict[tuple[str, str], list[str]]()
+    for marker in outlook.model.spec.markers:
+        age = age_of(outlook, last_result(outlook.assessment.known.results_of(marker))[0])
+        name, spacing = labels.name(marker), outlook.comparison.spacing[marker]
+        if np.isnan(age):
+            absent.append(name)
+        elif age > spacing.long and outlook.standing == LIVING:
+            late.setdefault((labels.gap(age), labels.gap(spacing.typical)), []).append(name)
+    found = [
+        f"Overdue: the latest {joined(names)} {'are' if names[1:] else 'is'} {old} old. "
+        f"Results in this cohort are usually {usual} apart."
+        for (old, usual), names in late.items()
+    ]
+    if absent:
+        none = joined(absent, "or")
+        found.append(f"There is no result of {none}, so this forecast rests on the others.")
     return found

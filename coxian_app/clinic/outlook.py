@@ -43,10 +43,12 @@ class Question:
     view: str = FROM_TODAY
     deviations: Mapping[str, Any] = field(default_factory=dict)  # by lever; only those moved
     trial: forms.Form = field(default_factory=forms.Form)
+    marker: str = ""  # to bring into view, where there are many
 
     @classmethod
     def of(cls, sent: Mapping[str, Any]) -> Question:
-        controls = {name: sent[name] for name in ("at", "view", "deviations") if name in sent}
+        names = ("at", "view", "deviations", "marker")
+        controls = {name: sent[name] for name in names if name in sent}
         return cls(**controls, trial=forms.Form.of(sent.get("trial", {})))
 
 
@@ -99,6 +101,7 @@ class Outlook:
     refusal: str = ""  # of a result being tried
     doubts: Sequence[str] = ()  # about a result being tried
     curved: bool = True  # whether `curves` answer the view that was asked for
+    marker: str = ""  # as in `Question`
     banded: bool = True
 
     @classmethod
@@ -131,7 +134,8 @@ class Outlook:
             for k in range(len(model.levers))
             if str(k) in question.deviations
         }
-        return cls(history, comparison, at, view, moved, unsaved, replaced, refusal, doubts, curved)
+        tried = unsaved, replaced, refusal, doubts
+        return cls(history, comparison, at, view, moved, *tried, curved, question.marker)
 
     @property
     def setting(self) -> Setting:

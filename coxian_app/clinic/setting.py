@@ -12,6 +12,8 @@ from coxian_app.formatting import day
 from coxian_core.data.design import Covariate
 from coxian_core.model import FittedModel
 
+MOST_MARKERS, MOST_LISTED = 4, 9  # that a page draws at once, and that it names: the model's first
+
 
 class Edition(NamedTuple):
     """A page that was drawn for one edition is out of date under any other."""
@@ -76,6 +78,15 @@ class Setting:
     @cached_property
     def horizons(self) -> list[Horizon]:
         return horizons_of(self.model, self.longest)
+
+    @property
+    def wide(self) -> bool:
+        return len(self.model.spec.markers) > MOST_MARKERS
+
+    def in_view(self, chosen: str = "") -> tuple[str, ...]:
+        """The markers that a page shows. The last place may go to any that follows."""
+        markers, last = self.model.spec.markers, MOST_MARKERS - 1
+        return (*markers[:last], chosen) if chosen in markers[last:] else markers[:MOST_MARKERS]
 
     def binary(self, name: str) -> bool:
         return name in self.ranges and self.ranges[name].binary

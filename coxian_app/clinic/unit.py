@@ -9,7 +9,7 @@ import pandas as pd
 from coxian_app.clinic.calendar import as_date, days_ago, days_at
 from coxian_app.clinic.comparison import Comparison
 from coxian_app.clinic.flags import stale
-from coxian_app.clinic.setting import Setting
+from coxian_app.clinic.setting import MOST_MARKERS, Setting
 from coxian_core.assessment import assess
 from coxian_core.data.cohort import Cohort
 from coxian_core.data.spec import DAYS_IN
@@ -50,7 +50,7 @@ def score(setting: Setting, cohort: Cohort, comparison: Comparison) -> pd.DataFr
     for k in range(len(lengths)):
         columns[f"risk{k}"], columns[f"change{k}"] = risk[:, k], change[:, k]
         columns[f"competing_risk{k}"], columns[f"rank{k}"] = competing[:, k], found.risk[:, k]
-    lacking = np.full(len(living), "", object)
+    lacking, gaps = np.full(len(living), "", object), np.zeros(len(living), int)
     for k, (marker, slope) in enumerate(now.trends.items()):
         trend = slope * DAYS_IN["years"] / DAYS_IN[model.time_unit]
         if marker in model.spec.log_markers:
@@ -62,6 +62,9 @@ def score(setting: Setting, cohort: Cohort, comparison: Comparison) -> pd.DataFr
         lacking[old] += f"; Old {labels.name(marker)}"
         if k == 0:
             columns["trace"] = _traces(own, marker, now.trend_window)
+        gaps += old | (now.able & now.unmeasured[marker])
+    for k in np.flatnonzero(gaps > MOST_MARKERS):
+        lacking[k] = f"; {gaps[k]} markers are missing or old"
     return pd.DataFrame(columns | {"lacking": pd.array(lacking, dtype="str")})
 
 

@@ -15,6 +15,7 @@ from coxian_core.contrasts import Contrast, Ratios
 from coxian_core.errors import InputError
 
 TICKS = [0.001, 0.01, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 4, 10, 100, 1000]
+MOST_FINDINGS = 12
 
 
 def blocks(subject: Subject) -> list[Block]:
@@ -33,11 +34,11 @@ def findings(subject: Subject) -> list[Block]:
         f"of {subject.mapping.event_name} within the next "
         f"{duration(found.ahead[0], subject.unit)} is multiplied by these (95% intervals):"
     )
-    facts = {
-        _label(subject, contrast): _quoted(*ratio)
-        for contrast, ratio in zip(found.contrasts, found.risk_ratio[:, :, 0].T, strict=True)
-    }
-    return [Text("What it says", [when], facts)]
+    first, more = found.risk_ratio[:, :, 0].T, len(found.contrasts) - MOST_FINDINGS
+    largest = sorted(np.argsort(-np.abs(np.log(first[:, 0])))[:MOST_FINDINGS])
+    facts = {_label(subject, found.contrasts[k]): _quoted(*first[k]) for k in largest}
+    rest = f"These are the {MOST_FINDINGS} furthest from 1. Effects has {count(more)} more."
+    return [Text("What it says", [when, rest] if more > 0 else [when], facts)]
 
 
 def ratios_chart(subject: Subject) -> Chart:

@@ -30,6 +30,7 @@ WORDS = (
     "The patient takes up the baseline S0 where it stands at s, at a pace set by a and c, which "
     "are linear in the terms of the table. A ridge, chosen on held-out patients, shrinks them.",
 )
+MOST_COLUMNS = 7  # of markers in one table, which must fit on paper
 _PARTS = {
     "level_variance": "Variance of the level b0",
     "trend_variance": "Variance of the trend b1",
@@ -46,7 +47,9 @@ def _markers(subject: Subject, model: RollingModel) -> list[Block]:
     courses = dict(zip(model.spec.markers, model.courses, strict=True))
     effects = _marker_effects(subject)
     charts = [_course_chart(subject, k, *pair) for k, pair in enumerate(courses.items(), start=1)]
-    return [*charts, _variances(subject, courses), *([effects] if effects.rows else [])]
+    sets = [[*courses.items()][k : k + MOST_COLUMNS] for k in range(0, len(courses), MOST_COLUMNS)]
+    variances = [_variances(subject, k, dict(some)) for k, some in enumerate(sets, start=1)]
+    return [*charts, *variances, *([effects] if effects.rows else [])]
 
 
 def _course_chart(subject: Subject, place: int, marker: str, course: Course) -> Chart:
@@ -70,7 +73,7 @@ def _course_chart(subject: Subject, place: int, marker: str, course: Course) -> 
     )
 
 
-def _variances(subject: Subject, courses: dict[str, Course]) -> Table:
+def _variances(subject: Subject, place: int, courses: dict[str, Course]) -> Table:
     rows = [
         [label, *(each.parts[key] for each in courses.values())] for key, label in _PARTS.items()
     ]
@@ -82,8 +85,8 @@ def _variances(subject: Subject, courses: dict[str, Course]) -> Table:
         ["Log-likelihood", *(course.log_likelihood for course in courses.values())],
     ]
     return Table(
-        "marker-variances",
-        "How each marker varies",
+        "marker-variances" + f"-{place}" * (place > 1),
+        "How each marker varies" + f" ({place})" * (place > 1),
         [Column("Part", None), *(Column(subject.marker_label(m), four_figures) for m in courses)],
         rows,
         f"By maximum likelihood. Times are in {subject.unit}. A range is the time in which a "

@@ -142,10 +142,10 @@ def fit_name(model: FittedModel) -> str:
     """What a fit is called unless the analyst names it."""
     spec = model.spec
     kind = "Entered" if model.entered else METHODS[spec.method].title
-    parts = [
-        " + ".join(as_modelled(spec, marker) for marker in spec.markers),
-        plural(model.phases, "phase"),
-    ]
+    named = [as_modelled(spec, marker) for marker in spec.markers]
+    if len(named) > 4:
+        named[3:] = [f"{len(named) - 3} more"]
+    parts = [" + ".join(named), plural(model.phases, "phase")]
     if (own := variant(spec)) and own.key != "deviations":
         parts.append(f"{own.key} {own.kind}")
     return f"{kind}: {', '.join(parts)}"

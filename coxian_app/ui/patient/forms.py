@@ -8,7 +8,8 @@ from dash import html
 from dash.development.base_component import Component
 
 from coxian_app.clinic.labels import figure
-from coxian_app.clinic.setting import Setting
+from coxian_app.clinic.setting import MOST_LISTED, Setting
+from coxian_app.formatting import plural
 from coxian_app.ui.components import Content, aria, card, columns
 from coxian_app.ui.patient import fields, ids
 from coxian_core.data.design import Covariate
@@ -19,8 +20,12 @@ DATE = "YYYY-MM-DD"
 def trial_card(setting: Setting) -> Component:
     details = _details(setting.covariates(changing=True), lambda _: "As before")
     more = [html.Summary("Other details at this visit"), columns(details, min_width=130)]
+    *values, time = _result(setting, "Last contact")
+    first, rest = values[:MOST_LISTED], values[MOST_LISTED:]
+    further = [html.Summary(plural(len(rest), "other marker")), columns(rest, min_width=130)]
     form = fields.form(
-        columns(_result(setting, "Last contact"), min_width=130),
+        columns(*first, time, min_width=130),
+        html.Details(further) if rest else None,
         html.Details(more) if details else None,
         fields.hidden("replaces"),
         html.Div(id=ids.TRIAL_NOTE),

@@ -25,7 +25,7 @@ HAZARD = "patient-hazard"
 CUMULATIVE_HAZARD = "patient-cumulative-hazard"
 
 # Forms
-VIEW, OPTIONS, TRIAL = "patient-view", "patient-options", "patient-trial"
+VIEW, MARKER, OPTIONS, TRIAL = "patient-view", "patient-marker", "patient-options", "patient-trial"
 NEWCOMER, EDIT = "patient-new", "patient-edit"
 
 # Stores. The browser writes REQUEST, and the server answers in SHOWN.

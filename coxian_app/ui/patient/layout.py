@@ -133,11 +133,17 @@ def _trust_card(frame: Frame) -> Component:
 def _forecast_card(setting: Setting) -> Component:
     spec, competing = setting.model.spec, setting.labels.competing
     switch = fields.form(fields.choice("Curves", "view", views_of(setting.model)), id=ids.VIEW)
-    width = 660 // min(len(spec.markers), 3)
+    width, named = 660 // min(len(spec.markers), 3), [*setting.in_view()]
+    if setting.wide:
+        named[-1] = "the chosen marker"
     markers = [
         _plot(ids.marker_graph(k), f"History of {marker}", 290, f"{width} 135")
-        for k, marker in enumerate(spec.markers)
+        for k, marker in enumerate(named)
     ]
+    if setting.wide:
+        others = {name: setting.labels.marker(name) for name in spec.markers[len(named) - 1 :]}
+        choice = fields.form(fields.choice("Another marker", "marker", others), id=ids.MARKER)
+        markers.insert(-1, html.Div(choice, className="no-print"))
     moving = [name for name in spec.covariates if name in setting.changing]
     bends = f"The fitted path also moves with {joined(moving)}." if moving else None
     curves = [_plot(ids.SURVIVOR, "Survival", 380, "330 215" if competing else "660 205")]
@@ -187,7 +193,7 @@ def _deviation_sliders(setting: Setting) -> list[Component]:
         unit += (" a year" if scale > 1 else f" a {labels.time_unit.removesuffix('s')}") * trend
         label = f"{labels.name(marker)} {name}"
         marks = data(slider=k, label=label, unit=unit, scale=scale, reach=REACH * spread)
-        marks |= data(logged=int(logged))
+        marks |= data(logged=int(logged), marker=marker)
         if spread > 0:
             sliders.append(html.Div(className="patient-slider", **marks))
     return sliders

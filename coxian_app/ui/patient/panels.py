@@ -16,18 +16,25 @@ from coxian_app.ui.patient import fields
 from coxian_app.ui.tables import table
 from coxian_core.standing import LIVING
 
+MOST_DRIVERS = 14  # rows; the smallest factors then share the last
+
 
 def drivers(outlook: Outlook) -> Content:
     """Bars on a log scale, so that twice as fast and half as fast are equally long."""
-    sizes = {term: math.log(min(max(size, 1e-3), 1e3)) for term, size in outlook.drivers.items()}
-    longest = max([math.log(1.5), *map(abs, sizes.values())])
+    rows, rest = list(outlook.drivers.items()), []
+    if len(rows) > MOST_DRIVERS:
+        least = sorted(rows, key=lambda row: abs(_bar(row[1])))[: 1 - MOST_DRIVERS]
+        rest = [(f"The other {len(least)} together", math.prod(size for _, size in least))]
+        rows = [row for row in rows if row not in least]
+    rows = [(_term(outlook, term), size) for term, size in rows] + rest
+    longest = max([math.log(1.5), *(abs(_bar(size)) for _, size in rows)])
     return [
         html.Li(
-            [html.Span(_term(outlook, term)), html.B(factor(outlook.drivers[term]))],
-            className="faster" if size > 0 else "slower",
-            style={"--size": f"{abs(size) / longest:.3f}"},
+            [html.Span(name), html.B(factor(size))],
+            className="faster" if size > 1 else "slower",
+            style={"--size": f"{abs(_bar(size)) / longest:.3f}"},
         )
-        for term, size in sizes.items()
+        for name, size in rows
     ]
 
 
@@ -97,6 +104,10 @@ def _entry(outlook: Outlook, entry: Result) -> Component:
         for word in (["Correct", "Withdraw"] if correctable else ["Withdraw"])
     ]
     return html.Li([html.Div([what, html.Small(note)]), *buttons])
+
+
+def _bar(size: float) -> float:
+    return math.log(min(max(size, 1e-3), 1e3))
 
 
 def _term(outlook: Outlook, term: str) -> str:

@@ -92,7 +92,7 @@ def _figures(outlook: Outlook) -> dict[str, Callable[[Outlook], Any]]:
         drawn[ids.CUMULATIVE_HAZARD] = figures.cumulative_hazard_figure
     if outlook.labels.competing and outlook.horizons:
         drawn[ids.INCIDENCE] = figures.incidence_figure
-    for k, marker in enumerate(outlook.model.spec.markers):
+    for k, marker in enumerate(outlook.setting.in_view(outlook.marker)):
         drawn[ids.marker_graph(k)] = partial(figures.marker_figure, marker=marker)
     return drawn
 
@@ -117,6 +117,7 @@ def _for_the_script(outlook: Outlook) -> dict[str, Any]:
         "today": record.today,
         "latest": max(outlook.at, record.today + ahead),
         "visits": outlook.visits,
+        "markers": outlook.setting.in_view(outlook.marker),
         "predicted": [] if outlook.obstacle else outlook.predicted.tolist(),
         "entries": {
             entry.id: {

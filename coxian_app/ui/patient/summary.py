@@ -8,6 +8,7 @@ from coxian_app.clinic.flags import overdue
 from coxian_app.clinic.labels import factor, figure
 from coxian_app.clinic.outlook import FROM_TODAY, HELD, Outlook
 from coxian_app.clinic.records import SAME_DAY
+from coxian_app.clinic.setting import MOST_LISTED
 from coxian_app.formatting import capitalised, count, day, joined, percent
 from coxian_app.ui.components import Content, badge
 from coxian_app.ui.patient.choosing import setting_badges
@@ -159,8 +160,10 @@ def _latest_results(outlook: Outlook) -> str:
         earlier = f" ({labels.gap(age)} earlier)" * bool(age * DAYS_IN[labels.time_unit] > SAME_DAY)
         return labels.result(marker, patient.markers[marker][row]) + earlier
 
-    values = ", ".join(latest(marker, own[-1]) for marker, own in rows.items() if len(own))
-    return f"{len(visits):,}, the latest at {outlook.when(visits[-1])}: {values}"
+    values = [latest(marker, own[-1]) for marker, own in rows.items() if len(own)]
+    if len(values) > MOST_LISTED:
+        values[MOST_LISTED:] = [f"and {len(values) - MOST_LISTED} more"]
+    return f"{len(visits):,}, the latest at {outlook.when(visits[-1])}: {', '.join(values)}"
 
 
 def _key_facts(outlook: Outlook) -> list[tuple[str, str]]:

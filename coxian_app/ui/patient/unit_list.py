@@ -32,7 +32,6 @@ from coxian_core.data.spec import DAYS_IN
 
 COHORT, SUMMARY, MATCHING = "unit-cohort", "unit-summary", "unit-matching"
 SETTING, REQUEST, SHOWN = "unit-setting", "unit-request", "unit-shown"
-MOST_MARKERS = 4  # columns; the export and the patient's page have them all
 LEAST_HEIGHT = 0.25  # of a trace, as a share of the cohort's range, so that noise looks small
 
 
@@ -119,7 +118,7 @@ def _place(setting: Setting) -> dict[str, str | None]:
 
 
 def _headings(setting: Setting) -> Component:
-    labels, markers = setting.labels, setting.model.spec.markers[:MOST_MARKERS]
+    labels, markers = setting.labels, setting.in_view()
 
     def sorts(text: str, key: str, **props: Any) -> Component:
         return fields.button(text, "sort", "unit-sort", **fields.data(sort=key), **props)
@@ -159,7 +158,7 @@ def _cells(setting: Setting, row: dict[Any, Any]) -> list[list[str] | None]:
         [factor(row["multiplier"])],
         None,
     ]
-    for k, marker in enumerate(spec.markers[:MOST_MARKERS]):
+    for k, marker in enumerate(setting.in_view()):
         trend = np.nan if setting.binary(marker) else row[f"trend{k}"]
         size = percent(abs(trend)) if marker in spec.log_markers else number(abs(trend), 2)
         cells.append([figure(row[f"value{k}"]), "" if np.isnan(trend) else _signed(trend, size)])
