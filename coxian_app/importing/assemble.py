@@ -241,7 +241,9 @@ def _cohort(
     rows: np.ndarray,
     markers: dict[str, np.ndarray],
 ) -> Cohort:
-    kept = flow.patients
+    kept, end = flow.patients, outcomes.follow_up[flow.owner[rows]]
+    # The files may round one moment in two ways, by more than a fit allows for.
+    times = np.where((times > end) & (times <= just_past(end)), end, times)
     return Cohort.from_arrays(
         ids=files.patients.ids[kept],
         patient=(np.cumsum(kept) - 1)[flow.owner[rows]],

@@ -15,6 +15,8 @@ from support.files import (
 )
 
 from coxian_app.importing import check
+from coxian_core import ModelSpec
+from coxian_core.data.eligibility import eligible
 from coxian_core.errors import InputError
 
 CLEAN = clean_table()
@@ -295,3 +297,10 @@ def test_half_swapped_dates_that_are_all_stored_as_dates(tmp_path, columns):
 def test_dates_shifted_by_many_centuries(tmp_path):
     table = with_dates(CLEAN).replace(r"^20(\d\d-)", r"28\1", regex=True)
     assert_matches(imported(tmp_path, table, mapping=DATED).cohort, CLEAN)
+
+
+def test_a_result_on_the_last_day_reaches_the_fit_however_the_end_was_rounded(tmp_path):
+    table = clean_table()
+    last = table.groupby("id")["day"].transform("max")
+    cohort = imported(tmp_path, table.assign(futime=last * (1 - 3e-10))).cohort
+    assert len(eligible(cohort, ModelSpec(["hb"]))[0].times) == len(table)
