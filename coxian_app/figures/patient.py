@@ -128,7 +128,12 @@ def marker_figure(outlook: Outlook, marker: str) -> Figure:
     if tried:
         diamond = {"symbol": "diamond", "size": 13}
         traces.append(points([tried[0].time], [tried[0].value], "Unsaved", WHAT_IF, marker=diamond))
-    y_axis = marker_axis(marker in outlook.model.spec.log_markers)
+    logged = marker in outlook.model.spec.log_markers
+    y_axis = marker_axis(logged)
+    if logged and (cohort := outlook.setting.ranges.get(marker)):
+        # Long after the last result a band can reach millions, which would flatten the results.
+        most = np.nanmax([cohort.high, *values, *path.patient, *(each.value for each in tried)])
+        y_axis |= {"autorangeoptions": {"clipmax": 2 * float(most)}}
     return _figure(outlook, outlook.labels.marker(marker), traces, y_axis)
 
 

@@ -138,6 +138,11 @@ def number_field(id: Any, label: str | None, value: float | None = None, **props
     return dmc.TextInput(id=id, label=label, value=written(value), autoComplete="off", **props)
 
 
+def enter_field(id: str, label: str, value: str = "", **props: Any) -> Component:
+    """Text that Enter sends. Without `debounce`, Enter overtakes a scanner's last keys."""
+    return dmc.TextInput(id=id, label=label, value=value, debounce=True, **props)
+
+
 def options(labels: Mapping[str, str]) -> Any:
     """The `data` of a select, from labels by value."""
     return [{"value": value, "label": label} for value, label in labels.items()]

@@ -14,6 +14,7 @@ from coxian_app.ui.components import (
     card,
     caution_notice,
     columns,
+    enter_field,
     error_notice,
     page,
 )
@@ -53,7 +54,7 @@ def purge_notice() -> Component | None:
 def erasure_card(cohort_id: str) -> Component:
     patient = page(
         _field(
-            dmc.TextInput(id=PATIENT, label="One patient", placeholder="Their id", value=""),
+            enter_field(PATIENT, "One patient", placeholder="Their id"),
             dmc.Button("Find patient", id=FIND, variant="default"),
         ),
         html.Div(id=PATIENT_OUTCOME),

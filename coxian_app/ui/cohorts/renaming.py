@@ -5,7 +5,7 @@ from dash import Input, State, callback, dcc, html
 from dash.development.base_component import Component
 
 from coxian_app.service import cohort_names, event_names
-from coxian_app.ui.components import card
+from coxian_app.ui.components import card, enter_field
 from coxian_app.ui.feedback import redraw_page, toast
 from coxian_app.web.identity import current_account
 
@@ -15,9 +15,9 @@ EVENT, RENAME_EVENT = "renaming-event", "renaming-rename-event"
 
 def renaming_card(cohort_id: str, name: str, event: str) -> Component:
     controls = [
-        dmc.TextInput(id=NAME, label="Name of the cohort", value=name, flex="1 1 320px"),
+        enter_field(NAME, "Name of the cohort", name, flex="1 1 320px"),
         dmc.Button("Rename the cohort", id=RENAME, variant="default"),
-        dmc.TextInput(id=EVENT, label="Name of the event", value=event, flex="1 1 240px"),
+        enter_field(EVENT, "Name of the event", event, flex="1 1 240px"),
         dmc.Button("Rename the event", id=RENAME_EVENT, variant="default"),
     ]
     return card(

@@ -8,7 +8,7 @@ from dash.development.base_component import Component
 
 from coxian_app.service import fits
 from coxian_app.service.fits import LONGEST_NAME, StoredFit
-from coxian_app.ui.components import card
+from coxian_app.ui.components import card, enter_field
 from coxian_app.ui.confirming import confirm_button
 from coxian_app.ui.feedback import redraw_page, toast
 from coxian_app.ui.links import href
@@ -23,12 +23,8 @@ GO_TO = "managing-go-to"
 
 def managing_card(fit: StoredFit) -> Component:
     controls = [
-        dmc.TextInput(
-            id=NAME,
-            label="Name",
-            value=fit.name,
-            inputProps={"maxLength": LONGEST_NAME},
-            flex="1 1 320px",
+        enter_field(
+            NAME, "Name", fit.name, inputProps={"maxLength": LONGEST_NAME}, flex="1 1 320px"
         ),
         dmc.Button("Rename", id=RENAME, variant="default"),
     ]
