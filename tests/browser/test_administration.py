@@ -78,9 +78,11 @@ def test_a_model_is_rolled_back_and_a_patient_and_the_cohort_are_erased(analyst_
     expect(page.get_by_text("No model is published")).to_be_visible()
     expect(page.locator(".badge", has_text="Published")).to_have_count(0)
 
+    page.get_by_label("One patient").press_sequentially("MRN-0012\n")  # as a scanner types
+    expect(page.get_by_role("button", name="Erase patient MRN-0012")).to_be_visible()
     page.get_by_label("One patient").fill("mrn-0003")
     page.get_by_role("button", name="Find patient").click()
-    expect(page.get_by_text("is in 1 extract")).to_be_visible()
+    expect(page.get_by_text("MRN-0003 is in 1 extract")).to_be_visible()
     page.get_by_role("button", name="Erase patient MRN-0003").dblclick()
     expect(page.locator("#cohort-totals .stat-value").first).to_have_text("59")
 
