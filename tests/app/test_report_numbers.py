@@ -15,7 +15,9 @@ from coxian_app.report import (
     example,
     headline,
     markers,
+    phases,
     resampling,
+    rolling,
     survival,
 )
 from coxian_app.report.comparison import Rival, comparison
@@ -79,6 +81,10 @@ def test_each_rate_has_its_own_standard_error_and_each_phase_its_test():
     penalties = np.array([2, np.log(312)]) * 5  # three rates and two effects
     assert [model.chosen.aic, model.chosen.bic] == pytest.approx(2 * 404.9826 + penalties, abs=0.02)
 
+    groups = phases.events_table(subject_of(model, pbcseq()))["group"].tolist()
+    first = round(140 * model.baseline.exit_probabilities[0])  # the paper's equation 12
+    assert groups == [1] * first + [2] * (140 - first)
+
     values, errors = model.chosen.estimates.copy(), np.zeros(len(model.chosen.estimates))
     values[:3], errors[:3] = [1, 2, 3], [0.1, 0.2, 0.3]
     known = replace(model.chosen, estimates=values, covariance=np.diag(errors**2), undetermined=())
@@ -109,6 +115,15 @@ def test_the_average_patients_curves_and_band_are_the_exponentials(subject, pois
     assert [band[0][-1], band[1][0]] == pytest.approx(np.exp(-rates[1:] * times[-1]), 1e-3)
     average = [trace_of(figure, "Cohort average")["y"] for figure in (alive, cumulative)]
     assert average[1] == pytest.approx(-np.log(average[0]), 1e-4)
+
+
+def test_a_logged_markers_mean_curve_is_drawn_in_the_markers_own_unit():
+    cohort = pbcseq().take(range(100))
+    shown = subject_of(fit(cohort, ModelSpec(("bili",), ("bili",), phases=1)), cohort)
+    chart = keyed(rolling.MARKERS.blocks(shown), Chart)["course-1"]
+    curve = trace_of(chart.figure, "Mean curve μ")
+    at_start = np.log(cohort.markers["bili"][cohort.times == 0])
+    assert curve["y"][0] == pytest.approx(np.exp(at_start.mean()), rel=0.15)
 
 
 def test_groups_of_patients_have_their_own_names(subject):

@@ -296,6 +296,12 @@ def test_the_risk_at_each_past_visit_is_what_was_forecast_then(look):
     assert look("dead").history.points[0].tolist() == [0, 1, 2]
 
 
+def test_the_history_has_no_risk_from_beyond_the_cohorts_follow_up(look, who):
+    for time in (2, 5.8):  # nobody was followed beyond 6
+        entries.save_result(*who, "single", Form(time, {"hb": 11}))
+    assert look("single").history.points[0].tolist() == [0, 2]
+
+
 def test_entries_rescore_only_their_patients_and_once_for_every_horizon(
     who, accounts, cohort_id, monkeypatch
 ):

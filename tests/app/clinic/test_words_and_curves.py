@@ -43,6 +43,9 @@ def test_the_others_are_kaplan_meier_of_the_models_cohort(look):
     theirs = SurvfuncRight(later.follow_up, later.event)
     drawn = trace_of(figures.survivor_figure(outlook), figures.OTHERS)
     assert drawn["y"][1:-1] == pytest.approx(theirs.surv_prob)
+    rate = later.event.sum() / (later.follow_up - 1.5).sum()
+    smoothed = trace_of(figures.hazard_figure(outlook), figures.OTHERS)["y"]
+    assert np.mean(smoothed) == pytest.approx(rate, rel=0.25)
     tile = str(chances.chances(outlook)[-1])
     assert f"Others at this point: {100 * np.mean(later.follow_up > 3.5):.0f}'" in tile
     low, high = map(int, re.search(r"95% band: (\d+) to (\d+)", tile).groups())
