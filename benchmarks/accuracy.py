@@ -76,7 +76,7 @@ def sickest(task: Task, cohort: Cohort, spec: ModelSpec) -> str:
     for landmark in task.landmarks:
         at_risk = RiskSet.of(cohort, landmark, task.horizon)
         known = at_risk.known(cohort)
-        known = known.keep_results(~np.isnan(known.markers["gfr"]))
+        known = known.results_of("gfr")
         low = known.markers["gfr"][known.offsets[1:] - 1] <= LOW_EGFR
         for fold, model in enumerate(models):
             some = low & (folds[at_risk.patients] == fold)

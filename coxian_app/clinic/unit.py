@@ -55,7 +55,7 @@ def score(setting: Setting, cohort: Cohort, comparison: Comparison) -> pd.DataFr
         trend = slope * DAYS_IN["years"] / DAYS_IN[model.time_unit]
         if marker in model.spec.log_markers:
             trend = np.expm1(trend.clip(max=50))
-        own = used.keep_results(~np.isnan(used.markers[marker]))
+        own = used.results_of(marker)
         columns[f"value{k}"], columns[f"trend{k}"] = last_result(own, marker), trend
         lacking[now.able & now.unmeasured[marker]] += f"; No {labels.name(marker)}"
         old = latest - last_result(own) > comparison.spacing[marker].long

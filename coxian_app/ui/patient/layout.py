@@ -9,7 +9,8 @@ from dash.development.base_component import Component
 from coxian_app.clinic.outlook import views_of
 from coxian_app.clinic.setting import Setting
 from coxian_app.figures.base import base_figure
-from coxian_app.formatting import joined, plural
+from coxian_app.formatting import joined, plural, singular
+from coxian_app.report.wording import PHASES_ARE_NOT_STAGES
 from coxian_app.ui.components import Content, aria, card, caution_notice, columns, facts, page
 from coxian_app.ui.graphs import graph
 from coxian_app.ui.icons import icon
@@ -190,7 +191,7 @@ def _deviation_sliders(setting: Setting) -> list[Component]:
         unit = "" if logged else labels.units.get(marker, "")
         # A day's change is too small to read.
         scale = DAYS_IN["years"] if trend and labels.time_unit == "days" else 1
-        unit += (" a year" if scale > 1 else f" a {labels.time_unit.removesuffix('s')}") * trend
+        unit += (" a year" if scale > 1 else f" a {singular(labels.time_unit)}") * trend
         label = f"{labels.name(marker)} {name}"
         marks = data(slider=k, label=label, unit=unit, scale=scale, reach=REACH * spread)
         marks |= data(logged=int(logged), marker=marker)
@@ -220,8 +221,7 @@ def _phases_card() -> Component:
     phases = card(
         html.Div(id=ids.PHASES),
         title="Phases",
-        description="The chance of being in each. Phases are a statistical description of the "
-        "cohort's survival, not clinical stages.",
+        description=f"The chance of being in each. {PHASES_ARE_NOT_STAGES}",
     )
     return html.Div(phases, className="patient-result patient-phases no-print")
 
