@@ -78,7 +78,12 @@ def _settle_empty(column: Column, codes: np.ndarray, findings: Findings) -> np.n
     usual = few(empty.sum(), len(empty), 0.1)
     if findings.flag("no_id", column, empty, summary, rule="no_id", usual=usual) == "drop":
         return codes
-    return codes[np.maximum.accumulate(np.where(empty, 0, np.arange(len(codes))))]
+    return filled_down(codes)
+
+
+def filled_down(codes: np.ndarray) -> np.ndarray:
+    """Each -1 takes the code above it."""
+    return codes[np.maximum.accumulate(np.where(codes < 0, 0, np.arange(len(codes))))]
 
 
 def _join_respelt(patients: Patients, findings: Findings, own: Sequence[Column]) -> Patients:

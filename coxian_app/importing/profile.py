@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from coxian_app.importing import dates, names, numbers, shapes
-from coxian_app.importing.patients import patients_with
+from coxian_app.importing.patients import filled_down, patients_with
 from coxian_app.importing.reading import read_table
 from coxian_app.importing.table import Cells, Source, Table, distinct_codes, factorize
 
@@ -82,6 +82,7 @@ def describe(
     table = read_table(file, sheet)
     at = _id_position(table)
     owner, ids = factorize(table.cells[at])
+    owner = filled_down(owner)
     if of_results and len(ids) > 0.9 * len(table) and (wide := shapes.visit_columns(table.headers)):
         header = table.headers[at]
         table = shapes.lengthen(table, wide, wide.unit or shapes.VISIT_NUMBER)
@@ -95,8 +96,9 @@ def describe(
 
 def _id_position(table: Table) -> int:
     filled = [i for i, cells in table.cells.items() if cells.null_count < len(cells) / 2] or [0]
+    begun = [i for i, cells in table.cells.items() if cells[0].is_valid]  # as a report writes ids
     for pattern in _ID_NAMES:
-        for i in filled:
+        for i in filled + begun:
             header = table.headers[i]
             if re.fullmatch(pattern, names.key(header)) and (
                 pattern != _ID_NAMES[-1] or re.search(r"patient|subject|\bid$", names.words(header))

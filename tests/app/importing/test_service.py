@@ -201,3 +201,25 @@ def test_a_second_choice_replaces_the_check_that_the_first_began(accounts, run_j
     run_jobs()
     draft = imports.draft(analyst, upload_id)
     assert (draft.report["stopped"], draft.error) == (False, None)
+
+
+def test_a_report_with_a_sheet_for_each_site_and_each_id_once(accounts):
+    analyst, content = accounts.analyst, io.BytesIO()
+    table = CLEAN.assign(id=CLEAN["id"].mask(CLEAN["id"].duplicated()))
+    with pd.ExcelWriter(content) as book:
+        for sheet, part in (("North", table[:200]), ("South", table[200:])):
+            part.to_excel(book, sheet_name=sheet, index=False)
+    upload_id = begin(analyst, content.getvalue())
+    accept(analyst, upload_id)
+    imports.choose_rules(analyst, upload_id, {"no_id": "above"})
+    imports.save(analyst, upload_id)
+    assert cohorts.listing(analyst) == []
+    imports.choose_rules(analyst, upload_id, {"other_sheets": "join"})
+    assert_matches(current_data(finish(analyst, upload_id)), CLEAN)
+
+
+def test_a_name_that_is_too_long_is_not_cut_short(accounts):
+    upload_id = begin(accounts.analyst, CLEAN)
+    form = imports.draft(accounts.analyst, upload_id).form
+    with pytest.raises(InputError, match="up to 100 characters"):
+        imports.confirm(accounts.analyst, upload_id, form, "x" * 101, False)
