@@ -22,13 +22,15 @@ from coxian_core.rolling.model import RollingModel
 FORMULAS = """y(t) = μ(t) + x'β + b0 + b1 t + slow(t) + fast(t) + e
 
 P(T > s + u | alive at s) = S0(s + Λ(u)) / S0(s)
-Λ(u) = exp(−a) (1 − exp(−c u)) / c"""
+dΛ/du = exp(−a − c u − d g(u))"""
 WORDS = (
     "Stage 1 follows each marker y with a Kalman filter: a mean curve μ, the patient's own line, "
     "and slow and fast departures from it (Ornstein–Uhlenbeck processes).",
     "Stage 2 is a Coxian regression on a grid of landmarks s, from only the results known at each. "
-    "The patient takes up the baseline S0 where it stands at s, at a pace set by a and c, which "
-    "are linear in the terms of the table. A ridge, chosen on held-out patients, shrinks them.",
+    "The patient takes up the baseline S0 where it stands at s, at a pace set by a, the drift "
+    "c and the settling d. Each is linear in the terms of the table, and g rises from 0 to 1 in "
+    "the first third of the time for which forecasts are trained. A ridge, chosen on held-out "
+    "patients, shrinks the terms.",
 )
 MOST_COLUMNS = 7  # of markers in one table, which must fit on paper
 _PARTS = {
@@ -143,7 +145,7 @@ def _terms(subject: Subject) -> Table:
         "Every term of the risk",
         [Column("Cause", None), Column("Term", None), *map(Column, headers)],
         rows,
-        "The coefficients of a, and then of the drift c. Positive slows a patient.",
+        "The coefficients of a, of the drift c, and of the settling d. Positive slows a patient.",
         "The coefficient of a marker's current value is its overall effect at the time of the "
         "forecast. Its other terms overlap and are shrunk, and effects may drift, so quote the "
         f"ratios under Effects. {log_units(subject.model.spec)}".strip(),
