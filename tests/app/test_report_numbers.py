@@ -47,7 +47,7 @@ def poisson(subject):
 
 @pytest.fixture(scope="module")
 def held_out():
-    return cross_forecast(pbcseq(), EXPONENTIAL, [2], 3, parallel=False)
+    return cross_forecast(pbcseq(), EXPONENTIAL, [2], 3)
 
 
 def rows_of(table):
