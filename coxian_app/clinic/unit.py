@@ -63,8 +63,8 @@ def score(setting: Setting, cohort: Cohort, comparison: Comparison) -> pd.DataFr
         if k == 0:
             columns["trace"] = _traces(own, marker, now.trend_window)
         gaps += old | (now.able & now.unmeasured[marker])
-    for k in np.flatnonzero(gaps > MOST_MARKERS):
-        lacking[k] = f"; {gaps[k]} markers are missing or old"
+    for row in np.flatnonzero(gaps > MOST_MARKERS):
+        lacking[row] = f"; {gaps[row]} markers are missing or old"
     return pd.DataFrame(columns | {"lacking": pd.array(lacking, dtype="str")})
 
 
