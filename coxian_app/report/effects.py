@@ -30,7 +30,7 @@ def findings(subject: Subject) -> list[Block]:
     except InputError:  # the section gives the reason
         return []
     when = (
-        f"Among patients at risk at {duration(found.at, subject.unit)}, all else equal, the risk "
+        f"Among patients at risk at {subject.scale.point(found.at)}, all else equal, the risk "
         f"of {subject.mapping.event_name} within the next "
         f"{duration(found.ahead[0], subject.unit)} is multiplied by these (95% intervals):"
     )
@@ -98,7 +98,7 @@ def ratios_table(subject: Subject, found: Ratios, event: str) -> Table:
             *map(Column, ("Hazard ratio", "HR lower", "HR upper")),
         ],
         frame.to_numpy().tolist(),
-        f"The {plural(found.patients, 'patient')} at risk at {duration(found.at, subject.unit)}"
+        f"The {plural(found.patients, 'patient')} at risk at {subject.scale.point(found.at)}"
         f"{sample} are forecast without each difference and with it, all else as it was. "
         f"A difference in {markers} applies to all of its results so far.",
         "The risk ratio (RR) is of their mean risks by the time ahead. The hazard ratio (HR) is of "

@@ -133,7 +133,8 @@ def caption(outlook: Outlook) -> str:
     held = outlook.view == HELD
     how = f"held at its value at {at}, as in the paper" if held else "following the patient's trend"
     alone = f", and {labels.rival} censored" if labels.competing else labels.proviso
-    return f"From the start, with the multiplier {how}{alone}. This is not a forecast."
+    start = labels.time(outlook.start) if labels.scale.age or outlook.start else "the start"
+    return f"From {start}, with the multiplier {how}{alone}. This is not a forecast."
 
 
 def _first_risk(outlook: Outlook) -> str:
