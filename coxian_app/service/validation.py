@@ -34,10 +34,6 @@ from coxian_core.validation.landmarks import check_times
 from coxian_core.validation.result import Result, times_of
 from coxian_core.validation.subgroups import splits_of
 
-# Below these, starting other processes takes longer than the work that they would share.
-QUICK_FIT = 0.8  # CPU seconds
-FEW = 20_000  # patients to forecast
-
 
 @dataclass(frozen=True)
 class Target:
@@ -170,10 +166,9 @@ def validate_demo(db: Session, fit: FitRow, extract: ExtractRow, data: Cohort) -
     model = model_of(cohort, fit)
     if fit.extract_id:
         start = model if model.spec.phases and not model.competing else None
-        slow = not start and model.fit_seconds > QUICK_FIT
-        made = cross_forecast(data, model.spec, parallel=slow, start=start)
+        made = cross_forecast(data, model.spec, start=start)
     else:
-        made = forecast_others(model, data, parallel=False)
+        made = forecast_others(model, data)
     result = _labelled(made.result(), cohort, extract)
     result[STRAYS] = strays(model, data)
     _keep(db, fit, extract, result, made.to_frame())
@@ -189,10 +184,9 @@ def _run(job: Job, progress: Progress) -> Save:
         data, model = cache.extract_data(db, cohort, extract.id), model_of(own, fit)
     asked = {name: params[name] for name in ("landmarks", "horizon", "by") if name in params}
     if extract.id == fit.extract_id:
-        slow = model.fit_seconds > QUICK_FIT
-        made = cross_forecast(data, model.spec, progress=progress, parallel=slow, **asked)
+        made = cross_forecast(data, model.spec, progress=progress, **asked)
     else:
-        made = forecast_others(model, data, progress=progress, parallel=len(data) > FEW, **asked)
+        made = forecast_others(model, data, progress=progress, **asked)
     result, forecasts = _labelled(made.result(progress), cohort, extract), made.to_frame()
     if cohort.id == own.id:
         result[STRAYS] = strays(model, data)

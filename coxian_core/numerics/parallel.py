@@ -14,11 +14,13 @@ from typing import Any, TypeVar
 import loky
 
 from coxian_core.data.spec import Progress
+from coxian_core.numerics.threads import cpu_seconds
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 LARGEST_BATCH = 8  # a hand-over costs a millisecond, but larger batches make progress jerky
+WORTH_A_START = 3.0  # CPU seconds of work left, for workers that must import everything afresh
 # Bytes for all the workers together, and about what one needs to refit: a part for each result.
 MEMORY, PER_WORKER, PER_RESULT = 1_000_000_000, 30_000_000, 200
 
@@ -48,25 +50,31 @@ def on_all_cores(
 
     most = max(2, MEMORY // (PER_WORKER + PER_RESULT * cohort_results))
     cores = min(loky.cpu_count(), most)
-    if min(cores, len(tasks)) < 2 or multiprocessing.parent_process():
-        for task in tasks:
-            results.append(work(task))
-            report()
-        return results
-
+    shared = min(cores, len(tasks)) > 1 and not multiprocessing.parent_process()
     # A fork starts at once, but another thread could be holding a lock that the copy never frees.
     alone = sys.platform == "linux" and threading.active_count() == 1
+    if not (shared and alone):
+        began = cpu_seconds()
+        for done, task in enumerate(tasks, start=1):
+            results.append(work(task))
+            report()
+            if shared and (cpu_seconds() - began) * (len(tasks) / done - 1) > WORTH_A_START:
+                break
+        else:
+            return results
+
+    left = tasks[len(results) :]
     # With few tasks, extra workers share out the remainder, or cores would idle at the end.
-    spare = len(tasks) % cores if len(tasks) < 4 * cores else 0
+    spare = len(left) % cores if len(left) < 4 * cores else 0
     pool = loky.ProcessPoolExecutor(
-        min(len(tasks), cores + spare, most),
+        min(len(left), cores + spare, most),
         context=multiprocessing.get_context("fork") if alone else None,
         initializer=_start_worker,
         initargs=(work, os.getpid()),
     )
     try:
-        size = max(1, min(LARGEST_BATCH, len(tasks) // (25 * cores)))
-        batches = [tasks[first : first + size] for first in range(0, len(tasks), size)]
+        size = max(1, min(LARGEST_BATCH, len(left) // (25 * cores)))
+        batches = [left[first : first + size] for first in range(0, len(left), size)]
         for future in [pool.submit(_run, batch) for batch in batches]:
             while wait([future], timeout=0.5).not_done:
                 report()

@@ -71,7 +71,6 @@ def cross_forecast(
     progress: Progress = no_progress,
     by: Sequence[str] = (),
     *,
-    parallel: bool = True,
     start: FittedModel | None = None,
 ) -> HeldOut:
     """The forecasts that `cross_validate` scores.
@@ -85,9 +84,7 @@ def cross_forecast(
     Design.learn(study.cohort, spec)  # refuses what a fit of the whole cohort would
     fits = [partial(_fold, cohort, study, k, start) for k in range(FOLDS)]
     what = "Fitting each fold and the comparators:"
-    *folds, comparators = _together(
-        study, [*fits, study.comparator_chances], progress, what, parallel
-    )
+    *folds, comparators = _together(study, [*fits, study.comparator_chances], progress, what)
     fitted = [fold for fold in folds if isinstance(fold, Fold)]
     if len(fitted) < FEWEST_FOLDS:
         reason = next(fold for fold in folds if isinstance(fold, InputError))
@@ -128,15 +125,13 @@ def forecast_others(
     progress: Progress = no_progress,
     seed: int = 0,
     by: Sequence[str] = (),
-    *,
-    parallel: bool = True,
 ) -> HeldOut:
     """The forecasts that `validate_model` scores."""
     spec, by = model.spec, [by] if isinstance(by, str) else by
     study = Study.of(_trimmed(cohort, (*spec.columns, *by)), spec, landmarks, horizon, by)
     parts = [partial(study.model_chances, model, study.folds == k) for k in range(FOLDS)]
     comparators, *made = _together(
-        study, [study.comparator_chances, *parts], progress, "Forecasting:", parallel
+        study, [study.comparator_chances, *parts], progress, "Forecasting:"
     )
     own, scope, chances = study.cohort, model.scope, np.fmax.reduce(made)
     cautions = _unlike(own, scope) + _other_causes(own, chances)
@@ -210,22 +205,12 @@ def _trimmed(cohort: Cohort, used: Sequence[str]) -> Cohort:
 
 
 def _together(
-    study: Study,
-    tasks: Sequence[Callable[[], Any]],
-    progress: Progress,
-    what: str,
-    parallel: bool,
+    study: Study, tasks: Sequence[Callable[[], Any]], progress: Progress, what: str
 ) -> list[Any]:
     def report(share: float, step: str) -> None:
         progress(FORECASTING_SHARE * share, step)
 
     report(0.0, "Preparing")
     warm_up([study.spec.method])  # here, or after an install each process would compile the kernels
-    if parallel:
-        size = len(study.cohort.times)
-        return on_all_cores(lambda k: tasks[k](), range(len(tasks)), report, what, size)
-    results: list[Any] = []
-    for task in tasks:
-        results.append(task())
-        report(len(results) / len(tasks), f"{what} {len(results)} of {len(tasks)}")
-    return results
+    size = len(study.cohort.times)
+    return on_all_cores(lambda k: tasks[k](), range(len(tasks)), report, what, size)

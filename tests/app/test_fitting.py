@@ -40,7 +40,6 @@ DEMO_COLUMNS = shlex.split(
 @pytest.fixture
 def cohort_id(accounts, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("loky.cpu_count", lambda: 1)  # a few replicates repay no new process
     pbcseq_frame().rename(columns={"sex": ODD, "age": "-age"}).to_csv("results.csv", index=False)
     return import_file(accounts.analyst, "PBC", tmp_path / "results.csv", MAPPING)
 

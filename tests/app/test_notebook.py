@@ -66,7 +66,7 @@ def test_what_a_report_lacks_is_named(model, cohort):
 
 
 def test_held_out_forecasts_print_in_a_line_and_go_into_a_report(model, cohort):
-    held_out = cross_forecast(cohort, model.spec, [4], 3, parallel=False)
+    held_out = cross_forecast(cohort, model.spec, [4], 3)
     assert repr(held_out).startswith(f"<{len(held_out.to_frame())} held-out forecasts;")
     report = Report(model, cohort, validation=held_out, event="failure", source="A", simulated=True)
     first = report.table("validation-summary").iloc[0]

@@ -196,7 +196,6 @@ def test_curves_on_the_scale_of_age_are_those_on_the_scale_of_time():
 
 def test_a_bootstrap_that_gives_no_intervals_says_so_in_the_verdict(liver, monkeypatch):
     model = fit(liver, replace(BILIRUBIN, phases=1))
-    monkeypatch.setattr("loky.cpu_count", lambda: 1)
     monkeypatch.setattr("coxian_core.bootstrap.refit", lambda *_: np.linalg.inv([[0.0]]))
     subject = subject_of(
         model, liver, attachments={"bootstrap": bootstrap(model, liver, 5).to_dict()}
@@ -287,7 +286,7 @@ def test_a_paper_finds_its_grades_missing_results_log_scale_and_landmarks():
     first = frame.drop_duplicates("id")
     cohort = replace(cohort, patient_covariates={"stage": first["stage"].to_numpy(float)})
     spec = ModelSpec(("bili", "albumin"), ("bili",), phases=1)
-    checked = cross_forecast(cohort, spec, [2, 4], 3, parallel=False).result()
+    checked = cross_forecast(cohort, spec, [2, 4], 3).result()
     subject = subject_of(fit(cohort, spec), cohort, attachments={"validation": checked})
 
     rows = characteristics.by_outcome(subject).frame().set_index("Characteristic")["All"]

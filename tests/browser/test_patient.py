@@ -347,7 +347,7 @@ def test_a_reload_another_cohort_and_back_do_not_lose_typing_unannounced(clinici
     value, picker = type_in(page, "9", "2"), page.get_by_role("textbox", name="Cohort")
     page.evaluate("location.reload()")
     picker.click()
-    page.get_by_role("option", name="Liver").click()
+    page.get_by_role("option", name="Liver waiting list").click()
     wait_for(lambda: page.wait_for_timeout(10) or len(asked) == 2, seconds=30)
     assert asked == ["beforeunload", "confirm"]
     expect(picker).to_have_value("Test unit")

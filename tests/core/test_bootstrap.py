@@ -46,6 +46,7 @@ def test_the_spread_of_an_exponential_rate_is_as_theory_says(cohort):
 
 def test_only_the_seed_changes_the_result(cohort, monkeypatch):
     model = fit(cohort, SPEC)
+    monkeypatch.setattr("coxian_core.numerics.parallel.WORTH_A_START", 0)
     first = bootstrap(model, cohort, 6, seed=3)
     monkeypatch.setattr("loky.cpu_count", lambda: 1)
     assert bootstrap(model, cohort.take(np.arange(300)[::-1]), 6, seed=3) == first

@@ -1,6 +1,7 @@
 """Work spread over processes and threads."""
 
 import multiprocessing
+import os
 import subprocess
 import sys
 import threading
@@ -12,6 +13,20 @@ from coxian_core import InputError
 from coxian_core.data.spec import no_progress
 from coxian_core.numerics.parallel import on_all_cores
 from coxian_core.numerics.threads import cpu_seconds, in_threads
+
+
+@pytest.fixture(autouse=True)
+def always_shared(monkeypatch):
+    monkeypatch.setattr("coxian_core.numerics.parallel.WORTH_A_START", 0)
+
+
+@pytest.mark.parametrize(("worth", "here"), [(60, [True] * 4), (0, [True, False, False, False])])
+def test_beside_a_thread_only_long_work_starts_workers(worth, here, monkeypatch):
+    monkeypatch.setattr("coxian_core.numerics.parallel.WORTH_A_START", worth)
+    monkeypatch.setattr("loky.cpu_count", lambda: 2)
+    monkeypatch.setattr(threading, "active_count", lambda: 2)
+    found = on_all_cores(lambda _: os.getpid(), range(4), no_progress, "Fold")
+    assert [process == os.getpid() for process in found] == here
 
 
 def test_results_keep_their_order_and_progress_ends_at_one():
@@ -44,7 +59,8 @@ with contextlib.redirect_stderr(io.StringIO()):
 
 def test_an_error_reaches_the_caller():
     def refuse(task):
-        raise InputError("Too few events.")
+        if task:
+            raise InputError("Too few events.")
 
     with pytest.raises(InputError, match="Too few events"):
         on_all_cores(refuse, range(4), no_progress, "Fold")
@@ -52,7 +68,8 @@ def test_an_error_reaches_the_caller():
 
 def test_a_cancel_leaves_no_worker_behind():
     def cancel(share, step):
-        raise KeyboardInterrupt
+        if multiprocessing.active_children():
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         on_all_cores(time.sleep, [0, 600, 600], cancel, "Fold")

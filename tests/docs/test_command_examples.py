@@ -28,7 +28,6 @@ def run_examples(page):
 
 def test_the_analysts_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("loky.cpu_count", lambda: 1)
     run_examples((DOCS / "analyst.md").read_text("utf-8"))
     ratios = pd.read_excel("tables.xlsx", "ratios", engine="openpyxl").set_index("Difference")
     assert ratios.loc["egfr: 0.5 times as high", "Ahead (years)"].tolist() == [1, 3]
