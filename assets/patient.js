@@ -250,8 +250,11 @@
         carried = null;
         // Focus must never land under the banner, which stays in sight.
         const banner = find(".patient-top");
-        const { style } = document.documentElement;
-        new ResizeObserver(() => style.setProperty("--banner", `${banner.offsetHeight}px`)).observe(banner);
+        new ResizeObserver(() => {
+          const clear = banner.isConnected ? `${banner.offsetHeight + 36}px` : "";
+          banner.style.setProperty("--clear", clear);
+          document.documentElement.style.scrollPaddingTop = clear;
+        }).observe(banner);
         ask({ again: true });
       });
       return window.dash_clientside.no_update;

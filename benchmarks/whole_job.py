@@ -61,6 +61,8 @@ def steps(page: Page, data: Path, small: bool) -> dict[str, float]:
     with timed("Fit, to its report"):
         page.get_by_role("button", name="Fit the model").click()
         page.wait_for_url("**/fits/*")
+    with timed("Then its validation"):
+        page.get_by_text("Against simpler forecasts").wait_for()
     fit = f"cohort={cohort_id}&fit={page.url.split('/')[-1].split('?')[0]}"
     for tab in ("Marker", "Phases", "Diagnostics"):
         with timed(f"{tab} tab"):
@@ -70,10 +72,6 @@ def steps(page: Page, data: Path, small: bool) -> dict[str, float]:
         with timed("1,000 bootstrap replicates"):
             page.get_by_role("button", name="Run the bootstrap").click()
             page.get_by_text("No bootstrap has been run").wait_for(state="detached")
-    page.get_by_role("tab", name="Validation").click()
-    with timed("Validate"):
-        page.get_by_role("button", name="Validate").click()
-        page.get_by_text("Against simpler forecasts").wait_for()
     with timed("Unit list, scoring everyone"):
         page.goto(f"/unit?{fit}")
         page.locator("#unit-grid .link").first.wait_for()
