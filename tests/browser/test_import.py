@@ -115,5 +115,6 @@ def test_a_wrong_patients_file_is_removed_and_the_name_stays(analyst_page, tmp_p
     page.get_by_role("option", name="Some").click()
     expect(page.locator("h1")).to_have_text("Import Ward 8")
     importing.confirm_columns(page)
+    page.get_by_label("Read only the chosen sheet").check()
     importing.save(page)
     assert totals(page) == ["50", "25", "200"]
