@@ -60,7 +60,10 @@ def steps(page: Page, cohort_id: str, fit_id: str) -> Iterator[Step]:
     yield "A patient's page", opening(f"/patient?cohort={cohort_id}&patient=0", ".gtitle")
     yield "The next patient", next_patient
     report = f"/downloads/fits/{fit_id}/report.html"
-    yield "Downloading the HTML report", lambda: page.request.get(report).body()
+    with tempfile.NamedTemporaryFile(suffix=".html") as file:
+        saved = Path(file.name)
+        yield "Saving the HTML report", lambda: saved.write_bytes(page.request.get(report).body())
+        yield "Opening it", opening(saved.as_uri())
 
 
 def measure(page: Page, cohort_id: str, fit_id: str) -> dict[str, list[float]]:
