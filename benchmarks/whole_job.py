@@ -4,7 +4,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -20,14 +20,22 @@ from coxian_app.spreadsheet import to_csv
 from coxian_core.simulate import haemodialysis
 
 
-def megabytes(process: int) -> float:
-    """The memory of a process and its descendants, counting shared pages once. Linux only."""
+def summed(process: int, read: Callable[[Path], float]) -> float:
+    """Over a process and its descendants, from each one's folder in /proc. Linux only."""
     with suppress(OSError, IndexError):  # it ended meanwhile
         folder = Path(f"/proc/{process}")
-        own = int((folder / "smaps_rollup").read_text().split("Pss:")[1].split()[0]) / 1024
         children = [c for task in folder.glob("task/*/children") for c in task.read_text().split()]
-        return own + sum(megabytes(int(child)) for child in children)
+        return read(folder) + sum(summed(int(child), read) for child in children)
     return 0.0
+
+
+def megabytes(process: int) -> float:
+    """With its descendants, counting shared pages once."""
+
+    def own(folder: Path) -> float:
+        return int((folder / "smaps_rollup").read_text().split("Pss:")[1].split()[0]) / 1024
+
+    return summed(process, own)
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 """Every page of a default fit in Chromium, with 2 and with 40 markers of 500 simulated patients.
 
-Each cell is the seconds until the page is drawn and quiet: the first time, and then again.
+Each cell is the seconds until the page is first drawn and quiet, and in brackets the CPU seconds of
+the server and the browser together.
 """
 
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -12,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import Page
 from shapes import many_markers
-from whole_job import analyst_page, browser, installations
+from whole_job import analyst_page, browser, installations, summed
 
 from coxian_app import installation
 from coxian_app.jobs.running import run_next
@@ -66,14 +68,20 @@ def steps(page: Page, cohort_id: str, fit_id: str) -> Iterator[Step]:
         yield "Opening it", opening(saved.as_uri())
 
 
-def measure(page: Page, cohort_id: str, fit_id: str) -> dict[str, list[float]]:
-    found: dict[str, list[float]] = {}
-    for _ in range(2):
-        for name, act in steps(page, cohort_id, fit_id):
-            began = time.perf_counter()
-            act()
-            browser.settle(page)
-            found.setdefault(name, []).append(time.perf_counter() - began)
+def cpu_seconds(folder: Path) -> float:
+    """Of a process, and of its children that have ended."""
+    fields = (folder / "stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def measure(page: Page, cohort_id: str, fit_id: str) -> dict[str, str]:
+    found = {}
+    for name, act in steps(page, cohort_id, fit_id):
+        used, began = summed(os.getpid(), cpu_seconds), time.perf_counter()
+        act()
+        browser.settle(page)
+        waited, used = time.perf_counter() - began, summed(os.getpid(), cpu_seconds) - used
+        found[name] = f"{waited:.1f} ({used:.1f})"
     return found
 
 
@@ -85,9 +93,9 @@ def main() -> None:
         with analyst_page(Path(folder)) as (page, _):
             browser.visit(page, "/worked-example")  # so that neither pays for fetching the scripts
             narrow, wide = (measure(page, *each) for each in made)
-    print("| Step, seconds | 2 markers | 40 markers |\n|---|--:|--:|")
+    print("| Step, seconds (CPU seconds) | 2 markers | 40 markers |\n|---|--:|--:|")
     for step in narrow:
-        print(f"| {step} |", *("{:.1f}, {:.1f} |".format(*each[step]) for each in (narrow, wide)))
+        print(f"| {step} | {narrow[step]} | {wide[step]} |")
 
 
 if __name__ == "__main__":
