@@ -84,6 +84,7 @@ def scripted(ids):
         ("erasure-patient", "value"): [ids["patient_id"]],
         ("upload-results", "data"): [{"id": ids["upload_id"]}],
         ("report-phases", "value"): ["1"],
+        ("report-marker-of", "data"): ["markers"],
         ("unit-request", "data"): [asked | {"list": "", "rows": 50}],
         ("patient-request", "data"): [asked],
     }
