@@ -95,16 +95,18 @@ class Analysis:
         return Regression(self.spells, self.blank.reach, died, parts)
 
     def penalties(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of each coefficient: the fixed part, and its share of the chosen strength."""
-        own = [term.penalty for term in terms.MARKER_TERMS] * len(self.spec.markers)
-        extra = np.append(own, np.zeros(len(self.means) - len(own)))
-        fixed = np.where(extra > 0, 0.0, MAIN_PENALTY)
+        """Of each coefficient: the fixed part, and (K, size) its share of a marker's strength."""
+        shares = [term.penalty for term in terms.MARKER_TERMS]
+        extra = np.kron(np.eye(len(self.spec.markers)), shares)
+        extra = np.pad(extra, ((0, 0), (0, len(self.means) - extra.shape[1])))
+        fixed = np.where(extra.any(axis=0), 0.0, MAIN_PENALTY)
         fixed[-len(terms.TIME_TERMS) :] = TIME_PENALTY
-        main, shrunk = fixed[self.drifting], np.append(DRIFT_SHARE * extra[self.drifting], 0.0)
+        main = fixed[self.drifting]
         changing = [
             np.append(share * main, TIME_PENALTY) for share in (DRIFT_SHARE, SETTLING_SHARE)
         ]
-        return np.concatenate([fixed, *changing]), np.concatenate([extra, shrunk, shrunk])
+        shrunk = np.pad(DRIFT_SHARE * extra[:, self.drifting], ((0, 0), (0, 1)))
+        return np.concatenate([fixed, *changing]), np.hstack([extra, shrunk, shrunk])
 
     def candidate(self, problem: Regression, found: Solution) -> Candidate:
         """In the cohort's own units."""

@@ -22,6 +22,8 @@ from coxian_core.rolling.spells import Spells
 
 STRENGTHS = 4.0 ** np.arange(5, -2, -1)  # of the ridge on the extra terms
 OCCAM = 0.3  # the weight of the marginal likelihood, which steadies the choice in small cohorts
+ROUNDS = 4  # in which each marker's strength moves from the common one
+COMMON_WEIGHT = 0.02  # of that one, in effective parameters
 ROOT_PENALTY = 0.05  # keeps a rate that the data do not fix from running away
 STEP = 1e-5  # of finite differences
 
@@ -54,18 +56,18 @@ class Regression:
         self.crude_rate = self.events / self._one_phase(np.zeros((3, len(died))))[1][0, 0].sum()
 
     def one_phase(self, fixed: np.ndarray, extra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The point, and the penalties `fixed + strength * extra` at the strength that suits.
+        """The point, and the penalties `fixed + strengths @ extra`, with a strength a marker.
 
-        That strength is a mean on the log scale, weighted by how well each does on patients left
-        out in turn. A mean moves smoothly with the data, where a winner would jump.
+        Their common strength is a mean on the log scale, weighted by how well each does on patients
+        left out in turn. A mean moves smoothly with the data, where a winner would jump.
         """
         level, *rest = self.terms.parts
         terms = Predictors([np.vstack([np.ones(len(self.owner)), level]), *rest])
-        fixed, extra = np.append(1e-9, fixed), np.append(0.0, extra)
-        point, scores, points = np.append(-np.log(self.crude_rate), 0 * extra[1:]), [], []
+        fixed, extra = np.append(1e-9, fixed), np.pad(extra, ((0, 0), (1, 0)))
+        point, scores, points = np.append(-np.log(self.crude_rate), 0 * fixed[1:]), [], []
         strengths = STRENGTHS if extra.any() else STRENGTHS[:1]
         for strength in strengths:
-            penalties = fixed + strength * extra
+            penalties = fixed + strength * extra.sum(axis=0)
             point, found, hessian = self._newton(terms, penalties, point, 1e-3)
             moved = point - terms.scores(found[1:], self.firsts) @ np.linalg.inv(hessian)
             held_out = self._one_phase(terms.own_clocks(moved, self.owner))[0][0].sum()
@@ -79,8 +81,17 @@ class Regression:
             points.append(point)
         weights = np.exp(scores - np.max(scores))
         weights /= weights.sum()
-        penalties = fixed + np.exp(weights @ np.log(strengths)) * extra
-        point = self._newton(terms, penalties, weights @ points, 1e-10)[0]
+        common, point = np.exp(weights @ np.log(strengths)), weights @ points
+        penalties = fixed + common * extra.sum(axis=0)
+        # MacKay's update, with the sandwich for the information. Under one strength for all,
+        # markers that say little would shrink away the trend of one that says much.
+        for _ in range(ROUNDS if len(extra) > 1 else 0):
+            point, found, hessian = self._newton(terms, penalties, point, 1e-3)
+            each = terms.scores(found[1:], self.firsts)
+            freedom = (extra > 0) @ np.diag(np.linalg.solve(hessian, each.T @ each))
+            own = (freedom + COMMON_WEIGHT) / (extra @ point**2 + COMMON_WEIGHT / common)
+            penalties = fixed + own.clip(STRENGTHS[-1], STRENGTHS[0]) @ extra
+        point = self._newton(terms, penalties, point, 1e-10)[0]
         return np.append(to_roots(np.exp(-point[0])), point[1:]), penalties[1:]
 
     def grown(self, smaller: Solution, penalties: np.ndarray) -> np.ndarray:

@@ -101,7 +101,7 @@ def test_with_no_ridge_or_change_it_is_a_poisson_regression_clustered_by_patient
     )
     # So long a reach puts every spell in the first piece, with one weight.
     problem = Regression(spells, 1000.0, died, [age[None], *np.empty((2, 0, len(age)))])
-    found = problem.solution(*problem.one_phase(np.array([1e-9]), np.zeros(1)))
+    found = problem.solution(*problem.one_phase(np.array([1e-9]), np.zeros((1, 1))))
     theirs = sm.GLM(died * 1.0, sm.add_constant(age), sm.families.Poisson(), exposure=spells.length)
     theirs = theirs.fit(
         cov_type="cluster", cov_kwds={"groups": spells.patient, "use_correction": False}
@@ -203,6 +203,18 @@ def test_risks_are_of_the_right_size_at_short_horizons_as_at_long():
         observed += len(followed) * seen.risks[0, seen.steps(at + ahead)]
         expected += forecast(model, followed, at, ahead, band=False).risk.sum(axis=0)
     assert expected / observed == pytest.approx(1, abs=0.2)
+
+
+def test_markers_of_noise_do_not_shrink_away_the_terms_of_a_real_one():
+    """Of twenty simulated markers with five terms each, only the first bears on the risk."""
+    generator, size = np.random.default_rng(0), 800
+    terms, ones = generator.normal(size=(100, size)), np.ones(size)
+    ends = generator.exponential(np.exp(0.3 * terms[:5].sum(axis=0)))
+    spells = Spells(2.0, np.arange(size), 0 * ones, ends.clip(max=1), ones > 0, ones)
+    problem = Regression(spells, 1000.0, ends < 1, [terms, *np.empty((2, 0, size))])
+    point = problem.one_phase(np.zeros(100), np.kron(np.eye(20), np.ones(5)))[0]
+    assert point[1:6].mean() == pytest.approx(0.3, abs=0.05)  # 2.5 standard errors
+    assert np.abs(point[6:]).mean() < 0.02
 
 
 def test_the_residuals_of_a_fair_fit_are_about_standard():
