@@ -19,7 +19,8 @@ from coxian_core.frozen import Frozen
 from coxian_core.rolling import kalman
 from coxian_core.rolling.course import Course, Series
 
-VALUE, TREND, SLOW, FAST, UNSTEADINESS = range(5)  # rows of a marker's readings
+# Rows of a marker's readings. The last is the unsteadiness if no result had been a surprise.
+VALUE, TREND, SLOW, FAST, UNSTEADINESS, CALM = range(6)
 USUAL_SURPRISE = np.sqrt(2 / np.pi)  # the mean size of a standard normal
 PRIOR_RESULTS = 3  # unsteadiness is shrunk toward the usual by this many results' worth
 FURTHER = 2.0  # SDs beyond its limit, over which a value's overall effect still grows
@@ -57,8 +58,8 @@ def readings(
     at: np.ndarray,
     reach: np.ndarray,
 ) -> np.ndarray:
-    """(K, 5, m) for patients, in order, at times `at`, from their results up to `reach`."""
-    plain, found = design.plain(cohort), np.empty((len(courses), 5, len(at)))
+    """(K, 6, m) for patients, in order, at times `at`, from their results up to `reach`."""
+    plain, found = design.plain(cohort), np.empty((len(courses), 6, len(at)))
     x, now = design.at_times(plain, cohort.times), np.empty((0, len(at)))
     if len(plain):  # complex numbers sort by patient and then by time
         keys = cohort.patient + 1j * cohort.times
@@ -69,8 +70,8 @@ def readings(
         series = Series.of(cohort, spec, name, x)
         level, slope, slow, fast, surprises, count = course.states(series, patients, at, reach)
         value = course.mean(at, now) + level + slope * (at - course.middle) + slow
-        unsteadiness = (surprises + PRIOR_RESULTS * USUAL_SURPRISE) / (count + PRIOR_RESULTS)
-        found[k] = value, slope, slow, fast, unsteadiness
+        calm = PRIOR_RESULTS * USUAL_SURPRISE / (count + PRIOR_RESULTS)
+        found[k] = value, slope, slow, fast, calm + surprises / (count + PRIOR_RESULTS), calm
     return found
 
 
@@ -89,8 +90,8 @@ class Frame(Frozen):
 
     @classmethod
     def learn(cls, found: np.ndarray, at: np.ndarray, span: float) -> Frame:
-        low, high = np.quantile(found, [0.002, 0.998], axis=2)
-        margin, values = found.std(axis=2), found[:, VALUE]
+        low, high = np.quantile(found[:, :CALM], [0.002, 0.998], axis=2)
+        margin, values = found[:, :CALM].std(axis=2), found[:, VALUE]
         spreads = np.where(np.ptp(values, axis=1) > 0, margin[:, VALUE], 1.0)
         tilts = np.zeros((len(found), len(MARKER_TERMS)))
         plain = cls(span, values.mean(axis=1), spreads, tilts, low - margin, high + margin)
@@ -107,13 +108,15 @@ class Frame(Frozen):
     def _own_terms(self, found: np.ndarray, at: np.ndarray) -> np.ndarray:
         usual = np.zeros(self.lowest.shape)
         usual[:, VALUE], usual[:, UNSTEADINESS] = self.centres, USUAL_SURPRISE
-        apart = found - usual[..., None]
+        apart = found[:, :CALM] - usual[..., None]
         low, high = ((limit - usual)[..., None] for limit in (self.lowest, self.highest))
         # Past the value's limit, all readings shrink back together. Held one by one, the rest
         # would go on growing, and could turn the effect round.
         whole, value = apart[:, VALUE], apart[:, VALUE].clip(low[:, VALUE], high[:, VALUE])
         share = np.divide(value, whole, out=np.ones(value.shape), where=value != whole)
-        rest = (apart * share[:, None]).clip(low, high).transpose(1, 0, 2)[1:]
+        apart = apart * share[:, None]
+        apart[:, UNSTEADINESS] += (1 - share) * (found[:, CALM] - USUAL_SURPRISE)
+        rest = apart.clip(low, high).transpose(1, 0, 2)[1:]
         # A hyperbola bends the effect of the value, and still runs straight at both ends.
         distance = np.hypot(1, value / self.spreads[:, None]) - 1
         by_time = value * (np.sqrt((at / self.span).clip(0, 1)) - np.sqrt(MIDDLE))
