@@ -35,15 +35,18 @@ def final_emphasis(length: np.ndarray, reach: float) -> np.ndarray:
 
 
 @inlined
-def _moments(level: float, drift: float, begin: float, end: float) -> tuple[float, float, float]:
-    """The integrals of exp(-level - drift u) times 1, u and u squared."""
+def _moments(
+    rate: float, drift: float, begin: float, end: float
+) -> tuple[float, float, float, float]:
+    """The integrals of rate exp(-drift (u - begin)) times 1, u and u², and its last value."""
     length = end - begin
     turn = drift * length
     speed, tilt = pace(turn)
     # The mean square of the share of the piece at which its hazard falls.
     square = 1 / 3 - turn / 12 if abs(turn) < 1e-3 else -tilt - (1.0 + 2.0 * tilt) / turn
-    total, mean = math.exp(-level - drift * begin) * length * speed, -tilt * length
-    return total, total * (begin + mean), total * (begin * (begin + 2 * mean) + square * length**2)
+    total, mean = rate * length * speed, -tilt * length
+    second = begin * (begin + 2 * mean) + square * length**2
+    return total, total * (begin + mean), total * second, rate * max(0.0, 1.0 - turn * speed)
 
 
 @kernel
@@ -56,10 +59,11 @@ def one_phase(
     for i in range(clocks.shape[1]):
         length, a, c, d = spells[LENGTH, i], clocks[0, i], clocks[1, i], clocks[2, i]
         aa = ac = ad = cc = cd = dd = weight = settled = 0.0
+        rate = math.exp(-a)
         for p in range(PIECES):
             begin, end, first, slope = piece(p, reach)
             weight, settled = spells[WEIGHT, i] * EMPHASIS[p], first + slope * length
-            total, mean, square = _moments(a + d * first, c + d * slope, begin, min(end, length))
+            total, mean, square, rate = _moments(rate, c + d * slope, begin, min(end, length))
             by_d, by_cd = first * total + slope * mean, first * mean + slope * square
             aa, ac, cc = aa + weight * total, ac + weight * mean, cc + weight * square
             ad, cd = ad + weight * by_d, cd + weight * by_cd
@@ -84,6 +88,7 @@ def any_phases(
     for i in range(clocks.shape[1]):
         length, a, c, d = spells[LENGTH, i], clocks[0, i], clocks[1, i], clocks[2, i]
         value = by_a = by_c = by_d = moved = moved_c = moved_d = weight = settled = 0.0
+        rate = math.exp(-a)
         # log S0 counts at each knot for the weight lost there, and at the end for all that is left.
         for p in range(PIECES + 1):
             ended = p == PIECES or (p > 0 and length <= BEGINS[p] * reach)
@@ -97,7 +102,7 @@ def any_phases(
             if ended:
                 break
             begin, end, first, slope = piece(p, reach)
-            total, mean, _ = _moments(a + d * first, c + d * slope, begin, min(end, length))
+            total, mean, _, rate = _moments(rate, c + d * slope, begin, min(end, length))
             moved, moved_c = moved + total, moved_c + mean
             moved_d += first * total + slope * mean
             weight, settled = onward, first + slope * length
