@@ -313,13 +313,6 @@ def _batches(
         yield some, model.prepare(patients, today[some], None if moves is None else moves[some])
 
 
-def _pooled(weights: np.ndarray, cumulative: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """-log of the mean survival over the nodes (..., J), and their weights among survivors."""
-    least = cumulative.min(axis=-1, where=weights > 0, initial=np.inf, keepdims=True)
-    alive = weights * np.exp((least - cumulative).clip(max=0))
-    return (least[..., 0] - np.log(alive.sum(axis=-1))).clip(0), alive
-
-
 def _averaged(
     weights: np.ndarray, cumulative: np.ndarray, hazard: np.ndarray, grid: _Grid
 ) -> np.ndarray:
@@ -327,8 +320,10 @@ def _averaged(
 
     The causes are combined at each node, before the nodes are averaged.
     """
-    total, alive = _pooled(weights, cumulative.sum(axis=0))
-    total *= grid.times > 0
+    each = cumulative.sum(axis=0)
+    least = each.min(axis=2, where=weights > 0, initial=np.inf, keepdims=True)
+    alive = weights * np.exp((least - each).clip(max=0))
+    total = (least[..., 0] - np.log(alive.sum(axis=2))).clip(0) * (grid.times > 0)
     own, risks = total, -np.expm1(-total)[None]
     if len(cumulative) > 1:
         risks = (grid.risks(cumulative) * weights).sum(axis=3)
@@ -344,7 +339,7 @@ def _bands(
 
     def rough(clocks: Clocks) -> np.ndarray:
         parts = np.array(grid.banded(clocks.hazards(grid.times)[0]))
-        return np.log(_pooled(clocks.weights[:, None], parts)[0] + bands.FLOOR)
+        return np.log((clocks.weights[:, None] * parts).sum(axis=3) + bands.FLOOR)
 
     found = map(rough, model.variations(history))
     centre = next(found)

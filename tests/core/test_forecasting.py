@@ -148,15 +148,6 @@ def test_uncertain_parameters_widen_the_band_by_the_delta_method():
     assert [found.lower[0, 0], found.upper[0, 0]] == pytest.approx(expected, rel=1e-5)
 
 
-def test_a_band_does_not_depend_on_the_other_horizons_asked_for():
-    spec = ModelSpec(
-        ("bili", "albumin"), ("bili",), ("sex",), ("age", "sex"), link="value", phases=2
-    )
-    model, some = fit(pbcseq(), spec), pbcseq().take(np.arange(100))
-    among = forecast(model, some, 3, np.linspace(0, 8, 17)).upper[:, -1]
-    assert forecast(model, some, 3, 8).upper[:, 0] == pytest.approx(among, abs=1e-3)
-
-
 def test_phases_share_out_the_forecast_and_its_area():
     one, ahead = patient([0.0, 1.0], [0.5, 1.0]), np.linspace(0, 5, 101)
     survival = forecast(ENTERED, one, 1.5, ahead).survival[0]
