@@ -25,6 +25,7 @@ from coxian_core.errors import InputError
 from coxian_core.model import FittedModel
 
 LONGEST_REFIT_SECONDS = 60
+SAME_LIKELIHOOD = 0.002  # on the log scale; a joint fit's integrals are no more exact
 LARGEST_DIFFERENCE = 0.01  # in any patient's chance of survival
 POSTGRESQL_CORRUPTION = "XX"
 SQLITE_SURROUNDINGS = ("SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_NOMEM")
@@ -119,7 +120,7 @@ def _disagrees_with_a_refit(model: FittedModel, data: Cohort) -> bool:
     except (InputError, ValueError, ArithmeticError):
         return False
     then, now = model.log_likelihood, again.log_likelihood
-    if then is None or now is None or not abs(then - now) < 1e-4:
+    if then is None or now is None or not abs(then - now) < SAME_LIKELIHOOD:
         return False
     early = float(np.median(data.follow_up)) / 2
     try:

@@ -201,8 +201,8 @@ def test_a_bootstrap_that_gives_no_intervals_says_so_in_the_verdict(liver, monke
         model, liver, attachments={"bootstrap": bootstrap(model, liver, 5).to_dict()}
     )
     chapters = {section.key: some for section, some in chapters_of(subject)}
-    [notice] = chapters["bootstrap"]
-    assert "gives no intervals" in notice.sentences[0]
+    notice, of_transplant = chapters["bootstrap"]
+    assert all("gives no intervals" in each.sentences[0] for each in (notice, of_transplant))
     assert notice in chapters["verdict"]
 
 
