@@ -106,15 +106,17 @@ def find_test(files: Files, name: str, times: np.ndarray) -> np.ndarray:
 
 
 def _synonyms(one: str, other: str) -> bool:
-    first, second = analytes.find(one), analytes.find(other)
-    return first is second if first and second else names.abbreviates(one, other)
+    if (first := analytes.find(one)) and analytes.find(other):
+        return first is analytes.itself(one) is analytes.itself(other)
+    return names.abbreviates(one, other)
 
 
 def read_numbers(
     files: Files, column: Column, times: np.ndarray | None, with_unit: bool
 ) -> np.ndarray:
     """The column after its rules. `times` are given if it is in the results table."""
-    column = replace(column, cells=numbers.without_remarks(column.cells))
+    bare, unit_in_cells = numbers.without_remarks(column.cells)
+    column = replace(column, cells=bare)
     values, mark = files.figures(column)
     text = filled(column.cells) & np.isnan(values)
     advice = "" if column.name in files.mapping.markers else _IF_CATEGORY
@@ -129,7 +131,7 @@ def read_numbers(
     screen.codes()
     values[text] = limits  # they take a unit's factor, but are not doubted for their size
     if with_unit:
-        screen.stated_unit()
+        screen.stated_unit(unit_in_cells)
     screen.sizes(np.zeros(len(values)) if times is None else times)
     unused = files.findings.unused.get(column.table, np.False_)
     files.blanked[column.name] += int((filled(column.cells) & np.isnan(values) & ~unused).sum())
@@ -159,11 +161,13 @@ class _Screen:
             odd |= spread([names.says_unknown(label) for label in labels], codes, False)
         self._settle("placeholder", odd, "has what looks like a placeholder, not a value,")
 
-    def stated_unit(self) -> None:
+    def stated_unit(self, in_cells: str) -> None:
         """Settles the unit of a marker or a test, and refuses a file that states another."""
         mapping, column, name = self.files.mapping, self.column, self.name
         stated = "" if mapping.test else names.split_unit(column.header)[1]
         expected = mapping.marker_units.get(name) or (names.split_unit(name)[1] if stated else "")
+        if "/" in in_cells or in_cells == "%":
+            stated, expected = in_cells, expected or stated
         if names.units_differ(stated, expected):
             raise InputError(
                 f"Column '{column.header}' of {column.table.name} is in {stated}, but '{name}' is "
@@ -235,12 +239,14 @@ class _Screen:
         files, name = self.files, self.name
         if self.column.table is not files.results:
             return second_units.Origin()
+        analyte, stated = analytes.find(name), files.find(files.mapping.unit, [files.results])
         return second_units.Origin(
             days=times if files.result_days is None else files.result_days,
             dated=files.result_days is not None,
             sites=files.sites,
-            is_test=name in files.mapping.markers or bool(analytes.find(name)),
+            is_test=name in files.mapping.markers or bool(analyte),
             units=analytes.units_of(name),
+            close_units=not stated and (analyte is None or analyte.close_units),
         )
 
     def _apart(

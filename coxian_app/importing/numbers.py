@@ -44,19 +44,20 @@ def parse(cells: Cells, mark: str = "point") -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def without_remarks(cells: Cells) -> Cells:
-    """Numbers without a lab's flag after them, as in '179 H', or the one unit that most have."""
+def without_remarks(cells: Cells) -> tuple[Cells, str]:
+    """Numbers less a lab's flag, as in '179 H', or the one unit that most have; and that unit."""
     if _cast(cells) is not None:
-        return cells
+        return cells, ""
     codes, written = factorize(cells)
     bare = pc.replace_substring_regex(written, _FLAG, r"\1")
     units = pc.struct_field(pc.extract_regex(bare, _WITH_UNIT), "unit")
-    counts = pc.value_counts(units.drop_null())
+    counts, unit = pc.value_counts(units.drop_null()), ""
     if len(counts) == 1 and 2 * counts[0]["counts"].as_py() > len(bare):
         bare = pc.replace_substring_regex(bare, _WITH_UNIT, r"\1")
+        unit = counts[0]["values"].as_py()
     if bare.equals(written):
-        return cells
-    return pa.chunked_array([bare.take(pa.array(codes, mask=codes < 0))])
+        return cells, ""
+    return pa.chunked_array([bare.take(pa.array(codes, mask=codes < 0))]), unit
 
 
 def has_commas(cells: Cells) -> bool:
@@ -100,7 +101,7 @@ def mostly_figures(cells: Cells) -> bool:
     if 2 * int(matching(sample, FIGURE).sum()) >= len(sample):
         return True
     many = pc.count_distinct(sample).as_py() > _MOST_BANDS
-    return many and 2 * int(matching(without_remarks(sample), FIGURE).sum()) >= len(sample)
+    return many and 2 * int(matching(without_remarks(sample)[0], FIGURE).sum()) >= len(sample)
 
 
 def are_bands(cells: Cells) -> bool:

@@ -24,6 +24,7 @@ class Origin:
     sites: np.ndarray | None = None  # a code for the hospital or lab; -1 if unknown
     is_test: bool = False
     units: Units | None = None
+    close_units: bool = True  # may be mixed here, so a ratio that a case mix can give is doubted
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,17 +68,18 @@ def second_unit(
     logs = np.log(values[order])
     whose = np.cumsum(run_starts(patient[order])) - 1
     days, sites = (None if each is None else each[order] for each in (origin.days, origin.sites))
+    least = LEAST_RATIO if origin.close_units else _BEYOND_ILLNESS
 
     def signs() -> Iterator[tuple[str, _Parts | None]]:
         if days is not None and (origin.dated or origin.is_test):
             yield "The change comes at one time.", _by_date(logs, whose, days)
         if origin.is_test and sites is not None:
-            yield "They come from other sites than the rest.", _by_site(logs, whose, sites)
+            yield "They come from other sites than the rest.", _by_site(logs, whose, sites, least)
         yield _OVERLAP, _by_valley(logs, whose)
         if (np.diff(logs) != 0)[np.diff(whose) == 0].any():
             yield "They have another number of decimals.", _by_decimals(values[order], whose)
             if origin.is_test:
-                yield _IN_A_ROW, _by_stretch(logs, whose, days if origin.dated else None)
+                yield _IN_A_ROW, _by_stretch(logs, whose, days if origin.dated else None, least)
             yield _OVERLAP, _by_mixture(logs, whose)
         if origin.units:
             yield f"No one unit allows them all. {_OVERLAP}", _by_range(logs, whose, origin.units)
@@ -123,7 +125,7 @@ def _by_date(logs: np.ndarray, whose: np.ndarray, days: np.ndarray) -> _Parts | 
     return days <= cuts[best], days > cuts[best]
 
 
-def _by_site(logs: np.ndarray, whose: np.ndarray, sites: np.ndarray) -> _Parts | None:
+def _by_site(logs: np.ndarray, whose: np.ndarray, sites: np.ndarray, least: float) -> _Parts | None:
     """Sites whose patients lie further from the others' than a different case mix would."""
     pairs, pair = np.unique(whose * (sites.max() + 2) + sites + 1, return_inverse=True)
     site = np.unique(pairs % (sites.max() + 2), return_inverse=True)[1]
@@ -135,20 +137,22 @@ def _by_site(logs: np.ndarray, whose: np.ndarray, sites: np.ndarray) -> _Parts |
     excess = np.cumsum((counts * (means - levels.mean()))[ranked])[:-1]
     high = np.isin(site, ranked[(excess**2 / below / (len(levels) - below)).argmax() + 1 :])
     # Results that are mixed within the sites need another sign to sort them.
-    apart = shifted(levels, high, 1.5) and shifted(logs, high[pair], 1)
+    apart = shifted(levels, high, 1.5, least) and shifted(logs, high[pair], 1)
     return (~high[pair], high[pair]) if apart else None
 
 
-def _by_stretch(logs: np.ndarray, whose: np.ndarray, days: np.ndarray | None) -> _Parts | None:
+def _by_stretch(
+    logs: np.ndarray, whose: np.ndarray, days: np.ndarray | None, least: float
+) -> _Parts | None:
     """Patients who follow one another: in time, or in the file, as where two were joined."""
     levels = _means(logs, whose)
     # A file may also be sorted by dose or diagnosis, so its order needs a ratio that those lack.
     orders = [(np.arange(len(levels)), _BEYOND_ILLNESS)]
     if days is not None:
-        orders.insert(0, (np.argsort(days[run_starts(whose)], kind="stable"), LEAST_RATIO))
-    for order, least in orders:
+        orders.insert(0, (np.argsort(days[run_starts(whose)], kind="stable"), least))
+    for order, ratio in orders:
         for inside in stretches(levels[order]):
-            if inside.sum() >= 8 and shifted(levels[order], inside, 1.8, least):
+            if inside.sum() >= 8 and shifted(levels[order], inside, 1.8, ratio):
                 other = np.isin(whose, order[inside])
                 return ~other, other
     return None

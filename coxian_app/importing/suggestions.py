@@ -35,6 +35,7 @@ _PATTERNS = {
         r"^(out|disch\w*) ?(time|date)$|"
         r"follow ?up|\bfu|last (contact|seen|known|alive|visit)|censor|\bsurv|lstalvdt|\bos\b",
         r"\b(end|exit|stop|last|tte|aval|adt|years|stime)\b|^time$",
+        r"(?=.*(time|days|months)).*(death|dth)",
         r"time|days|months|outcome|status",
     ],
     "start": [
@@ -43,6 +44,7 @@ _PATTERNS = {
     ],
     "time": [
         rf"(?=.*(sampl|visit|obs|collect|specimen|result|lab|test|draw))(?=.*({_TIME}))|lbdtc",
+        r"^(time|date|day|week|month|year)s?$",
         rf"{_TIME}|\b(t|ady|adt)\b",
         r"sampled|collected|taken|visit|wave",
     ],
@@ -212,9 +214,12 @@ def _likeliest_markers(candidates: list[str], common: list[str]) -> list[str]:
 
     An unknown column that changes may be a dose, or a count of the days until death.
     """
-    for choices, most in ((common, MOST_JOINED_MARKERS), (candidates, 1)):
-        ranked = sorted(choices, key=analytes.is_plain, reverse=True)
-        known = {analytes.find(name): name for name in ranked[::-1]}
+    for choices, test_in, most in (
+        (common, analytes.itself, MOST_JOINED_MARKERS),
+        (candidates, analytes.itself, 1),
+        (candidates, analytes.find, 1),
+    ):
+        known = {test_in(name): name for name in sorted(choices, key=analytes.is_transformed)[::-1]}
         if found := [known[each] for each in analytes.ANALYTES if each in known]:
             return found[:most]
     return candidates[:1]

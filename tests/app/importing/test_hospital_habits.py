@@ -63,6 +63,13 @@ def test_two_units_after_the_numbers_are_asked_about(tmp_path):
     assert finding(imported(tmp_path, table), "text").level == "stop"
 
 
+def test_a_later_file_with_another_unit_after_its_numbers(tmp_path):
+    first = imported(tmp_path, CLEAN.assign(hb=CLEAN["hb"].astype(str) + " g/dL")).mapping
+    later = CLEAN.assign(hb=(CLEAN["hb"] * 0.62).round(1).astype(str) + " mmol/L")[:16]
+    with pytest.raises(InputError, match="is in mmol/L, but 'hb' is expected in g/dL"):
+        imported(tmp_path, later, mapping=first)
+
+
 def test_cancelled_results_are_left_out(tmp_path):
     wrong = CLEAN[::10].assign(hb="void", result_status=["Cancelled", "entered-in-error"] * 16)
     cohort = imported(tmp_path, pd.concat([CLEAN.assign(result_status="Final"), wrong])).cohort
@@ -154,9 +161,19 @@ def test_a_rejected_graft_is_no_cancelled_result(tmp_path):
     assert_matches(imported(tmp_path, table, status="failed").cohort, CLEAN)
 
 
-def test_another_test_with_a_like_name_on_other_days(tmp_path):
+@pytest.mark.parametrize(
+    "name, other",
+    [
+        ("Hb", "HbA1c"),
+        ("Creatinine", "Creatinine clearance"),
+        ("Albumin", "Urine albumin"),
+        ("Sodium", "Sodium (urine)"),
+        ("CEA", "CA 125"),
+    ],
+)
+def test_another_test_with_a_like_name_on_other_days(tmp_path, name, other):
     table = pd.concat(
-        [CLEAN.assign(test="Hb"), CLEAN.assign(test="HbA1c", day=CLEAN["day"] - 1)[1::4]]
+        [CLEAN.assign(test=name), CLEAN.assign(test=other, day=CLEAN["day"] - 1)[1::4]]
     )
-    cohort = imported(tmp_path, table, test="test", value="hb", markers=["Hb"]).cohort
-    assert cohort.markers["Hb"].tolist() == CLEAN["hb"].tolist()
+    cohort = imported(tmp_path, table, test="test", value="hb", markers=[name]).cohort
+    assert cohort.markers[name].tolist() == CLEAN["hb"].tolist()

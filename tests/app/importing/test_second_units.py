@@ -65,6 +65,15 @@ def test_a_sicker_site_and_a_sorted_file_are_not_doubted(tmp_path):
     assert not imported(tmp_path, table.loc[by_level]).stopped
 
 
+@pytest.mark.parametrize(
+    "name, unit, stopped", [("eGFR", None, False), ("score", "unit", False), ("score", None, True)]
+)
+def test_a_far_sicker_site_where_no_unit_would_explain_it(tmp_path, name, unit, stopped):
+    values = (20 * CRP**0.35 * np.where(TABLE["centre"] == "Köln", 0.4, 1)).round(1)
+    table = TABLE.assign(**{name: values}, unit="mL/min")
+    assert imported(tmp_path, table, markers=[name], unit=unit).stopped == stopped
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("size", [1e300, 1e-300])
 def test_numbers_near_the_limits_of_arithmetic(tmp_path, size):

@@ -116,11 +116,27 @@ def test_a_fixed_value_is_no_marker_and_an_interval_is_no_covariate(tmp_path):
 
 
 def test_each_known_test_is_suggested_once_and_nothing_else_that_changes(tmp_path):
-    others = ["log_hb", "eGFR", "days_since_crp", "albumin dose", "countdown"]
+    others = ["log_hb", "eGFR", "days_since_crp", "albumin dose", "countdown", "n_creatinine"]
+    others += ["crp_sample_id", "psa_failure", "platelet_transfusions", "bilirubin_next"]
     assert suggested(tmp_path, CLEAN.assign(**dict.fromkeys(others, CLEAN["hb"]))).markers == (
         "eGFR",
         "hb",
     )
+
+
+def test_tests_are_known_with_their_units_and_specimens(tmp_path):
+    tests = ["Bilirubin, Total", "eGFR CKD-EPI (mL/min/1.73m2)", "hb", "creat_umol_l", "logCRP"]
+    tests += ["FEV1 % predicted", "FVC", "Platelet Count", "Sodium [Moles/volume] in Serum"]
+    table = CLEAN.assign(**dict.fromkeys(tests, CLEAN["hb"]))
+    assert suggested(tmp_path, table).markers == tuple(tests)
+
+
+def test_among_several_times(tmp_path):
+    table = CLEAN.rename(columns={"day": "TIME", "futime": "TIMEDTH"})
+    table.insert(1, "TIMEMI", table["TIMEDTH"] / 2)
+    table.insert(1, "CIGPDAY", table["hb"].round())
+    mapping = suggested(tmp_path, table)
+    assert (mapping.time, mapping.follow_up) == ("TIME", "TIMEDTH")
 
 
 def test_a_results_status_is_not_the_patients(tmp_path):
