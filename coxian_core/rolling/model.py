@@ -127,9 +127,11 @@ class RollingModel(FittedModel):
         positions = found[:, [terms.VALUE, terms.TREND]]
         positions[:, 0] -= [course.mean(at, usual) for course in self.courses]
         if shift is not None:
-            found[:, [terms.VALUE, terms.TREND]] += np.atleast_2d(shift).T.reshape(
-                len(found), 2, -1
-            )
+            moves = np.atleast_2d(shift).T.reshape(len(found), 2, -1)
+            found[:, [terms.VALUE, terms.TREND]] += moves
+            # The slow departure is a part of the value, and takes its usual share of a move. Held
+            # still, it would make a history that nobody had, and could turn the effect round.
+            found[:, terms.SLOW] += self.frame.tilts[:, terms.SLOW_TERM, None] * moves[:, 0]
         values = self.frame.terms(found, self.design.risks(cohort), at) - self.means[:, None]
         return History(values, at, positions.reshape(2 * len(found), len(at)).T)
 

@@ -44,7 +44,7 @@ MARKER_TERMS = (
     Term("fast departure", "trend", False, 2.0),
     Term("unsteadiness", "unsteadiness", True, 1.0),
 )
-FAST_TERM = 5  # its place among them
+SLOW_TERM, FAST_TERM = 4, 5  # their places among them
 TIME_TERMS = ("time", "time squared")
 MOST_RICH_MARKERS = 12  # with more, only their current values drift
 

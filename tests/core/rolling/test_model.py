@@ -176,6 +176,29 @@ def test_moving_a_lever_moves_the_current_value():
     assert risks[0] < risks[1] == forecast(model, one, 3, 2).risk.item() < risks[2]
 
 
+def test_a_higher_level_lowers_a_risk_that_comes_of_falling_below_ones_own_level():
+    generator, patients, times = np.random.default_rng(0), 500, np.arange(0, 8, 0.25)
+    slow = generator.normal(size=(len(times), patients))
+    for k in range(1, len(times)):
+        slow[k] = 0.9 * slow[k - 1] + np.sqrt(1 - 0.9**2) * slow[k]
+    values = slow + generator.normal(size=patients) + generator.normal(0, 0.1, slow.shape)
+    fails = generator.random(slow.shape) < 0.01 * np.exp(-1.5 * slow)
+    ends = np.where(fails.any(axis=0), times[fails.argmax(axis=0)] + 0.2, 8)
+    visit, patient = np.nonzero(times[:, None] < ends)
+    cohort = Cohort.from_arrays(
+        ids=np.arange(patients),
+        patient=patient,
+        times=times[visit],
+        markers={"y": values[visit, patient]},
+        follow_up=ends,
+        event=fails.any(axis=0),
+    )
+    model, some = fit(cohort, ModelSpec(["y"], phases=1)), cohort.take(cohort.at_risk(4))
+    low, high = (forecast(model, some, 4, 0.5, shift=np.array([by, 0])).risk for by in (-1, 1))
+    # Half of the value's variance is slow, so the true hazards are about exp(1.5) apart.
+    assert 2.5 < np.median(low / high) < 6
+
+
 def test_a_collapse_after_years_of_calm_is_seen():
     model = fit(kidney_cohort(), ModelSpec(["egfr"]))
     times = np.arange(0, 9.1, 0.25)
