@@ -101,7 +101,7 @@ class Analysis:
         survival, marker = joint.split(smaller.point) if smaller else (None, joint.marker_start)
         close = found.optima[0].log_likelihood - JOINT_REACH
         starts = [start for start in found.optima[:3] if start.log_likelihood > close]
-        ridges = smaller.ridges if smaller else joint.ridges
+        ridges = smaller.ridges if smaller else joint.ridges(found.optima[0].point)
         climbs = [joint.climb(np.append(start.point, marker), ridges) for start in starts]
         best = max(climbs, key=lambda climb: climb.log_likelihood)
         if smaller and survival is not None and best.log_likelihood < smaller.log_likelihood:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -86,14 +85,13 @@ class JointProblem:
         model = MarkerModel(fixed, factor @ factor.T, variances)
         return np.concatenate([self.survival.natural(survival), model.vector])
 
-    @cached_property
-    def ridges(self) -> Ridges:
-        """As they are known before any climb."""
+    def ridges(self, two_stage: np.ndarray) -> Ridges:
+        """As they are known before any climb, from stage 2's optimum."""
         model, history, products = self.markers.model, self.history, self.history.products
         z = self.link.features(self.markers.deviations.T, model.fixed_effects, history.x, history.w)
         measured = (products.zz[::2, ::2].sum(axis=1) > 0).sum(axis=1)
         noise = np.sqrt(model.residual_variances * measured / products.counts)
-        return Ridges.of(self.link, z, noise, self.survival, len(self.marker_start))
+        return Ridges.of(self.link, z, noise, self.survival, two_stage, len(self.marker_start))
 
     def climb(self, start: np.ndarray, ridges: Ridges, again: bool = False) -> JointOptimum:
         """The local maximum near `start`, in canonical order, with nodes that suit it.

@@ -166,3 +166,22 @@ def test_the_effect_of_a_trend_that_nobody_has_is_held_at_zero():
     assert model.coefficients[1] == pytest.approx(0.0, abs=1e-9)
     assert any("'y: trend'" in caution and "zero" in caution for caution in model.cautions)
     assert model.candidates[1].log_likelihood >= model.candidates[0].log_likelihood
+
+
+def test_the_plain_effect_of_a_very_noisy_marker_is_not_held():
+    # Simulated: two results each, with noise of four times the spread, and an effect of 2.
+    generator, patient = np.random.default_rng(0), np.repeat(np.arange(3000), 2)
+    level = generator.normal(size=3000)
+    death = 0.01 + generator.exponential(5 * np.exp(2 * level))
+    cohort = Cohort.from_arrays(
+        ids=np.arange(3000).astype(str),
+        patient=patient,
+        times=np.tile([0, 0.005], 3000),
+        markers={"y": level[patient] + generator.normal(0, 4, 6000)},
+        follow_up=death.clip(max=8),
+        event=death < 8,
+    )
+    model = fit(cohort, ModelSpec(("y",), method="joint", phases=1, random_slope=False))
+    error = model.chosen.standard_errors[1]
+    assert model.converged and error < 0.2
+    assert model.coefficients[0] == pytest.approx(2, abs=2 * error)
