@@ -1,6 +1,7 @@
 """One attempt at one job."""
 
 import time
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
@@ -42,6 +43,8 @@ def attempt(job: JobRow, progress: Progress) -> None:
     """Do the work, and store its result or why it failed."""
     try:
         _run(job, progress)
+    except BrokenProcessPool:  # a part was killed, as for memory, so the job is as good as killed
+        log.error("A process of job %s (%s) died. It will be recovered.", job.id, job.kind)
     except Exception as error:
         with transaction() as db:
             if queue.report(db, job):  # or an erasure took its data away, which is no fault

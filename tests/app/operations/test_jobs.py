@@ -113,7 +113,7 @@ def stuck(start, tmp_path):
     lock = tmp_path / "lock"
 
     def spin(_):
-        (tmp_path / "spinning").write_text(str(os.getpgrp()))
+        (tmp_path / "spinning").write_text(str(os.getpid()))
         sum(range(10**15))  # no thread or signal handler can interrupt this
 
     def run(job, progress):
@@ -132,9 +132,10 @@ def stuck(start, tmp_path):
     worker = Worker(job_threads=1)
     del KINDS["next"]
     worker.start()
-    leader = int(wait_for(lambda: other.exists() and other.read_text()))
+    part = int(wait_for(lambda: other.exists() and other.read_text()))
+    leader = os.getpgid(part)
     assert lives()
-    yield SimpleNamespace(status=status, lives=lives, leader=leader)
+    yield SimpleNamespace(status=status, lives=lives, leader=leader, part=part)
     with suppress(ProcessLookupError):
         os.killpg(leader, signal.SIGKILL)
     worker.stop()
@@ -153,10 +154,11 @@ def test_cancelling_ends_all_of_a_job_that_never_looks_up(stuck, accounts):
     assert (stuck.status().state, stuck.status().error) == ("cancelled", None)
 
 
-def test_a_job_that_is_killed_leaves_the_worker_and_is_queued_again(stuck, accounts, caplog):
-    os.killpg(stuck.leader, signal.SIGKILL)
+@pytest.mark.parametrize("whole", [True, False])
+def test_a_job_that_is_killed_leaves_the_worker_and_is_queued_again(stuck, accounts, caplog, whole):
+    os.kill(-stuck.leader if whole else stuck.part, signal.SIGKILL)
     run_another(accounts.analyst)
-    assert "died" in caplog.text
+    assert "died" in caplog.text or not whole  # a part is reported from the job's own process
     with transaction() as db:
         db.execute(update(JobRow).values(heartbeat_at=now() - 2 * queue.SILENCE))
         queue.recover(db)
