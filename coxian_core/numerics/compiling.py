@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import logging
 import os
+import pickle
 import shutil
 import sys
 import tempfile
@@ -60,8 +61,12 @@ class _Cache(caching.FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+        try:
+            with self._guard_against_spurious_io_errors():
+                return self._load_overload(sig, target_context)
+        except (EOFError, pickle.UnpicklingError):  # a power cut left a file short
+            self.flush()
+            return None
 
 
 class _Announcer(event.Listener):

@@ -36,6 +36,9 @@ def test_only_the_run_that_compiles_says_so_and_loads_the_compiler(tmp_path):
     assert run(1.0) == (1, "True")
     assert run(1.0) == (0, "False")
     assert run(1) == (1, "True")  # a new type, after a kernel was loaded without the compiler
+    for file in tmp_path.glob("*/*.nbc"):
+        file.write_bytes(b"")  # as a power cut may leave it
+    assert [run(1.0), run(1.0)] == [(1, "True"), (0, "False")]
 
 
 def test_a_copy_of_a_kernel_is_compiled_again_only_if_a_constant_differs(tmp_path):
