@@ -27,7 +27,7 @@ def age_of(outlook: Outlook, time: float) -> float:
     return float(np.fmax(outlook.at - time, np.nan if outlook.replaying else since))
 
 
-def overdue(outlook: Outlook) -> bool:
+def rests_on_old_results(outlook: Outlook) -> bool:
     return bool(stale(outlook.model, age_of(outlook, max(outlook.visits, default=np.nan))))
 
 
@@ -73,18 +73,24 @@ def flags(outlook: Outlook) -> list[str]:
 
 def _lacking(outlook: Outlook) -> list[str]:
     """Markers that are missing or overdue. Those of one panel share a sentence."""
-    labels, absent, late = outlook.labels, [], dict[tuple[str, str], list[str]]()
+    labels, absent, late = outlook.labels, [], dict[tuple[str, str, bool], list[str]]()
+    # Overdue is only what the extract can show: any patient may have been tested since.
+    unseen = outlook.setting.unseen if outlook.record.start and not outlook.replaying else 0
     for marker in outlook.model.spec.markers:
         age = age_of(outlook, last_result(outlook.assessment.known.results_of(marker))[0])
         name, spacing = labels.name(marker), outlook.comparison.spacing[marker]
         if np.isnan(age):
             absent.append(name)
         elif age > spacing.long and outlook.standing == LIVING:
-            late.setdefault((labels.gap(age), labels.gap(spacing.typical)), []).append(name)
+            key = labels.gap(age), labels.gap(spacing.typical), age - unseen > spacing.long
+            late.setdefault(key, []).append(name)
     found = [
-        f"Overdue: the latest {joined(names)} {'are' if names[1:] else 'is'} {old} old. "
+        f"{'Overdue: the' if overdue else 'The'} latest {joined(names)} "
+        f"{'are' if names[1:] else 'is'} {old} old. "
         f"Results in this cohort are usually {usual} apart."
-        for (old, usual), names in late.items()
+        + f" The data ends {labels.gap(unseen)} ago, so look for a newer result."
+        * (not overdue)
+        for (old, usual, overdue), names in late.items()
     ]
     if absent:
         none = joined(absent, "or")

@@ -9,10 +9,20 @@ from coxian_app.clinic.labels import TRANSPLANT
 from coxian_app.clinic.records import Record
 from coxian_app.clinic.setting import Setting
 from coxian_core.assessment import assess
+from coxian_core.data.cohort import Cohort
 from coxian_core.data.eligibility import usable_results
-from coxian_core.standing import LIVING, TRANSPLANTED
+from coxian_core.model import FittedModel
+from coxian_core.standing import LIVING, TRANSPLANTED, last_result
 
 LATEST, EARLIER = 12, 28  # a long history gives this many last visits, and this many spread out
+
+
+def risk_without_latest(
+    model: FittedModel, used: Cohort, at: np.ndarray, lengths: list[float]
+) -> np.ndarray:
+    """(n, lengths) had each patient's latest visit given no result; NaN if it is their first."""
+    earlier = used.keep_results(used.times < last_result(used)[used.patient])
+    return assess(model, earlier, at, lengths, band=False).forecast.risk
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +53,13 @@ class History:
         found = assess(model, copies, times, [length], band=False)
         able = found.able & found.supported[:, 0]
         return times[able], found.forecast.risk[able, 0]
+
+    @cached_property
+    def without_latest(self) -> float:
+        """Today's risk within the first horizon, against which the unit list takes its change."""
+        model, today = self.setting.model, np.array([self.record.today])
+        used = usable_results(self.record.patient, model.spec)
+        return risk_without_latest(model, used, today, [self.setting.horizons[0].length]).item()
 
     @property
     def ending(self) -> str:

@@ -12,7 +12,7 @@ from coxian_app.numerals import blank, read_number
 
 GROUPS = {
     "all": "All in follow-up",
-    "rising": "Risk rose by a point or more",
+    "rising": "Latest result added a point or more",
     "stale": "Overdue for a result",
     "odd": "A value is out of range",
     "unscored": "Risk not known",

@@ -10,6 +10,7 @@ from coxian_app.clinic.horizons import Horizon, horizons_of
 from coxian_app.clinic.labels import Labels
 from coxian_app.formatting import day
 from coxian_core.data.design import Covariate
+from coxian_core.data.spec import DAYS_IN
 from coxian_core.model import FittedModel
 
 MOST_MARKERS, MOST_LISTED = 4, 9  # that a page draws at once, and that it names: the model's first
@@ -69,6 +70,12 @@ class Setting:
         if self.latest_record:
             text += f", with records up to {self.labels.ago(self.latest_record)}"
         return text
+
+    @property
+    def unseen(self) -> float:
+        """The time since the extract's latest record. It cannot tell who was tested in it."""
+        days = (date.today() - self.latest_record).days if self.latest_record else 0
+        return max(days, 0) / DAYS_IN[self.model.time_unit]
 
     @property
     def span(self) -> float:

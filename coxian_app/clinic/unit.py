@@ -9,6 +9,7 @@ import pandas as pd
 from coxian_app.clinic.calendar import as_date, days_ago, days_at
 from coxian_app.clinic.comparison import Comparison
 from coxian_app.clinic.flags import stale
+from coxian_app.clinic.history import risk_without_latest
 from coxian_app.clinic.setting import MOST_MARKERS, Setting
 from coxian_core.assessment import assess
 from coxian_core.data.cohort import Cohort
@@ -31,8 +32,7 @@ def score(setting: Setting, cohort: Cohort, comparison: Comparison) -> pd.DataFr
     used, today, found = now.known, now.at, now.forecast
     risk, competing = np.where(now.supported, [found.risk, found.competing_risk], np.nan)
     latest = last_result(used)
-    earlier = used.keep_results(used.times < latest[used.patient])
-    change = risk - assess(model, earlier, today, lengths, band=False).forecast.risk
+    change = risk - risk_without_latest(model, used, today, lengths)
     odd = np.zeros(len(living), bool)
     for values in model.scope.outside(used).values():
         odd[used.patient[~np.isnan(values)]] = True
@@ -84,7 +84,7 @@ def as_of_today(scores: pd.DataFrame, setting: Setting, horizon: int) -> pd.Data
     return scores.assign(
         **figures,
         age=age,
-        stale=stale(setting.model, age / unit),
+        stale=stale(setting.model, age / unit - setting.unseen * np.isfinite(by_date)),
         reason=scores["obstacle"].mask(beyond, BEYOND),
     )
 

@@ -86,7 +86,7 @@ def test_forecast_replay_views_and_sliders(opened):
     assert survival == figures(page)
     expect(page.locator("[data-survival]").last).to_have_text(str(round(100 * survival)))
     expect(page.locator("#patient-banner")).to_contain_text(
-        "4, the latest at 1.5 years: hb 8.6 g/dL"
+        "4 visits, the latest at 1.5 years: hb 8.6 g/dL"
     )
     expect(page.locator("#patient-trust")).to_contain_text("have not been checked")
     expect(page.locator("#patient-phases tbody tr")).to_have_count(3)

@@ -4,12 +4,13 @@ import numpy as np
 from dash import html
 from dash.development.base_component import Component
 
-from coxian_app.clinic.flags import overdue
+from coxian_app.clinic.flags import rests_on_old_results
 from coxian_app.clinic.labels import factor, figure
 from coxian_app.clinic.outlook import FROM_TODAY, HELD, Outlook
 from coxian_app.clinic.records import SAME_DAY
 from coxian_app.clinic.setting import MOST_LISTED
-from coxian_app.formatting import capitalised, count, day, joined, percent
+from coxian_app.formatting import capitalised, count, day, joined, percent, plural
+from coxian_app.importing.names import is_age
 from coxian_app.ui.components import Content, badge
 from coxian_app.ui.patient.choosing import setting_badges
 from coxian_app.ui.patient.fields import button, data
@@ -58,7 +59,7 @@ def mode(outlook: Outlook) -> Component:
     else:
         tone, title, text = "success", "Last contact", f"The forecast runs from {today}."
         if seen := record.date_of(record.today):
-            tone = "caution" if overdue(outlook) else "success"
+            tone = "caution" if rests_on_old_results(outlook) else "success"
             title = f"Last contact {labels.since(seen)}"
             text = f"The forecast runs from {day(seen)}."
     if outlook.unsaved or outlook.moved:
@@ -120,6 +121,10 @@ def change(outlook: Outlook) -> str:
     ]
     risk += "," * bool(labels.proviso)
     now = f"The {risk} is {figures}."
+    if outlook.at == outlook.record.today and not outlook.unchanged:
+        without = outlook.history.without_latest
+        if not np.isnan(without):
+            now += f" Without the latest result it would be {percent(without, certain=False)}."
     return f"{now} It was {joined(earlier)}." if earlier else f"{now} There is no earlier visit."
 
 
@@ -164,14 +169,15 @@ def _latest_results(outlook: Outlook) -> str:
     values = [latest(marker, own[-1]) for marker, own in rows.items() if len(own)]
     if len(values) > MOST_LISTED:
         values[MOST_LISTED:] = [f"and {len(values) - MOST_LISTED} more"]
-    return f"{len(visits):,}, the latest at {outlook.when(visits[-1])}: {', '.join(values)}"
+    when = outlook.when(visits[-1])
+    return f"{plural(len(visits), 'visit')}, the latest at {when}: {', '.join(values)}"
 
 
 def _key_facts(outlook: Outlook) -> list[tuple[str, str]]:
-    """The covariates that do not change, the model's own first."""
+    """The covariates that do not change, the model's own first. An age is not today's."""
     spec, known = outlook.model.spec, outlook.record.details
     names = [
         n for n in dict.fromkeys([*spec.risk_covariates, *spec.covariates, *known]) if n in known
     ]
-    given = [(name, known[name]) for name in names[:MOST_FACTS]]
+    given = [(name + " when recorded" * is_age(name), known[name]) for name in names[:MOST_FACTS]]
     return [(name, value if isinstance(value, str) else figure(value)) for name, value in given]

@@ -50,10 +50,13 @@ def unit_page(frame: Frame) -> Component:
         className="button button-secondary",
     )
     actions = [frame.picker, export, fields.button([icon("print"), "Print"], "print")]
-    age = "today" if setting.calendar else "the last contact, since this cohort has no dates"
+    age = "the last contact, since this cohort has no dates"
+    if setting.latest_record:
+        age = f"today, but overdue is as of the data's last day, {day(setting.latest_record)}"
     key = (
-        "Change is how far the latest result moved the risk, in percentage points. Under each "
-        f"result is its recent trend, as a change in a year. The age of a result counts to {age}. "
+        "Change is the risk less what it would be without the latest result, in percentage points. "
+        "Under each result is its recent trend, as a change in a year. "
+        f"The age of a result counts to {age}. "
         "A risk that reaches beyond the cohort's follow-up is not known: that patient is placed "
         "where the model's extrapolation puts them."
     )

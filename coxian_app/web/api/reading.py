@@ -100,7 +100,7 @@ class Row(Patient):
     risk = Figure("Of the event within the horizon, from 0 to 1.")
     competing_risk = Figure("Of any competing event first.")
     change = Figure("The risk, less what it would be without the latest result.")
-    overdue = fields.Boolean(**about("For a result."))
+    overdue = fields.Boolean(**about("For a result, as of the extract's latest record."))
     notes = fields.String()
 
 

@@ -296,6 +296,16 @@ def test_the_risk_at_each_past_visit_is_what_was_forecast_then(look):
     assert look("dead").history.points[0].tolist() == [0, 1, 2]
 
 
+def test_what_changed_gives_the_risk_that_the_unit_lists_change_is_against(look, who):
+    times, values, _, _, sex, _ = clinic.AWKWARD["falling"]
+    without = 1 - clinic.brute_force(times[:-1], values[:-1], sex, 1.5, 0.5)[0]
+    assert f"the latest result it would be {without:.0%}." in summary.change(look("falling"))
+    row = unit.page(*who).rows.set_index("id").loc["falling"]
+    assert row.risk - row.change == pytest.approx(without, 1e-4)
+    for other in (look("falling", at=1), look("single")):
+        assert "Without" not in summary.change(other)
+
+
 def test_the_history_has_no_risk_from_beyond_the_cohorts_follow_up(look, who):
     for time in (2, 5.8):  # nobody was followed beyond 6
         entries.save_result(*who, "single", Form(time, {"hb": 11}))

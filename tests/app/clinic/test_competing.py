@@ -203,8 +203,8 @@ def test_only_a_path_that_the_forecast_follows_is_drawn_into_the_future(look, co
 def test_the_banner_has_each_markers_latest_result_and_none_from_the_future(look, cohort_id):
     with_history(cohort_id, [1, 2, 2.5], 3, egfr=[50, 20, np.nan], haemoglobin=[13, np.nan, 9])
     now, replay = (str(summary.banner(look("A", at=at))) for at in (None, 1.5))
-    assert "3, the latest at 2.5 years: egfr 20 (6 months earlier), haemoglobin 9" in now
-    assert "1, the latest at 1 year: egfr 50, haemoglobin 13" in replay
+    assert "3 visits, the latest at 2.5 years: egfr 20 (6 months earlier), haemoglobin 9" in now
+    assert "1 visit, the latest at 1 year: egfr 50, haemoglobin 13" in replay
 
 
 def test_a_last_multiplier_is_not_drawn_from_the_start_as_a_forecast(who, cohort_id, dashboard):

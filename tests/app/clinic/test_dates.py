@@ -56,6 +56,18 @@ def test_ages_count_to_the_real_date_and_the_overdue_are_flagged(who, look, coho
     assert exported["forecast from"]["falling"] == str(seen)
 
 
+def test_nobody_becomes_overdue_because_the_extract_has_aged(who, look, cohort_id):
+    everyone = dict.fromkeys(clinic.frame()["id"], 2557 + 730)
+    import_dated(cohort_id, **everyone | {"steady": 590 + 730})  # its data ends two years ago
+    rows = unit.page(*who).rows.set_index("id")
+    assert rows.age["steady"] == 773
+    assert rows.stale[["falling", "steady"]].tolist() == [True, False]
+    [caution] = flags(look("steady"))
+    assert caution.startswith("The latest hb is 2.1 years old.")
+    assert caution.endswith("The data ends 2 years ago, so look for a newer result.")
+    assert "tone-caution" in summary.mode(look("steady")).className
+
+
 def test_an_entered_result_keeps_its_date_when_the_start_is_corrected(who, look, cohort_id):
     import_dated(cohort_id, steady=700)
     for day, message in ((ago(701), "before this"), (ago(-1), "still to come"), ("", "the date")):
