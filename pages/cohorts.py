@@ -5,7 +5,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from coxian_app.formatting import count, day, plural
-from coxian_app.service import cohorts, watch
+from coxian_app.service import cohorts, imports, watch
 from coxian_app.ui.components import (
     Content,
     badge,
@@ -45,7 +45,18 @@ def layout(**_: str) -> Component:
         ],
     )
     header = page_header("Cohorts", "Import data, fit a model and publish it.", actions=[upload])
-    return page(header, purge_notice(), body, template)
+    return page(header, purge_notice(), body, _unfinished(), template)
+
+
+def _unfinished() -> Component | None:
+    begun = imports.unfinished(current_account())
+    if not begun:
+        return None
+    return card(
+        html.Ul([html.Li(link(name, f"/import/{upload}")) for upload, name in begun.items()]),
+        title="Your unfinished imports",
+        description="Nothing is saved from these yet. Each is deleted a day after its upload.",
+    )
 
 
 def _row(cohort: cohorts.Listed) -> list[Content]:

@@ -5,7 +5,7 @@ from coxian_app.importing.mapping import Mapping
 from coxian_app.importing.names import plain
 from coxian_app.service.access import ANALYST, Account, record, require_cohort
 from coxian_app.service.fits import extract_of
-from coxian_app.store import cohorts, fits
+from coxian_app.store import cohorts, fits, uploads
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import Document
 from coxian_core.errors import InputError
@@ -14,7 +14,7 @@ LONGEST_NAME = 60
 
 
 def rename(account: Account, cohort_id: str, name: str) -> None:
-    """In every extract, fit and validation that has the current name. No number changes."""
+    """In every extract, import, fit and validation with the current name. No number changes."""
     with transaction() as db:
         cohort = require_cohort(db, account, cohort_id, ANALYST)
         if not 0 < len(name := plain(name)) <= LONGEST_NAME:
@@ -44,4 +44,8 @@ def rename(account: Account, cohort_id: str, name: str) -> None:
                 fit.model = fit.model | {"mapping": renamed(mapping)}
             for kind, result in fits.attachments(db, fit.id, verdict.KIND).items():
                 fits.attach(db, fit.id, kind, renamed(result))
+        for upload in uploads.under_way(db, cohort_id=cohort.id):  # or saving one would undo this
+            state = upload.details or {}
+            parts = {part: renamed(state[part]) for part in ("saved", "form") if state.get(part)}
+            upload.details = state | parts
         record(db, account, "renamed event", cohort, detail=f"{old} to {name}")

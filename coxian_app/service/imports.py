@@ -35,6 +35,7 @@ from coxian_app.service.import_steps import (
     unsaved,
 )
 from coxian_app.store import uploads
+from coxian_app.store.cohorts import granted_to
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import Document, JobRow
 from coxian_app.updating.changes import Changes
@@ -100,6 +101,15 @@ def begin(
         name = cohort.name if cohort else cohort_names.unused(db, PurePath(files[0].name).stem)
         files[0].details = opening(name, patients_id, saved)
     _advance(account, upload_id, "read")
+
+
+def unfinished(account: Account) -> dict[str, str]:
+    """The name of each file whose import this analyst began and has not saved, by upload."""
+    require_role(account, ANALYST)
+    with transaction() as db:
+        reached = {None, *(cohort.id for cohort in granted_to(db, account.id))}
+        begun = uploads.under_way(db, account_id=account.id, waits_until=None)
+        return {each.id: each.name for each in begun if each.cohort_id in reached}
 
 
 def draft(account: Account, upload_id: str) -> Draft:

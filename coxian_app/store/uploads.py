@@ -93,9 +93,14 @@ def close_empty(db: Session, upload_ids: Sequence[str], extract: ExtractRow) -> 
 
 def waiting(db: Session, cohort_id: str) -> Sequence[UploadRow]:
     """The results file of each unattended update that stopped, oldest first."""
-    chosen = select(UploadRow).filter_by(cohort_id=cohort_id, extract_id=None)
-    held = db.scalars(chosen.where(UploadRow.waits_until > now()).order_by(UploadRow.created_at))
-    return [upload for upload in held if upload.details]
+    held = under_way(db, cohort_id=cohort_id)
+    return [upload for upload in held if upload.waits_until and upload.waits_until > now()]
+
+
+def under_way(db: Session, **columns: str | None) -> Sequence[UploadRow]:
+    """The results file of each unsaved import that has these values, oldest first."""
+    chosen = select(UploadRow).filter_by(extract_id=None, **columns).order_by(UploadRow.created_at)
+    return [upload for upload in db.scalars(chosen) if upload.details]
 
 
 def remove_unused() -> None:

@@ -10,7 +10,7 @@ from support.files import assert_matches, clean_table, edited, two_tables
 from support.installations import current_data
 
 from coxian_app.importing import limits
-from coxian_app.service import cohort_names, cohorts, imports
+from coxian_app.service import cohort_names, cohorts, event_names, imports
 from coxian_app.store.database import transaction
 from coxian_app.store.tables import ChunkRow, UploadRow
 from coxian_app.web.security import LARGEST_BODY
@@ -38,6 +38,27 @@ def finish(account, upload_id):
 def stored_files():
     with transaction() as db:
         return sum(db.scalar(select(func.count()).select_from(t)) for t in (UploadRow, ChunkRow))
+
+
+def test_an_import_is_listed_until_it_is_saved(accounts):
+    upload_id = begin(accounts.analyst, CLEAN)
+    assert imports.unfinished(accounts.analyst) == {upload_id: "unit.csv"}
+    accept(accounts.analyst, upload_id)
+    finish(accounts.analyst, upload_id)
+    assert imports.unfinished(accounts.analyst) == {}
+
+
+def test_an_import_begun_before_the_event_was_renamed_keeps_the_new_name(accounts):
+    analyst = accounts.analyst
+    first = begin(analyst, CLEAN[:200])
+    accept(analyst, first)
+    cohort_id = finish(analyst, first)
+    second = begin(analyst, CLEAN, cohort_id)
+    accept(analyst, second)
+    event_names.rename(analyst, cohort_id, "graft loss")
+    finish(analyst, second)
+    assert len(cohorts.about(analyst, cohort_id).extracts) == 2
+    assert cohorts.summary(analyst, cohort_id).mapping.event_name == "graft loss"
 
 
 def test_next_months_file_gets_the_saved_mapping_and_rules(accounts):
