@@ -59,8 +59,8 @@ ANALYTES = (
     Analyte(r"phosphate", close_units=True),
     Analyte(r"potassium"),
     Analyte(r"glucose", False, Units(8, 120)),  # mg/dL and mmol/L
-    Analyte(r"chol(esterol)?"),
-    Analyte(r"sbp|systolic( bp| blood pressure)?"),
+    Analyte(r"(tot ?)?chol(esterol)?"),
+    Analyte(r"s(ys ?)?bp|systolic( bp| blood pressure)?"),
 )
 # Words that leave a test what it is. Any other may make it urine's, a count of tests or an outcome.
 _NEUTRAL = (
