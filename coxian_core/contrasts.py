@@ -164,13 +164,20 @@ def contrasts(
         else:
             spread = values.std() or 1.0
             sizes = [step * 10.0 ** math.floor(math.log10(spread)) for step in (1, 2, 5, 10)]
-            size = stated.pop(name, _nearest(spread, sizes, sizes))
+            size = stated.pop(name, _nearest(spread, sizes, sizes) * _toward_harm(model, name))
             if not 0 < abs(size) < math.inf:
                 raise InputError(f"The difference in '{name}' must be a number other than zero.")
             found.append(Contrast(name, "plus", size))
     for name in stated:
         raise InputError(f"'{name}' is not a numeric marker or risk covariate of this model.")
     return tuple(found)
+
+
+def _toward_harm(model: FittedModel, name: str) -> int:
+    """The sign of a worse marker. A better one may change little, as risk flattens in the well."""
+    own = (each for each in model.effects if each.estimand.column == name)
+    protects = any(each.value > 0 for each in own if each.estimand.part in ("level", "value"))
+    return -1 if protects else 1
 
 
 def _nearest(target: float, choices: Sequence[float], sizes: ArrayLike) -> float:

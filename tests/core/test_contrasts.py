@@ -44,7 +44,7 @@ def liver():
 def test_differences_are_round_numbers_near_one_standard_deviation(liver):
     assert [each.label for each in contrasts(*liver)] == [
         "bili: 3 times as high",  # the SD of its log is 1.11
-        "albumin: 0.5 higher",
+        "albumin: 0.5 lower",
         "age: 10 higher",
         "sex: m against f",
     ]
@@ -55,7 +55,7 @@ def test_the_cohort_is_unchanged_and_the_order_of_its_patients_does_not_matter(l
     before = cohort.markers["bili"].copy()
     found = ratios(model, cohort, 2, [3])
     assert (cohort.markers["bili"] == before).all()
-    assert found.risk_ratio[1, 0, 0] > 1 > found.risk_ratio[2, 1, 0]
+    assert found.risk_ratio[1, :2, 0].min() > 1  # more bilirubin and less albumin are both worse
     again = ratios(model, cohort.take(np.arange(len(cohort))[::-1]), 2, [3])
     assert again.to_frame().equals(found.to_frame())
 
