@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple
 
@@ -122,16 +122,20 @@ class RollingModel(FittedModel):
             np.arange(len(cohort)),
             np.full(len(cohort), cohort.times.max(initial=0.0)),
         )
-        found = terms.readings(self.courses, cohort, self.spec, self.design, everyone, at, known)
+        read = partial(
+            terms.readings, self.courses, cohort, self.spec, self.design, everyone, at, known
+        )
+        found = read()
         usual = self.design.at_times(self.design.average[:, None], at)
         positions = found[:, [terms.VALUE, terms.TREND]]
         positions[:, 0] -= [course.mean(at, usual) for course in self.courses]
         if shift is not None:
-            moves = np.atleast_2d(shift).T.reshape(len(found), 2, -1)
-            found[:, [terms.VALUE, terms.TREND]] += moves
-            # The slow departure is a part of the value, and takes its usual share of a move. Held
-            # still, it would make a history that nobody had, and could turn the effect round.
-            found[:, terms.SLOW] += self.frame.tilts[:, terms.SLOW_TERM, None] * moves[:, 0]
+            # A reading moved alone would make a history that nobody had, and could turn the effect
+            # round. So a trend tilts the results, and the slow departure takes its share of a level.
+            level, trend = np.atleast_2d(shift).T.reshape(len(found), 2, -1).swapaxes(0, 1)
+            found[:, terms.TREND :] = read(trend + 0 * at)[:, terms.TREND :]
+            found[:, terms.VALUE] += level
+            found[:, terms.SLOW] += self.frame.tilts[:, terms.SLOW_TERM, None] * level
         values = self.frame.terms(found, self.design.risks(cohort), at) - self.means[:, None]
         return History(values, at, positions.reshape(2 * len(found), len(at)).T)
 

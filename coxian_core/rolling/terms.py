@@ -57,8 +57,12 @@ def readings(
     patients: np.ndarray,
     at: np.ndarray,
     reach: np.ndarray,
+    steeper: np.ndarray | None = None,
 ) -> np.ndarray:
-    """(K, 6, m) for patients, in order, at times `at`, from their results up to `reach`."""
+    """(K, 6, m) for patients, in order, at times `at`, from their results up to `reach`.
+
+    `steeper` (K, m), for every patient once, adds a trend to their results that is zero at `at`.
+    """
     plain, found = design.plain(cohort), np.empty((len(courses), 6, len(at)))
     x, now = design.at_times(plain, cohort.times), np.empty((0, len(at)))
     if len(plain):  # complex numbers sort by patient and then by time
@@ -68,6 +72,9 @@ def readings(
         )
     for k, (name, course) in enumerate(zip(spec.markers, courses, strict=True)):
         series = Series.of(cohort, spec, name, x)
+        if steeper is not None:
+            added = steeper[k, series.patient] * (series.times - at[series.patient])
+            series = series._replace(values=series.values + added)
         level, slope, slow, fast, surprises, count = course.states(series, patients, at, reach)
         value = course.mean(at, now) + level + slope * (at - course.middle) + slow
         calm = PRIOR_RESULTS * USUAL_SURPRISE / (count + PRIOR_RESULTS)

@@ -197,6 +197,9 @@ def test_a_higher_level_lowers_a_risk_that_comes_of_falling_below_ones_own_level
     low, high = (forecast(model, some, 4, 0.5, shift=np.array([by, 0])).risk for by in (-1, 1))
     # Half of the value's variance is slow, so the true hazards are about exp(1.5) apart.
     assert 2.5 < np.median(low / high) < 6
+    # Whoever fell to today's value is further below their own level than whoever rose to it.
+    fell, rose = (forecast(model, some, 4, 0.5, shift=np.array([0, by])).risk for by in (-0.3, 0.3))
+    assert np.median(fell / rose) > 1.5
 
 
 def test_a_collapse_after_years_of_calm_is_seen():
