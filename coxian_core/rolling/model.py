@@ -131,7 +131,7 @@ class RollingModel(FittedModel):
         positions[:, 0] -= [course.mean(at, usual) for course in self.courses]
         if shift is not None:
             # A reading moved alone would make a history that nobody had, and could turn the effect
-            # round. So a trend tilts the results, and the slow departure takes its share of a level.
+            # round. So a trend tilts the results, and the slow departure has a share of a level.
             level, trend = np.atleast_2d(shift).T.reshape(len(found), 2, -1).swapaxes(0, 1)
             found[:, terms.TREND :] = read(trend + 0 * at)[:, terms.TREND :]
             found[:, terms.VALUE] += level
