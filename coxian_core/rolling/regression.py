@@ -7,7 +7,9 @@ however many of them it ends, and every measure of error is clustered by patient
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,13 +20,14 @@ from coxian_core.phase_type.coxian import Coxian
 from coxian_core.phase_type.likelihood import FASTEST
 from coxian_core.rolling import likelihood
 from coxian_core.rolling.predictors import Predictors
-from coxian_core.rolling.spells import Spells
+from coxian_core.rolling.spells import Spells, even_shares
 
 STRENGTHS = 4.0 ** np.arange(5, -2, -1)  # of the ridge on the extra terms
 OCCAM = 0.3  # the weight of the marginal likelihood, which steadies the choice in small cohorts
 ROUNDS = 4  # in which each marker's strength moves from the common one
 COMMON_WEIGHT = 0.02  # of that one, in effective parameters
 ROOT_PENALTY = 0.05  # keeps a rate that the data do not fix from running away
+ROUGH_SPELLS = 4000  # of those that end in the event, and of the rest, where a sample will do
 STEP = 1e-5  # of finite differences
 
 
@@ -106,10 +109,14 @@ class Regression:
             for factor in (3.0, 0.2)
         ]
         points = [np.append(to_roots(rates.clip(0.02 * usual)), coefficients) for rates in fronts]
-        best = min((self.climb(p, penalties, 1e-2) for p in points), key=lambda found: found[1])
-        unchanged = np.append(to_roots(same), coefficients)
-        better = best[1] < self._objective(unchanged, penalties)[0]
-        return self.finish(best[0] if better else unchanged, penalties)
+        rough, unchanged = self._rough, np.append(to_roots(same), coefficients)
+        ends = [rough.climb(point, penalties) for point in points]
+        start = min(ends, key=lambda end: rough._objective(end, penalties)[0])
+        # A rate that the sample put at zero would have no slope to bring it back.
+        start[: len(same)] = np.abs(start[: len(same)]).clip(0.1)
+        best = self.finish(start, penalties)
+        better = self._objective(best, penalties)[0] < self._objective(unchanged, penalties)[0]
+        return best if better else self.finish(unchanged, penalties)
 
     def finish(self, start: np.ndarray, penalties: np.ndarray) -> np.ndarray:
         """Climb to full precision, in canonical order."""
@@ -119,25 +126,63 @@ class Regression:
             roots = to_roots(canonical(baseline).rates).clip(max=FASTEST - 1e-3)
             return np.append(np.where(roots < 1e-3, 0.0, roots), coefficients)
 
-        return in_order(self.climb(in_order(start), penalties, 1e-9)[0])
+        start = in_order(start)
+        inverse = _inverse(self._rough._derivatives(start, penalties)[2], 1.0)[0]
+        return in_order(self._minimum(start, penalties, inverse, 1e-9))
 
-    def climb(
-        self, start: np.ndarray, penalties: np.ndarray, tolerance: float
-    ) -> tuple[np.ndarray, float]:
+    def climb(self, start: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+        """Roughly, from far away."""
         size = len(start) - len(penalties)
-        clocks = self.terms.clocks(start[size:])
         # At the one rate that accounts for every event.
-        bends = self._one_phase(clocks)[1]
+        bends = self._one_phase(self.terms.clocks(start[size:]))[1]
         curvature = self.terms.curvature(bends) * self.events / bends[0, 0].sum()
         inverse = np.eye(len(start)) / max(self.events, 10)
         inverse[size:, size:] = np.linalg.inv(curvature + np.diag(penalties))
-        best = minimise(
-            lambda point: self._objective(point, penalties), start, inverse, tolerance, 400
-        )
-        return best.point, best.value
+        return self._minimum(start, penalties, inverse, 1e-2)
 
     def solution(self, point: np.ndarray, penalties: np.ndarray) -> Solution:
         """Its covariance is the sandwich, widened for the bias that the ridge adds."""
+        found, by_root, hessian = self._derivatives(point, penalties)
+        ridge, (inverse, least) = _ridge(point, penalties), _inverse(hessian, 1e-2)
+        root_scores = np.add.reduceat(by_root, self.firsts, axis=1).T
+        scores = np.hstack(
+            [root_scores - root_scores.mean(axis=0), self.terms.scores(found[1:], self.firsts)]
+        )
+        meat, slope = scores.T @ scores, self._objective(point, penalties)[1]
+        value = float(found[0].sum())
+        return Solution(
+            point=point,
+            log_likelihood=value,
+            held_out=value - float(np.vdot(inverse, meat)),
+            covariance=inverse @ (meat + np.diag(ridge)) @ inverse,
+            freedom=float(len(point) - np.diag(inverse) @ ridge),
+            converged=bool(slope @ inverse @ slope < 1e-2 and least > -0.1),
+        )
+
+    def split(self, point: np.ndarray) -> tuple[Coxian, np.ndarray]:
+        size = len(point) - self.terms.size
+        return Coxian.from_rates(to_rates(point[:size])), point[size:]
+
+    @cached_property
+    def _rough(self) -> Regression:
+        """On a sample of the spells. It can find a way up, and has no patients to score."""
+        kept, weight = even_shares(self.spells[likelihood.DIED] > 0, ROUGH_SPELLS)
+        rough = copy(self)
+        rough.terms = Predictors([part.compress(kept, axis=1) for part in self.terms.parts])
+        rough.spells = self.spells.compress(kept, axis=1)
+        rough.spells[likelihood.WEIGHT] *= weight[kept]
+        return rough
+
+    def _minimum(
+        self, start: np.ndarray, penalties: np.ndarray, inverse: np.ndarray, tolerance: float
+    ) -> np.ndarray:
+        objective = partial(self._objective, penalties=penalties)
+        return minimise(objective, start, inverse, tolerance, 400).point
+
+    def _derivatives(
+        self, point: np.ndarray, penalties: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each spell's terms (4, m), its slopes for the roots, and the penalised curvature."""
         size = len(point) - len(penalties)
         roots, clocks = point[:size], self.terms.clocks(point[size:])
 
@@ -161,30 +206,8 @@ class Regression:
         hessian[size:, size:] = self.terms.curvature(np.array(bends))
         hessian[:size] = [-np.append(d[-size:], self.terms.gradient(rows(d)[1:])) for d in by_root]
         hessian[size:, :size] = hessian[:size, size:].T
-        ridge = np.append(np.full(size, ROOT_PENALTY * (size > 1)), penalties)
-        strengths, directions = np.linalg.eigh((hessian + hessian.T) / 2 + np.diag(ridge))
-        inverse = directions / np.abs(strengths).clip(1e-2) @ directions.T
-        root_scores = np.add.reduceat([rows(d)[0] for d in by_root], self.firsts, axis=1).T
-        scores = np.hstack(
-            [
-                root_scores - root_scores.mean(axis=0),
-                self.terms.scores(rows(centre)[1:], self.firsts),
-            ]
-        )
-        meat, slope = scores.T @ scores, self._objective(point, penalties)[1]
-        value = float(rows(centre)[0].sum())
-        return Solution(
-            point=point,
-            log_likelihood=value,
-            held_out=value - float(np.vdot(inverse, meat)),
-            covariance=inverse @ (meat + np.diag(ridge)) @ inverse,
-            freedom=float(len(point) - np.diag(inverse) @ ridge),
-            converged=bool(slope @ inverse @ slope < 1e-2 and strengths[0] > -0.1),
-        )
-
-    def split(self, point: np.ndarray) -> tuple[Coxian, np.ndarray]:
-        size = len(point) - self.terms.size
-        return Coxian.from_rates(to_rates(point[:size])), point[size:]
+        hessian = (hessian + hessian.T) / 2 + np.diag(_ridge(point, penalties))
+        return rows(centre), np.array([rows(d)[0] for d in by_root]), hessian
 
     def _one_phase(self, clocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return likelihood.one_phase(self.spells, self.reach, clocks)
@@ -196,7 +219,7 @@ class Regression:
         found, by_rate = likelihood.any_phases(
             self.spells, self.reach, to_rates(roots), self.terms.clocks(coefficients)
         )
-        pull = np.append(ROOT_PENALTY * (len(roots) > 1) * roots, penalties * coefficients)
+        pull = _ridge(point, penalties) * point
         gradient = np.append(by_rate * np.sinh(2 * roots), self.terms.gradient(found[1:]))
         return pull @ point / 2 - found[0].sum(), pull - gradient
 
@@ -220,3 +243,15 @@ class Regression:
                 step /= 2
             point, (value, found, bends) = point + step, tried
         return point, found, hessian
+
+
+def _ridge(point: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """With that of the roots."""
+    size = len(point) - len(penalties)
+    return np.append(np.full(size, ROOT_PENALTY * (size > 1)), penalties)
+
+
+def _inverse(hessian: np.ndarray, floor: float) -> tuple[np.ndarray, float]:
+    """As if it curved up by `floor` or more in every direction; and its least curvature."""
+    strengths, directions = np.linalg.eigh(hessian)
+    return directions / np.abs(strengths).clip(floor) @ directions.T, float(strengths[0])

@@ -15,6 +15,12 @@ MOST_SPELLS = 30_000  # of those that end in an event, and of the rest; more are
 MARGIN = 1e-9  # of the span; a change of unit must not move a time across a landmark
 
 
+def even_shares(ended: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """A mask that keeps about `most` of those that ended and of the rest, and their weights."""
+    share = (most / np.bincount(ended, minlength=2).clip(1)).clip(max=1)[ended * 1]
+    return np.arange(len(ended)) * (np.sqrt(5) - 1) / 2 % 1 < share, 1 / share
+
+
 @dataclass(frozen=True, eq=False)
 class Spells:
     """In order of patient and time. Times count from the origin."""
@@ -39,9 +45,8 @@ class Spells:
         left = cohort.follow_up[patient] - start
         complete = left <= REACH * span + margin
         ended = complete & (cohort.event | cohort.competed)[patient]
-        share = (MOST_SPELLS / np.bincount(ended, minlength=2).clip(1)).clip(max=1)[ended * 1]
-        kept = np.arange(len(start)) * (np.sqrt(5) - 1) / 2 % 1 < share
-        parts = patient, start, left.clip(max=REACH * span), complete, 1 / share
+        kept, weight = even_shares(ended, MOST_SPELLS)
+        parts = patient, start, left.clip(max=REACH * span), complete, weight
         return cls(span, *(part[kept] for part in parts))
 
     @property
