@@ -25,6 +25,7 @@ from coxian_core.numerics.matrices import lower_factors
 from coxian_core.phase_type.coxian import Coxian
 from coxian_core.rolling import kalman, terms
 from coxian_core.rolling.course import Course, Series
+from coxian_core.rolling.predictors import Predictors
 from coxian_core.rolling.spells import LANDMARKS, MARGIN, REACH
 from coxian_core.rolling.terms import MARKER_TERMS, TIME_TERMS, Frame
 
@@ -133,7 +134,8 @@ class RollingModel(FittedModel):
             # A reading moved alone would make a history that nobody had, and could turn the effect
             # round. So a trend tilts the results, and the slow departure has a share of a level.
             level, trend = np.atleast_2d(shift).T.reshape(len(found), 2, -1).swapaxes(0, 1)
-            found[:, terms.TREND :] = read(trend + 0 * at)[:, terms.TREND :]
+            if trend.any():
+                found[:, terms.TREND :] = read(trend + 0 * at)[:, terms.TREND :]
             found[:, terms.VALUE] += level
             found[:, terms.SLOW] += self.frame.tilts[:, terms.SLOW_TERM, None] * level
         values = self.frame.terms(found, self.design.risks(cohort), at) - self.means[:, None]
@@ -160,11 +162,11 @@ class RollingModel(FittedModel):
     def variations(self, history: History) -> Iterator[Clocks]:
         """The coefficients matter only through a, c and d: three directions for each patient."""
         yield (centre := self.clocks(history))
-        changing = self._drift_terms(history).T
-        own = np.zeros((len(history.at), 3, len(self.own_estimates)))
-        for row, part in enumerate([history.terms.T, changing, changing]):
-            first = row and len(self.means) + (row - 1) * part.shape[1]
-            own[:, row, first : first + part.shape[1]] = part
+        changing = self._drift_terms(history)
+        read = Predictors([history.terms, changing, changing])
+        own = np.zeros((len(history.at), len(read.parts), read.size))
+        for row, (place, part) in enumerate(zip(read.places, read.parts, strict=True)):
+            own[:, row, place] = part.T
         for k, cause in enumerate(self.causes):
             if cause.chosen.covariance is None:
                 continue
